@@ -1,0 +1,50 @@
+# The product is built here; mk/ holds one file for each other job.
+VERSION := 0.1.0
+PREFIX ?= /usr/local
+BUILD ?= build
+CLANG ?= clang
+BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin" command -v bpftool)
+
+CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
+WARNINGS := -Wall -Wextra -Wconversion -Werror
+DIALECT := -std=gnu17 -D_GNU_SOURCE -DMSRGATE_VERSION='"$(VERSION)"' -iquote . -iquote loader \
+	-isystem $(BUILD)/skeleton
+LIBS := -lbpf -lyaml -ljson-c -lacl -lm
+# -idirafter finds <asm/types.h>, which clang does not look for when it targets BPF.
+BPF_DIALECT := -target bpf -mcpu=v3 -std=gnu17 -D__TARGET_ARCH_x86 -iquote . \
+	-idirafter /usr/include/x86_64-linux-gnu
+
+MSRGATE := $(BUILD)/bin/msrgate
+SOURCES := $(sort $(filter-out loader/preload/%,$(wildcard loader/*.c loader/*/*.c)))
+OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
+SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/skeleton/%.skel.h,$(wildcard bpf/*.bpf.c))
+
+.DELETE_ON_ERROR:
+.SECONDARY:
+.PHONY: all clean
+all: $(MSRGATE)
+
+$(MSRGATE): $(OBJECTS)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+$(BUILD)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(DIALECT) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
+
+$(filter $(BUILD)/obj/loader/gate/%,$(OBJECTS)): | $(SKELETONS)
+
+$(BUILD)/bpf/%.o: bpf/%.bpf.c $(wildcard bpf/*.h)
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_DIALECT) $(WARNINGS) -O2 -g -fdebug-prefix-map=$(CURDIR)=. -c -o $@.debug $<
+	$(BPFTOOL) gen object $@ $@.debug
+
+$(BUILD)/skeleton/%.skel.h: $(BUILD)/bpf/%.o
+	@mkdir -p $(@D)
+	$(BPFTOOL) gen skeleton $< name $*_bpf >$@
+
+clean:
+	rm -rf $(BUILD)
+
+include $(sort $(wildcard mk/*.mk))
+-include $(OBJECTS:.o=.d)

@@ -1,0 +1,171 @@
+/* What the kernel programs and the loader share. Changing a size or a meaning needs a new
+ * MSRGATE_LAYOUT and a migration, because these structures stay pinned across upgrades. */
+#pragma once
+
+#include <linux/types.h>
+
+#define MSRGATE_LAYOUT 1
+#define MSR_DEVICE_MAJOR 202
+#define MAX_CPUS 4096
+#define MAX_RULESETS 4095
+#define MAX_BINDINGS 8192
+#define MAX_BOUNDS 8
+#define MAX_MONITORS 24
+#define LOG_ENTRIES_PER_USER 1024
+/* `load` proves the gate under this id, which account tools do not hand out. */
+#define SELF_TEST_UID 0xfffffffdU
+
+#define PINNED_SIZE(type, size) _Static_assert(sizeof(type) == (size), "bump MSRGATE_LAYOUT")
+
+enum operation {
+    OP_READ,
+    OP_WRITE,
+};
+
+/* Up to REASON_BOUND, a later reason is a nearer miss, and the nearest one is reported. */
+enum reason {
+    REASON_ALLOWED,
+    REASON_UNLISTED,
+    REASON_READ_ONLY,
+    REASON_NEEDS_RUN,    /* the value cannot be checked in this process's memory */
+    REASON_KEEP_UNKNOWN, /* the register could not be read when the policy was applied */
+    REASON_BITS,         /* verdict.bits are protected, and are not zero or not as kept */
+    REASON_MISSING_BITS, /* verdict.bits must be set */
+    REASON_BOUND,        /* the field verdict.bits is outside verdict.min..max */
+    REASON_UNCHECKABLE,  /* readv, io_uring, a 32-bit call, several values, another ioctl */
+    REASON_BUSY,         /* counters verdict.bits are in use; verdict.min is one owner's uid */
+    REASON_KERNEL_BUSY,  /* counters verdict.bits are in use by the kernel's perf */
+    REASON_LOCKED_OUT,
+};
+
+struct verdict {
+    __u64 bits;
+    __u64 min;
+    __u64 max;
+    __u32 reason;
+    __u32 reserved;
+};
+
+/* How a register bears on the performance counters. Counters are numbered as in the global
+ * control register: general ones from 0, fixed ones from FIRST_FIXED_COUNTER. */
+enum role {
+    ROLE_NONE,
+    ROLE_SELECT, /* programs one general counter; bit 22 enables it */
+    ROLE_COUNT,  /* holds one counter's value, under any alias */
+    ROLE_FIXED,  /* four bits for each fixed counter */
+    ROLE_GLOBAL, /* one enable bit for each counter */
+    ROLE_FILTER, /* refines events, as offcore response does; `counter` numbers the filter */
+};
+
+#define GENERAL_COUNTERS 16
+#define FIXED_COUNTERS 8
+#define FIRST_FIXED_COUNTER 32
+#define COUNTER_FILTERS 4
+
+/* The policy in force is one array of cells: a header, a hash table of rules, and the cells that
+ * those point to. It is never changed, only replaced. */
+
+struct policy_header {
+    __u64 seed;
+    __u32 generation;
+    __u32 rule_slots; /* the table is cells 1 to rule_slots */
+    __u32 bindings_at;
+    __u32 binding_count;
+    __u32 cpu_count;
+    __u32 monitor_count;
+};
+
+enum rule_flag {
+    RULE_ANY_VALUE = 1,    /* a write needs no look at its value */
+    RULE_ZERO_MATTERS = 2, /* a value that fell to zero after the check could do harm */
+};
+
+struct rule_cell {
+    __u64 key; /* ruleset << 32 | register; rulesets start at 1, so 0 is an empty slot */
+    __u64 write;
+    __u64 must_set;
+    __u32 kept_at; /* 0: bits outside `write` must be zero */
+    __u32 bounds_at;
+    __u8 bound_count;
+    __u8 flags;
+    __u8 role;
+    __u8 counter;
+    __u32 reserved;
+};
+
+/* The field is (value & mask) >> shift. */
+struct bound {
+    __u64 mask;
+    __u64 min;
+    __u64 max;
+    __u64 shift;
+};
+
+enum subject_kind {
+    SUBJECT_USER,
+    SUBJECT_GROUP,
+    SUBJECT_EXEMPT, /* a user whose own CAP_SYS_RAWIO is honoured */
+};
+
+struct binding_cell {
+    __u32 kind;
+    __u32 id;
+    __u32 ruleset;
+    __u32 cpus_at;
+};
+
+#define CPUS_PER_CELL 256
+#define KEPT_PER_CELL 4
+
+struct kept_cell {
+    __u64 value[KEPT_PER_CELL];
+    __u64 known; /* one bit for each value */
+};
+
+union cell {
+    struct kept_cell kept;
+    struct policy_header header;
+    struct rule_cell rule;
+    struct bound bound;
+    struct binding_cell binding;
+    __u64 cpus[CPUS_PER_CELL / 64];
+};
+PINNED_SIZE(union cell, 40);
+
+/* Monitors see an access as three words. The first holds these fields. */
+#define EVENT_MSR_SHIFT 0      /* 32 bits */
+#define EVENT_CPU_SHIFT 32     /* 16 bits */
+#define EVENT_OP_SHIFT 48      /* 1 bit: enum operation */
+#define EVENT_REFUSED_SHIFT 49 /* 1 bit */
+#define EVENT_VALUED_SHIFT 50  /* 1 bit: a write whose value could be read */
+
+struct match {
+    __u64 value; /* has no bit outside mask */
+    __u64 mask;
+};
+
+enum action {
+    ACTION_LOG,
+    ACTION_SIGNAL,
+    ACTION_LOCKOUT,
+};
+
+struct monitor_unit {
+    struct match access;
+    struct match value;
+    struct match user;
+    __u64 within_ns; /* 0: no window */
+    __u32 id;        /* stays the same across `apply` while the definition does; 0: unused */
+    __u32 threshold;
+    __u8 after; /* the arming unit's index plus one; 0: always armed */
+    __u8 action;
+    __u8 signal;
+    __u8 disabled;
+    __u32 reserved;
+};
+
+/* Two banks alternate with the policy's generation, so both change in one step. */
+struct monitor_bank {
+    struct monitor_unit units[MAX_MONITORS];
+};
+PINNED_SIZE(struct monitor_unit, 72);

@@ -1,0 +1,129 @@
+/* What the kernel programs keep between accesses. Pinned, so versioned by MSRGATE_LAYOUT. */
+#pragma once
+
+#include "bpf/abi.h"
+
+#include <linux/bpf.h>
+
+#define MAX_FRAME_CHECKS 8
+
+/* Where the kernel's own copy of an argument lies, in bytes above a hook's context, and the
+ * return addresses that must be found on the way there. */
+struct frame_layout {
+    __u64 address[MAX_FRAME_CHECKS];
+    __u16 offset[MAX_FRAME_CHECKS];
+    __u32 check_count; /* 0: not calibrated */
+    __u32 copy_offset;
+};
+
+enum frame {
+    FRAME_READ,
+    FRAME_WRITE,
+    FRAME_IOCTL,
+    FRAME_COUNT,
+};
+
+struct gate_state {
+    __u32 layout;       /* stays first in every layout */
+    __u32 counting_set; /* during an upgrade both sets of programs decide, but one counts */
+    __u32 closing;      /* `unload` is counting descriptors: open no more */
+    __u32 lockouts;     /* users locked out now */
+    __u64 allowed[2];   /* by operation; open descriptors hold the rest */
+    __u64 refused[2];   /* by operation */
+    __u64 unlogged;     /* events that found no room in the log */
+    struct frame_layout frames[FRAME_COUNT];
+};
+PINNED_SIZE(struct gate_state, 320);
+
+/* One confined descriptor. */
+struct file_slot {
+    __u64 file;   /* 0: free */
+    __u64 ticket; /* rulesets known to apply; see decide.h */
+    __u64 allowed[2];
+    __u32 uid;
+    __u32 pid;
+};
+PINNED_SIZE(struct file_slot, 40);
+
+struct tally {
+    __u64 matches;
+    __u64 window_start_ns;
+    __u64 fired;
+    __u32 id;    /* the unit that these counts belong to */
+    __u32 count; /* towards the threshold */
+};
+
+struct user_record {
+    struct bpf_spin_lock lock;
+    __u32 locked_out_by; /* a monitor's id; 0: not locked out */
+    __u64 open_files;
+    __u64 log_sequence[2]; /* by enum log_kind: entries ever made */
+    struct tally tallies[MAX_MONITORS];
+};
+PINNED_SIZE(struct user_record, 800);
+
+enum log_kind {
+    LOG_REFUSAL,
+    LOG_MONITOR,
+};
+
+/* Each user overwrites only their own entries, and refusals never overwrite monitor events. */
+struct log_key {
+    __u32 uid;
+    __u16 kind;
+    __u16 position; /* sequence % LOG_ENTRIES_PER_USER */
+};
+
+struct log_entry {
+    __u64 sequence;
+    __u64 first_ns; /* CLOCK_BOOTTIME */
+    __u64 last_ns;
+    __u64 count; /* identical events in a row share an entry */
+    __u64 value;
+    struct verdict verdict;
+    char command[16];
+    __u32 pid; /* of the latest event */
+    __u32 msr;
+    __u32 monitor; /* the id of the unit that fired; 0 in a refusal */
+    __u16 cpu;
+    __u8 operation;
+    __u8 known; /* enum known_field */
+};
+PINNED_SIZE(struct log_entry, 104);
+
+enum known_field {
+    KNOWN_MSR = 1,
+    KNOWN_VALUE = 2,
+};
+
+/* Who uses the counters of one CPU. Owners are stored as uid plus one; 0 is nobody. */
+struct claims {
+    __u32 general[GENERAL_COUNTERS];
+    __u32 fixed[FIXED_COUNTERS];
+    __u32 filter[COUNTER_FILTERS]; /* the last writer; binding while they own a general counter */
+    __u64 fixed_control;           /* as last written */
+    __u64 paused;                  /* counters whose owner cleared their global enable bit */
+};
+
+struct cpu_record {
+    struct bpf_spin_lock lock;
+    __u32 reserved;
+    struct claims claims;
+};
+PINNED_SIZE(struct cpu_record, 136);
+
+/* Root's requests that must take the same locks as the hooks. */
+enum admin_verb {
+    ADMIN_UNLOCK,
+    ADMIN_RELEASE,
+};
+
+#define ANY_USER 0xffffffffU
+
+struct admin_request {
+    __u32 verb;
+    __u32 uid;
+    __u32 cpu;
+    __u32 general; /* bitmaps of counters */
+    __u32 fixed;
+};

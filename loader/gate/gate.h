@@ -1,0 +1,49 @@
+/* The running gate, as root's commands reach it through its pinned maps. */
+#pragma once
+
+#include "bpf/state.h"
+#include "plan/plan.h"
+
+#include <stdbool.h>
+
+enum gate_map {
+    MAP_STATE,
+    MAP_POLICY,
+    MAP_MONITORS,
+    MAP_FILES,
+    MAP_TASKS,
+    MAP_IOCTLS,
+    MAP_USERS,
+    MAP_CPUS,
+    MAP_LOG,
+    MAP_DOORBELL,
+    MAP_COUNT,
+};
+
+struct gate {
+    int lock;
+    int maps[MAP_COUNT];
+    struct gate_state *state; /* mapped, so it is live */
+    unsigned cpu_count;       /* possible CPUs */
+    uint32_t generation;
+    struct plan plan; /* in force when the gate was opened, or as last published */
+};
+
+/* Takes the lock that orders all changes, and holds it until gate_close or gate_unlock.
+ * -ENOENT if no gate is loaded. Every failure is reported. Use: AUTO(gate_close) struct gate
+ * gate = {0}. */
+int gate_open(struct gate *gate);
+/* For commands that go on to wait. They must not publish afterwards. */
+void gate_unlock(struct gate *gate);
+void gate_close(struct gate *gate);
+/* Needs no privilege. */
+bool gate_is_loaded(void);
+
+/* Puts gate->plan in force, whole or not at all, and then matches the device nodes to it.
+ * Reads the kept values that the plan lacks. When it returns, no hook uses the old policy. */
+int gate_publish(struct gate *gate);
+
+int gate_unlock_user(const struct gate *gate, uint32_t uid);
+/* Frees counters (numbered as in enum role) that uid, or ANY_USER, owns on a CPU. */
+int gate_release(const struct gate *gate, unsigned cpu, uint64_t counters, uint32_t uid);
+int gate_read_claims(const struct gate *gate, unsigned cpu, struct claims *claims);

@@ -1,0 +1,45 @@
+/* A plan laid out as the cells that the kernel reads, and the kernel's decision run over them. */
+#pragma once
+
+#include "plan/plan.h"
+
+#include <stdbool.h>
+
+struct image {
+    union cell *cells;
+    size_t count;
+};
+
+struct identity {
+    uint32_t uid;     /* NO_UID when only groups are asked about */
+    uint32_t *groups; /* the primary one included, in any order */
+    size_t group_count;
+};
+#define NO_UID UINT32_MAX
+
+struct question {
+    const struct identity *who;
+    enum operation operation;
+    unsigned cpu;
+    uint32_t msr;
+    uint64_t value;
+};
+
+struct answer {
+    struct verdict verdict;
+    /* What allowed the access, or came nearest. NULL when the register is unlisted. */
+    const struct plan_binding *binding;
+    const struct plan_rule *rule;
+};
+
+/* CPUs from cpu_count on get no access. */
+struct image image_build(const struct plan *plan, unsigned cpu_count, uint32_t generation);
+void image_free(struct image *image);
+/* The policy's verdict. Lockouts, counter ownership and exemption are not looked at. */
+struct answer image_decide(const struct image *image, const struct plan *plan,
+                           const struct question *question);
+
+/* This process's effective ids. The caller frees `groups`. */
+struct identity identity_of_self(void);
+/* Whether the binding grants anything to this identity on this CPU. */
+bool binding_applies(const struct plan_binding *binding, const struct identity *who, unsigned cpu);

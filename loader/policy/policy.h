@@ -1,0 +1,90 @@
+/* A site's policy as written: checked for form, not yet resolved for a CPU. */
+#pragma once
+
+#include "plan/plan.h"
+
+#include <stdbool.h>
+
+#define DEFAULT_POLICY_PATH "/etc/msrgate/policy.yaml"
+
+/* A register as the file spells it. */
+struct register_ref {
+    char *name; /* NULL when given by number */
+    uint32_t msr;
+};
+
+enum limit_unit {
+    LIMIT_ABSENT,
+    LIMIT_PLAIN,
+    LIMIT_MILLIWATT,
+    LIMIT_KILOHERTZ,
+};
+
+struct limit {
+    enum limit_unit unit;
+    uint64_t amount;
+};
+
+struct policy_bound {
+    unsigned line;
+    unsigned low_bit, high_bit;
+    struct limit min, max;
+};
+
+struct policy_rule {
+    unsigned line;
+    struct register_ref reg;
+    bool writable; /* `write: 0` is writable: it allows zero alone */
+    bool keep;
+    bool unsafe;
+    uint64_t write;
+    uint64_t must_set; /* the key `set`; lies within `write` */
+    struct policy_bound *bounds;
+    size_t bound_count;
+};
+
+struct policy_name {
+    unsigned line;
+    char *name;
+};
+
+struct policy_grant {
+    unsigned line;
+    enum subject_kind kind;
+    char *subject; /* a name or a number; looked up when resolved */
+    struct cpuset cpus;
+    bool unsafe; /* covers the allowlist alone */
+    struct policy_name *profiles;
+    size_t profile_count;
+    struct policy_rule *rules;
+    size_t rule_count;
+    char *allowlist_path;
+    struct policy_rule *allowlist; /* lines count in allowlist_path */
+    size_t allowlist_count;
+};
+
+struct policy_monitor {
+    unsigned line;
+    struct plan_monitor monitor; /* complete but for the two fields below */
+    char *register_name;         /* if not NULL, the register that must match */
+    char *user_name;             /* if not NULL, the user that must match */
+};
+
+struct policy {
+    char *path;
+    struct policy_grant *grants;
+    size_t grant_count;
+    struct policy_monitor *monitors;
+    size_t monitor_count;
+    struct policy_name *exempt;
+    size_t exempt_count;
+};
+
+enum trust {
+    TRUST_ANY_FILE,
+    TRUST_ROOT_ONLY, /* the policy and its allowlists must be root's, and writable by no one else */
+};
+
+/* Reports every fault with its file and line, and then returns BAD_INPUT. */
+int policy_read(const char *path, enum trust trust, struct policy *policy);
+void policy_free(struct policy *policy);

@@ -1,0 +1,11 @@
+/* Users and groups, by name or number. */
+#pragma once
+
+#include "bpf/abi.h"
+
+#include <stdint.h>
+
+/* -ENOENT if the name is unknown, -ERANGE for a number that is no id. Silent. */
+int account_id(enum subject_kind kind, const char *name, uint32_t *id);
+/* The name as printable text, or else the number. */
+char *account_name(enum subject_kind kind, uint32_t id);

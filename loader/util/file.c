@@ -1,0 +1,61 @@
+#include "util/file.h"
+
+#include "util/cleanup.h"
+#include "util/memory.h"
+#include "util/report.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+char *file_first_line(const char *path)
+{
+    AUTO_FCLOSE FILE *stream = fopen(path, "re");
+    char *line = NULL;
+    size_t capacity = 0;
+
+    if (!stream || getline(&line, &capacity, stream) < 0) {
+        free(line);
+        return NULL;
+    }
+    line[strcspn(line, "\n")] = '\0';
+    return line;
+}
+
+int file_read_all(int fd, size_t limit, char **data, size_t *size)
+{
+    /* Pages that are never touched cost nothing. */
+    char *buffer = xcalloc(limit + 1, 1);
+    size_t used = 0;
+    ssize_t got;
+
+    while (used <= limit && (got = read(fd, buffer + used, limit + 1 - used)) > 0)
+        used += (size_t)got;
+    if (used > limit || got < 0) {
+        int error = used > limit ? -EFBIG : -errno;
+
+        free(buffer);
+        return error;
+    }
+    *data = buffer;
+    *size = used;
+    return 0;
+}
+
+int file_replace(const char *path, const void *data, size_t size, mode_t mode)
+{
+    AUTO_FREE char *draft = xasprintf("%s.XXXXXX", path);
+    int fd = mkostemp(draft, O_CLOEXEC);
+
+    if (fd < 0)
+        return system_failure("cannot write %s", path);
+    AUTO_FCLOSE FILE *stream = fdopen(fd, "w");
+    if (!stream || fwrite(data, 1, size, stream) != size || fflush(stream) || fchmod(fd, mode) ||
+        fsync(fd) || rename(draft, path)) {
+        int error = system_failure("cannot write %s", path);
+
+        unlink(draft);
+        return error;
+    }
+    return 0;
+}

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <stddef.h>
+#include <sys/types.h>
+
+/* The first line without its newline, or NULL with errno set. For /proc and /sys. Silent. */
+char *file_first_line(const char *path);
+/* Reads to the end of fd and adds a NUL. -EFBIG beyond `limit` bytes. Silent. */
+int file_read_all(int fd, size_t limit, char **data, size_t *size);
+/* Gives path this content or leaves it as it was. */
+int file_replace(const char *path, const void *data, size_t size, mode_t mode);

@@ -1,0 +1,13 @@
+/* The stock msr driver. These return a negative errno in silence. */
+#pragma once
+
+#include <stdint.h>
+
+#define MSR_NODE_FORMAT "/dev/cpu/%u/msr"
+
+int msr_open(unsigned cpu, int flags);
+int msr_read(int fd, uint32_t msr, uint64_t *value);
+/* Goes through the ioctl, which the gate can check in any process. */
+int msr_write(int fd, uint32_t msr, uint64_t value);
+/* Opens, reads and closes. */
+int msr_read_on(unsigned cpu, uint32_t msr, uint64_t *value);

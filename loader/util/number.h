@@ -1,0 +1,6 @@
+#pragma once
+
+#include <stdint.h>
+
+/* Reads a whole decimal or 0x number. -EINVAL if it is none, -ERANGE above max. Silent. */
+int parse_number(const char *text, uint64_t max, uint64_t *number);

@@ -1,0 +1,62 @@
+#include "util/report.h"
+
+#include "util/cleanup.h"
+#include "util/memory.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+#define MAX_MESSAGE 2048
+
+char *printable(const char *text)
+{
+    char *copy = xcalloc(strlen(text) + 1, sizeof("\\xNN"));
+    char *end = copy;
+
+    for (const unsigned char *byte = (const unsigned char *)text; *byte; byte++) {
+        if (*byte >= ' ' && *byte <= '~')
+            *end++ = (char)*byte;
+        else
+            end += sprintf(end, "\\x%02x", *byte);
+    }
+    return copy;
+}
+
+static void emit(const char *prefix, const char *cause, const char *format, va_list arguments)
+{
+    char message[MAX_MESSAGE];
+
+    vsnprintf(message, sizeof(message), format, arguments);
+    AUTO_FREE char *line = xasprintf("%s: %s%s%s", prefix, message, *cause ? ": " : "", cause);
+    AUTO_FREE char *safe = printable(line);
+    fprintf(stderr, "%s\n", safe);
+}
+
+void notice(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    emit("msrgate", "", format, arguments);
+    va_end(arguments);
+}
+
+void report_at(const char *file, unsigned line, const char *severity, const char *format, ...)
+{
+    AUTO_FREE char *prefix =
+        line ? xasprintf("%s:%u: %s", file, line, severity) : xasprintf("%s: %s", file, severity);
+    va_list arguments;
+
+    va_start(arguments, format);
+    emit(prefix, "", format, arguments);
+    va_end(arguments);
+}
+
+void report_errno(int code, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    emit("msrgate", strerror(-code), format, arguments);
+    va_end(arguments);
+}

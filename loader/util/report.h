@@ -1,0 +1,32 @@
+/* Messages on stderr, one line each. Functions here return 0 or a negative errno; whoever knows
+ * the cause reports it, and callers pass the code on in silence. */
+#pragma once
+
+#include <errno.h>
+
+/* The code for a bad policy or bad usage, which ends in exit status 2. */
+#define BAD_INPUT (-EBADMSG)
+
+#define PRINTF_LIKE(position) __attribute__((format(printf, position, (position) + 1)))
+
+/* "msrgate: MESSAGE" */
+void notice(const char *format, ...) PRINTF_LIKE(1);
+/* "FILE:LINE: SEVERITY: MESSAGE"; line 0 stands for the whole file. */
+void report_at(const char *file, unsigned line, const char *severity, const char *format, ...)
+    PRINTF_LIKE(4);
+/* "msrgate: MESSAGE: strerror(-code)" */
+void report_errno(int code, const char *format, ...) PRINTF_LIKE(2);
+
+/* These report, and yield the negative code to return. */
+#define failure(code, ...) (notice(__VA_ARGS__), (code))
+#define error_at(file, line, ...) (report_at(file, line, "error", __VA_ARGS__), BAD_INPUT)
+#define system_failure(...)                         \
+    ({                                              \
+        int saved_code = errno > 0 ? -errno : -EIO; \
+        report_errno(saved_code, __VA_ARGS__);      \
+        saved_code;                                 \
+    })
+#define warning_at(file, line, ...) report_at(file, line, "warning", __VA_ARGS__)
+
+/* A copy of text with every byte outside printable ASCII as \xNN. Messages get this already. */
+char *printable(const char *text);

@@ -1,0 +1,19 @@
+C_FILES := $(shell find bpf loader tests -name '*.[ch]')
+SCRIPTS := $(shell grep -rlsE '^\#! ?/(usr/)?bin/(env )?(ba)?sh|^\# shellcheck shell' \
+	.ci tests packaging)
+TIDY_TARGETS := $(addprefix tidy/,$(filter %.c,$(C_FILES)))
+
+.PHONY: lint lint-format lint-scripts
+lint: all lint-format lint-scripts $(TIDY_TARGETS)
+
+lint-format:
+	@clang-format --dry-run --Werror $(C_FILES)
+
+lint-scripts:
+	shellcheck -x $(SCRIPTS)
+
+tidy/bpf/%: bpf/%
+	clang-tidy --quiet $< -- $(BPF_DIALECT) -O2 -g
+
+tidy/%: % $(SKELETONS)
+	clang-tidy --quiet $< -- $(DIALECT)
