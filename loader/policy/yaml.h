@@ -1,0 +1,37 @@
+/* A strict subset of YAML as a tree: one document of maps, lists and text, with line numbers.
+ * Anchors, aliases, tags and duplicate keys are refused, so a file means what it appears to. */
+#pragma once
+
+#include <stddef.h>
+
+#define MAX_YAML_BYTES (64U << 20)
+#define MAX_YAML_NODES (4U << 20)
+#define MAX_YAML_DEPTH 16
+
+enum node_kind {
+    NODE_TEXT, /* numbers and booleans too; a missing value and an empty file are "" */
+    NODE_LIST,
+    NODE_MAP,
+};
+
+struct node {
+    enum node_kind kind;
+    unsigned line;         /* for a member of a map, the line of its key */
+    char *key;             /* NULL unless a member of a map */
+    char *text;            /* NULL unless NODE_TEXT */
+    struct node *children; /* items or members, in the file's order */
+    size_t count;
+};
+
+#define FOR_EACH_CHILD(child, parent)                     \
+    for (const struct node *(child) = (parent)->children; \
+         (child) && (child) != (parent)->children + (parent)->count; (child)++)
+
+/* These report a fault under `path` and return BAD_INPUT, leaving *root untouched. */
+int tree_parse(const char *path, const char *data, size_t size, struct node *root);
+int tree_read(const char *path, struct node *root);
+void tree_free(struct node *root);
+
+/* The member with this key in any letter case. NULL if there is none, or `map` is NULL or no map.
+ */
+const struct node *node_member(const struct node *map, const char *key);
