@@ -15,6 +15,7 @@
 /* `load` proves the gate under this id, which account tools do not hand out. */
 #define SELF_TEST_UID 0xfffffffdU
 
+#define INLINE static inline __attribute__((always_inline))
 #define PINNED_SIZE(type, size) _Static_assert(sizeof(type) == (size), "bump MSRGATE_LAYOUT")
 
 enum operation {
@@ -78,6 +79,7 @@ struct policy_header {
 enum rule_flag {
     RULE_ANY_VALUE = 1,    /* a write needs no look at its value */
     RULE_ZERO_MATTERS = 2, /* a value that fell to zero after the check could do harm */
+    RULE_WRITABLE = 4,
 };
 
 struct rule_cell {
@@ -161,7 +163,7 @@ struct monitor_unit {
     __u8 action;
     __u8 signal;
     __u8 disabled;
-    __u32 reserved;
+    __u32 tally; /* its index in user_record.tallies, which lasts as long as the id */
 };
 
 /* Two banks alternate with the policy's generation, so both change in one step. */

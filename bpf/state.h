@@ -41,8 +41,9 @@ struct file_slot {
     __u64 ticket; /* rulesets known to apply; see decide.h */
     __u64 allowed[2];
     __u32 uid;
-    __u32 pid;
+    __u32 reach; /* no file that hashes to this slot lies more than this many slots on */
 };
+#define MAX_FILE_REACH 127
 PINNED_SIZE(struct file_slot, 40);
 
 struct tally {

@@ -18,6 +18,11 @@ void cpuset_add(struct cpuset *set, unsigned cpu)
     set->words[cpu / 64] |= 1ULL << (cpu % 64);
 }
 
+void cpuset_remove(struct cpuset *set, unsigned cpu)
+{
+    set->words[cpu / 64] &= ~(1ULL << (cpu % 64));
+}
+
 unsigned cpuset_next(const struct cpuset *set, unsigned cpu)
 {
     for (; cpu < MAX_CPUS; cpu = (cpu | 63) + 1) {

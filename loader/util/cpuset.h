@@ -15,6 +15,7 @@ struct cpuset {
 
 bool cpuset_has(const struct cpuset *set, unsigned cpu);
 void cpuset_add(struct cpuset *set, unsigned cpu);
+void cpuset_remove(struct cpuset *set, unsigned cpu);
 /* The lowest member from `cpu` on, or MAX_CPUS. */
 unsigned cpuset_next(const struct cpuset *set, unsigned cpu);
 /* The highest member plus one. */
