@@ -2,10 +2,14 @@
 #pragma once
 
 #include "plan/plan.h"
+#include "policy/source.h"
 
 #include <stdbool.h>
 
 #define DEFAULT_POLICY_PATH "/etc/msrgate/policy.yaml"
+#define MAX_GRANTS 2048
+#define MAX_EXEMPT 256
+#define MAX_POLICY_RULES (1U << 19) /* of all grants and their allowlists */
 
 /* A register as the file spells it. */
 struct register_ref {
@@ -80,11 +84,11 @@ struct policy {
     size_t exempt_count;
 };
 
-enum trust {
-    TRUST_ANY_FILE,
-    TRUST_ROOT_ONLY, /* the policy and its allowlists must be root's, and writable by no one else */
-};
-
 /* Reports every fault with its file and line, and then returns BAD_INPUT. */
 int policy_read(const char *path, enum trust trust, struct policy *policy);
+/* The same for a file's content, without opening the allowlists that it names. After a fault,
+ * *policy holds what could be read and must be freed. */
+int policy_parse(const char *path, const char *data, size_t size, struct policy *policy);
+/* What `--group G` stands for: the profile `monitor` for that group. */
+struct policy policy_for_group(const char *group);
 void policy_free(struct policy *policy);

@@ -1,18 +1,18 @@
 #include "policy/yaml.h"
 
+#include "policy/source.h"
+#include "policy/text.h"
 #include "util/cleanup.h"
-#include "util/file.h"
 #include "util/memory.h"
 #include "util/report.h"
 
-#include <fcntl.h>
 #include <string.h>
 #include <strings.h>
 #include <yaml.h>
 
 struct builder {
     const char *path;
-    const char *data;
+    const char *text;
     yaml_parser_t parser;
     yaml_event_t event; /* the one being looked at */
     size_t node_count;
@@ -32,8 +32,8 @@ static int report_syntax(const struct builder *builder)
     if (parser->error == YAML_MEMORY_ERROR)
         return failure(-ENOMEM, "out of memory");
     if (parser->error == YAML_READER_ERROR)
-        for (size_t i = 0; i < parser->problem_offset; i++)
-            line += builder->data[i] == '\n';
+        return error_at(builder->path, text_line_at(builder->text, parser->problem_offset),
+                        "%s; save the file as UTF-8 text", parser->problem);
     if (!parser->context)
         return error_at(builder->path, line, "%s", parser->problem);
     return error_at(builder->path, line, "%s %s that starts on line %zu", parser->problem,
@@ -191,15 +191,17 @@ static int build_document(struct builder *builder, struct node *root)
 
 int tree_parse(const char *path, const char *data, size_t size, struct node *root)
 {
-    struct builder builder = {.path = path, .data = data};
+    struct builder builder = {.path = path};
+    AUTO_FREE char *text = NULL;
     struct node built = {0};
     int status;
 
-    if (size > MAX_YAML_BYTES)
-        return error_at(path, 0, "larger than %u bytes", MAX_YAML_BYTES);
+    if (text_decode(path, data, size, &text) || text_expand_tabs(path, &text))
+        return BAD_INPUT;
+    builder.text = text;
     if (!yaml_parser_initialize(&builder.parser))
         return failure(-ENOMEM, "out of memory");
-    yaml_parser_set_input_string(&builder.parser, (const unsigned char *)data, size);
+    yaml_parser_set_input_string(&builder.parser, (const unsigned char *)text, strlen(text));
     status = build_document(&builder, &built);
     yaml_event_delete(&builder.event);
     yaml_parser_delete(&builder.parser);
@@ -212,13 +214,11 @@ int tree_parse(const char *path, const char *data, size_t size, struct node *roo
 
 int tree_read(const char *path, struct node *root)
 {
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
     AUTO_FREE char *data = NULL;
     size_t size = 0;
-    int status = fd < 0 ? -errno : file_read_all(fd, MAX_YAML_BYTES, &data, &size);
 
-    if (status)
-        return error_at(path, 0, "%s", strerror(-status));
+    if (source_read(path, TRUST_ANY_FILE, MAX_YAML_BYTES, &data, &size))
+        return BAD_INPUT;
     return tree_parse(path, data, size, root);
 }
 

@@ -1,0 +1,86 @@
+/* An item of `grants`. */
+#include "policy/sections.h"
+
+#include "util/memory.h"
+
+#include <string.h>
+
+#define MAX_PROFILES 64
+
+static void read_subject(struct reader *reader, const struct node *node, struct policy_grant *grant)
+{
+    const struct node *group = node_member(node, "group"), *user = node_member(node, "user");
+
+    if (!group == !user) {
+        field_fault(reader, node, "a grant needs exactly one of 'group' and 'user'");
+        return;
+    }
+    grant->kind = group ? SUBJECT_GROUP : SUBJECT_USER;
+    grant->subject = field_account(reader, group ? group : user);
+}
+
+static struct cpuset read_cpus(struct reader *reader, const struct node *node)
+{
+    if (!node || (node->text && strcasecmp(node->text, "all") == 0))
+        return cpuset_all();
+
+    struct node items = field_list(reader, node, MAX_CPUS);
+    struct cpuset cpus = {0};
+
+    if (node->count == 0 && items.count == 0)
+        field_fault(reader, node, "names no CPU; leave it out to grant all");
+    FOR_EACH_CHILD (item, &items) {
+        const char *text = field_text(reader, item);
+        struct cpuset part = {0};
+
+        if (text && cpuset_parse(text, &part))
+            field_fault(reader, item, "'%.64s' is not a list of CPUs below %d, such as 0-3,8", text,
+                        MAX_CPUS);
+        cpus = cpuset_union(&cpus, &part);
+    }
+    return cpus;
+}
+
+static char *beside_policy(const char *policy_path, const char *name)
+{
+    const char *slash = strrchr(policy_path, '/');
+
+    if (name[0] == '/' || !slash)
+        return xstrdup(name);
+    return xasprintf("%.*s/%s", (int)(slash - policy_path), policy_path, name);
+}
+
+void read_grant(struct reader *reader, const struct node *node, struct policy_grant *grant)
+{
+    grant->line = node->line;
+    if (!field_map(reader, node, "a grant",
+                   WORDS("group", "user", "cpus", "profiles", "allowlist", "unsafe", "registers")))
+        return;
+    read_subject(reader, node, grant);
+    grant->cpus = read_cpus(reader, node_member(node, "cpus"));
+
+    struct node profiles = field_list(reader, node_member(node, "profiles"), MAX_PROFILES);
+
+    FOR_EACH_CHILD (item, &profiles)
+        if (field_text(reader, item))
+            *APPEND(grant->profiles, grant->profile_count) =
+                (struct policy_name){item->line, xstrdup(item->text)};
+
+    const char *allowlist = field_text(reader, node_member(node, "allowlist"));
+
+    if (allowlist)
+        grant->allowlist_path = beside_policy(reader->path, allowlist);
+    field_flag(reader, node_member(node, "unsafe"), &grant->unsafe);
+
+    struct node rules = field_list(reader, node_member(node, "registers"), MAX_POLICY_RULES);
+
+    FOR_EACH_CHILD (item, &rules)
+        read_rule(reader, item, APPEND(grant->rules, grant->rule_count));
+    if (reader->status || allowlist)
+        return;
+    if (grant->unsafe)
+        warning_at(reader->path, node->line,
+                   "a grant's 'unsafe' covers only its allowlist; mark each rule that needs it");
+    if (!grant->profile_count && !grant->rule_count)
+        warning_at(reader->path, node->line, "this grant lists no profile, allowlist or register");
+}

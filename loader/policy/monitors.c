@@ -1,0 +1,243 @@
+/* The list `monitors`. */
+#include "policy/sections.h"
+
+#include "util/cleanup.h"
+#include "util/memory.h"
+#include "util/suggest.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <string.h>
+
+#define SECOND UINT64_C(1000000000)
+#define LAST_SIGNAL 64
+#define LAST_NAMED_SIGNAL 31
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
+
+static const struct unit time_units[] = {
+    {"us", 1000, 0},         {"ms", 1000000, 0},      {"s", SECOND, 0},
+    {"min", 60 * SECOND, 0}, {"h", 3600 * SECOND, 0}, {0},
+};
+
+struct predicate {
+    uint64_t max;             /* of the value */
+    uint64_t full_mask;       /* the field's bits */
+    const char *const *words; /* if not NULL, the value is a position in these */
+};
+
+static bool read_value(struct reader *reader, const struct node *node,
+                       const struct predicate *predicate, uint64_t *value)
+{
+    unsigned index = 0;
+
+    if (!predicate->words)
+        return field_number(reader, node, predicate->max, value);
+    if (!field_word(reader, node, predicate->words, &index))
+        return false;
+    *value = index;
+    return true;
+}
+
+/* A plain value, or {value, mask}. One that is left out matches everything. */
+static struct match read_predicate(struct reader *reader, const struct node *node,
+                                   struct predicate predicate)
+{
+    uint64_t value = 0, mask = predicate.full_mask;
+
+    if (!node)
+        return (struct match){0};
+    if (node->kind != NODE_MAP) {
+        read_value(reader, node, &predicate, &value);
+        return (struct match){.value = value, .mask = mask};
+    }
+    field_map(reader, node, "a masked value", WORDS("value", "mask"));
+    read_value(reader, field_required(reader, node, "value"), &predicate, &value);
+    field_number(reader, node_member(node, "mask"), predicate.full_mask, &mask);
+    if (value & ~mask)
+        field_fault(reader, node, "the value's bits 0x%" PRIx64 " are not in the mask",
+                    value & ~mask);
+    return (struct match){.value = value, .mask = mask};
+}
+
+static void add_to_access(struct match *access, struct match field, unsigned shift)
+{
+    access->value |= field.value << shift;
+    access->mask |= field.mask << shift;
+}
+
+static void read_match(struct reader *reader, const struct node *node,
+                       struct policy_monitor *monitor)
+{
+    const struct predicate word32 = {UINT32_MAX, UINT32_MAX, NULL};
+    const struct node *msr = node_member(node, "msr"), *user = node_member(node, "user");
+    const struct node *value = node_member(node, "value");
+    struct monitor_unit *unit = &monitor->monitor.unit;
+
+    if (!field_map(reader, node, "a match", WORDS("op", "msr", "value", "cpu", "user", "verdict")))
+        return;
+
+    struct match op = read_predicate(reader, node_member(node, "op"),
+                                     (struct predicate){1, 1, WORDS("read", "write")});
+    struct match verdict = read_predicate(reader, node_member(node, "verdict"),
+                                          (struct predicate){1, 1, WORDS("allowed", "refused")});
+    struct match cpu = read_predicate(reader, node_member(node, "cpu"),
+                                      (struct predicate){MAX_CPUS - 1, UINT16_MAX, NULL});
+
+    add_to_access(&unit->access, op, EVENT_OP_SHIFT);
+    add_to_access(&unit->access, verdict, EVENT_REFUSED_SHIFT);
+    add_to_access(&unit->access, cpu, EVENT_CPU_SHIFT);
+    if (field_is_name(msr))
+        monitor->register_name = xstrdup(msr->text);
+    else
+        add_to_access(&unit->access, read_predicate(reader, msr, word32), EVENT_MSR_SHIFT);
+    if (user && user->text && !strchr("0123456789", user->text[0]))
+        monitor->user_name = xstrdup(user->text);
+    else
+        unit->user = read_predicate(reader, user, word32);
+    if (!value)
+        return;
+    unit->value = read_predicate(reader, value, (struct predicate){UINT64_MAX, UINT64_MAX, NULL});
+    add_to_access(&unit->access, (struct match){1, 1}, EVENT_VALUED_SHIFT);
+    if (op.mask && op.value == OP_READ)
+        field_fault(reader, value, "only writes have a value, so with 'op: read' nothing matches");
+}
+
+static uint8_t read_signal(struct reader *reader, const struct node *node)
+{
+    uint64_t number = SIGTERM;
+
+    if (!field_is_name(node)) {
+        if (field_number(reader, node, LAST_SIGNAL, &number) && number == 0)
+            field_fault(reader, node, "0 is no signal");
+        return (uint8_t)number;
+    }
+
+    struct suggestion suggestion = {.typo =
+                                        node->text + (strncasecmp(node->text, "SIG", 3) ? 0 : 3)};
+
+    for (uint8_t signal = 1; signal <= LAST_NAMED_SIGNAL; signal++) {
+        if (strcasecmp(suggestion.typo, sigabbrev_np(signal)) == 0)
+            return signal;
+        suggestion_offer(&suggestion, sigabbrev_np(signal));
+    }
+
+    AUTO_FREE char *hint = suggestion_hint(&suggestion);
+
+    field_fault(reader, node, "unknown signal '%.64s'%s", node->text, hint);
+    return 0;
+}
+
+static void read_action(struct reader *reader, const struct node *node, struct monitor_unit *unit)
+{
+    const struct node *action = node_member(node, "action"), *signal = node_member(node, "signal");
+    unsigned index = ACTION_LOG;
+
+    if (action && !field_word(reader, action, WORDS("log", "signal", "lockout"), &index))
+        return;
+    unit->action = (uint8_t)index;
+    if (index == ACTION_SIGNAL)
+        unit->signal = read_signal(reader, signal);
+    else if (signal)
+        field_fault(reader, signal, "has no meaning without 'action: signal'");
+}
+
+/* Names reach command lines, logs and the environment of `monitor wait`. */
+static void read_name(struct reader *reader, const struct node *node, struct plan_monitor *monitor)
+{
+    const char *name = field_text(reader, node);
+
+    if (!name)
+        return;
+    if (!field_is_name(node) || name[strspn(name, NAME_CHARACTERS)] ||
+        strlen(name) > MAX_MONITOR_NAME)
+        field_fault(reader, node,
+                    "'%.64s' must start with a letter and hold at most %d letters, digits, - and _",
+                    name, MAX_MONITOR_NAME);
+    else
+        snprintf(monitor->name, sizeof(monitor->name), "%s", name);
+}
+
+static void read_monitor(struct reader *reader, const struct node *node,
+                         struct policy_monitor *monitor)
+{
+    const struct node *threshold = node_member(node, "threshold");
+    const struct node *within = node_member(node, "within");
+    struct monitor_unit *unit = &monitor->monitor.unit;
+    uint64_t matches = 1, window = 0;
+    bool enabled = true;
+
+    monitor->line = node->line;
+    if (!field_map(
+            reader, node, "a monitor",
+            WORDS("name", "match", "threshold", "within", "after", "action", "signal", "enabled")))
+        return;
+    read_name(reader, field_required(reader, node, "name"), &monitor->monitor);
+    read_match(reader, node_member(node, "match"), monitor);
+    if (field_number(reader, threshold, UINT32_MAX, &matches) && matches == 0)
+        field_fault(reader, threshold, "must be at least 1");
+    if (field_quantity(reader, within, time_units, &window) && window == 0)
+        field_fault(reader, within, "must be above zero; leave it out to count for ever");
+    read_action(reader, node, unit);
+    field_flag(reader, node_member(node, "enabled"), &enabled);
+    unit->threshold = (uint32_t)matches;
+    unit->within_ns = window;
+    unit->disabled = !enabled;
+}
+
+/* The index plus one, as monitor_unit.after counts; 0 if there is none. */
+static uint8_t find_monitor(const struct policy *policy, const char *name)
+{
+    for (size_t i = 0; i < policy->monitor_count; i++)
+        if (strcasecmp(policy->monitors[i].monitor.name, name) == 0)
+            return (uint8_t)(i + 1);
+    return 0;
+}
+
+static void link_monitor(struct reader *reader, const struct node *node, struct policy *policy,
+                         size_t index)
+{
+    struct plan_monitor *monitor = &policy->monitors[index].monitor;
+    const struct policy_monitor *first = &policy->monitors[find_monitor(policy, monitor->name) - 1];
+    const struct node *after = node_member(node, "after");
+
+    if (*monitor->name && &first->monitor != monitor)
+        field_fault(reader, node, "a monitor named '%s' is already on line %u", monitor->name,
+                    first->line);
+    if (!field_text(reader, after))
+        return;
+    monitor->unit.after = find_monitor(policy, after->text);
+    if (monitor->unit.after)
+        return;
+
+    struct suggestion suggestion = {.typo = after->text};
+
+    for (size_t i = 0; i < policy->monitor_count; i++)
+        suggestion_offer(&suggestion, policy->monitors[i].monitor.name);
+
+    AUTO_FREE char *hint = suggestion_hint(&suggestion);
+
+    field_fault(reader, after, "no monitor is named '%.64s'%s", after->text, hint);
+}
+
+static bool waits_for_itself(const struct policy *policy, size_t index)
+{
+    size_t next = policy->monitors[index].monitor.unit.after;
+
+    for (size_t steps = 0; next && next != index + 1 && steps < policy->monitor_count; steps++)
+        next = policy->monitors[next - 1].monitor.unit.after;
+    return next == index + 1;
+}
+
+void read_monitors(struct reader *reader, const struct node *node, struct policy *policy)
+{
+    struct node items = field_list(reader, node, MAX_MONITORS);
+
+    FOR_EACH_CHILD (item, &items)
+        read_monitor(reader, item, APPEND(policy->monitors, policy->monitor_count));
+    for (size_t i = 0; i < items.count; i++)
+        link_monitor(reader, &items.children[i], policy, i);
+    for (size_t i = 0; i < items.count; i++)
+        if (waits_for_itself(policy, i))
+            field_fault(reader, node_member(&items.children[i], "after"),
+                        "'%s' would wait for itself", policy->monitors[i].monitor.name);
+}

@@ -1,0 +1,12 @@
+/* Reads the files of a policy, and decides whether root alone could have written them. */
+#pragma once
+
+#include <stddef.h>
+
+enum trust {
+    TRUST_ANY_FILE,
+    TRUST_ROOT_ONLY, /* the file and the way to it must be root's, and writable by no one else */
+};
+
+/* Reports a fault and returns BAD_INPUT. The caller frees *data. */
+int source_read(const char *path, enum trust trust, size_t limit, char **data, size_t *size);
