@@ -1,0 +1,42 @@
+#!/bin/bash
+# What `make demo` shows. Every step is checked, so it is a test as well.
+# shellcheck source=tests/system/lib.sh
+. tests/system/lib.sh
+
+# show REMARK STATUS OUTPUT_REGEX USER COMMAND...
+show() {
+    printf '\n# %s\n%s$ %s\n' "$1" "$4" "${*:5}"
+    expect "$2" as "${@:4}"
+    [ -z "$output" ] || echo "$output"
+    assert_output "$3"
+}
+
+test_demo() {
+    echo "This is Debian's kernel $(uname -r) in QEMU, with Debian's own rdmsr and wrmsr."
+    echo "alice is in the group perf; mallory is not."
+    mkdir -p /etc/msrgate
+    cat >/etc/msrgate/policy.yaml <<'END'
+version: 1
+grants:
+  - group: perf
+    registers:
+      - {msr: 0xfe}
+      - {msr: 0x20e, write: 0xff000, unsafe: true}  # QEMU keeps this one as plain storage
+END
+    show "The policy" 0 grants root cat /etc/msrgate/policy.yaml
+    show "Root loads it; nothing stays running" 0 '' root msrgate load
+    show "An allowed read" 0 '^508$' alice rdmsr 0xfe
+    show "An allowed write" 0 '^$' alice wrmsr 0x20e 0x42000
+    show "Read back" 0 '^42000$' alice rdmsr 0x20e
+    show "A bit outside the mask is refused" 127 'pwrite: Permission denied' \
+        alice wrmsr 0x20e 0x42001
+    show "The register is as it was" 0 '^42000$' alice rdmsr 0x20e
+    show "The reason" 1 . alice msrgate explain --user alice write 0x20e 0x42001
+    show "An unlisted register is refused: this one holds a kernel address" 127 \
+        'pread: Permission denied' alice rdmsr 0xc0000082
+    show "A non-member is kept out" 127 'open: Permission denied' mallory rdmsr 0xfe
+    show "Root is unaffected" 0 '^ffffffff' root rdmsr 0xc0000082
+    echo
+}
+
+run_tests test_demo
