@@ -14,6 +14,8 @@
 #define LAST_NAMED_SIGNAL 31
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
 
+const char *const action_words[] = {"log", "signal", "lockout", NULL};
+
 static const struct unit time_units[] = {
     {"us", 1000, 0},         {"ms", 1000000, 0},      {"s", SECOND, 0},
     {"min", 60 * SECOND, 0}, {"h", 3600 * SECOND, 0}, {0},
@@ -132,7 +134,7 @@ static void read_action(struct reader *reader, const struct node *node, struct m
     const struct node *action = node_member(node, "action"), *signal = node_member(node, "signal");
     unsigned index = ACTION_LOG;
 
-    if (action && !field_word(reader, action, WORDS("log", "signal", "lockout"), &index))
+    if (action && !field_word(reader, action, action_words, &index))
         return;
     unit->action = (uint8_t)index;
     if (index == ACTION_SIGNAL)

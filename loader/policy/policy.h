@@ -67,6 +67,9 @@ struct policy_grant {
     size_t allowlist_count;
 };
 
+/* By enum action; ends with NULL. */
+extern const char *const action_words[];
+
 struct policy_monitor {
     unsigned line;
     struct plan_monitor monitor; /* complete but for the two fields below */
