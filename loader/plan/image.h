@@ -41,5 +41,7 @@ struct answer image_decide(const struct image *image, const struct plan *plan,
 
 /* This process's effective ids. The caller frees `groups`. */
 struct identity identity_of_self(void);
+/* The ids that a new login would have. A number that names no account has no groups. */
+struct identity identity_of_user(uint32_t uid);
 /* Whether the binding grants anything to this identity on this CPU. */
 bool binding_applies(const struct plan_binding *binding, const struct identity *who, unsigned cpu);
