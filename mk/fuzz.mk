@@ -24,6 +24,6 @@ fuzz: $(FUZZERS)
 
 fuzz-short: $(FUZZERS)
 	rm -rf $(FUZZERS:=.short)
-	$(call fuzz_each,short,-seed=1 -runs=30000 -verbosity=0 -print_final_stats=1)
+	$(call fuzz_each,short,-seed=1 -runs=60000 -verbosity=0)
 
 -include $(FUZZ_OBJECTS:.o=.d) $(wildcard $(BUILD)/fuzz/tests/fuzz/*.d)
