@@ -5,6 +5,9 @@
 
 #include <linux/bpf.h>
 
+/* Each policy is a new array of its own size, which the programs cannot write. */
+#define POLICY_MAP_FLAGS (BPF_F_INNER_MAP | BPF_F_RDONLY_PROG)
+
 #define MAX_FRAME_CHECKS 8
 
 /* Where the kernel's own copy of an argument lies, in bytes above a hook's context, and the
@@ -31,9 +34,11 @@ struct gate_state {
     __u64 allowed[2];   /* by operation; open descriptors hold the rest */
     __u64 refused[2];   /* by operation */
     __u64 unlogged;     /* events that found no room in the log */
+    __u64 log_entries;
+    __u64 driver; /* the instance of the msr module that was calibrated */
     struct frame_layout frames[FRAME_COUNT];
 };
-PINNED_SIZE(struct gate_state, 320);
+PINNED_SIZE(struct gate_state, 336);
 
 /* One confined descriptor. */
 struct file_slot {
@@ -45,6 +50,19 @@ struct file_slot {
 };
 #define MAX_FILE_REACH 127
 PINNED_SIZE(struct file_slot, 40);
+
+enum memory_mark {
+    MEMORY_SHARED = 1, /* someone else can write it, or once could */
+    MEMORY_LENT = 2,   /* to a vfork child that has not exec'ed */
+    MEMORY_SEALED = 4, /* a write was checked in it, so users may no longer attach */
+};
+
+/* The history of an address space, kept under the task that made it by exec. */
+struct task_record {
+    __u64 memory_id;
+    __u64 marks;
+};
+PINNED_SIZE(struct task_record, 16);
 
 struct tally {
     __u64 matches;

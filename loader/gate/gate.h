@@ -29,6 +29,10 @@ struct gate {
     struct plan plan; /* in force when the gate was opened, or as last published */
 };
 
+#define PIN_ROOT RUN_DIRECTORY "/bpf"
+/* The programs in force, always a whole set, and the maps. */
+#define PINS_IN_FORCE PIN_ROOT "/current"
+
 /* Takes the lock that orders all changes, and holds it until gate_close or gate_unlock.
  * -ENOENT if no gate is loaded. Every failure is reported. Use: AUTO(gate_close) struct gate
  * gate = {0}. */
@@ -42,6 +46,10 @@ bool gate_is_loaded(void);
 /* Puts gate->plan in force, whole or not at all, and then matches the device nodes to it.
  * Reads the kept values that the plan lacks. When it returns, no hook uses the old policy. */
 int gate_publish(struct gate *gate);
+
+/* Publishes a newly resolved plan in place of gate->plan, and takes it over. Temporary grants and
+ * the state of unchanged monitors carry over; kept values are read afresh. */
+int gate_apply(struct gate *gate, struct plan *plan);
 
 int gate_unlock_user(const struct gate *gate, uint32_t uid);
 /* Frees counters (numbered as in enum role) that uid, or ANY_USER, owns on a CPU. */

@@ -47,7 +47,8 @@ struct plan_binding {
 
 struct plan_monitor {
     struct monitor_unit unit; /* unit.after counts in plan.monitors; the gate sets unit.id */
-    char name[MAX_MONITOR_NAME + 8];
+    char name[MAX_MONITOR_NAME + 7];
+    uint8_t disabled_by_policy; /* set by the gate; unit.disabled also follows `monitor disable` */
 };
 
 struct plan_kept {

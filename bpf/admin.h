@@ -1,0 +1,57 @@
+/* Root's changes to records that the hooks change too. They need the hooks' locks, which only a
+ * program can take. This one is attached to nothing: the loader runs it by hand, and it has the
+ * simplest type that may take a lock. */
+#pragma once
+
+#include "bpf/claims.h"
+#include "bpf/maps.h"
+
+INLINE void unlock_user(__u32 uid)
+{
+    struct user_record *user = map_at(&users, uid);
+    struct gate_state *gate = gate_state();
+
+    if (!user || !gate)
+        return;
+    bpf_spin_lock(&user->lock);
+    if (user->locked_out_by)
+        __sync_fetch_and_sub(&gate->lockouts, 1);
+    user->locked_out_by = 0;
+    for (__u32 i = 0; i < MAX_MONITORS; i++)
+        user->tallies[i].count = 0;
+    bpf_spin_unlock(&user->lock);
+}
+
+INLINE void release_counter(__u32 *owner, __u32 wanted, __u32 uid)
+{
+    if (wanted & 1 && (uid == ANY_USER || *owner == uid + 1))
+        *owner = 0;
+}
+
+INLINE void release_counters(const struct admin_request *request)
+{
+    struct cpu_record *record = map_at(&cpus, request->cpu);
+
+    if (!record)
+        return;
+    bpf_spin_lock(&record->lock);
+    for (__u32 i = 0; i < GENERAL_COUNTERS; i++)
+        release_counter(&record->claims.general[i], request->general >> i, request->uid);
+    for (__u32 i = 0; i < FIXED_COUNTERS; i++)
+        release_counter(&record->claims.fixed[i], request->fixed >> i, request->uid);
+    bpf_spin_unlock(&record->lock);
+}
+
+SEC("tc")
+int administer(struct __sk_buff *packet)
+{
+    struct admin_request request;
+
+    if (bpf_skb_load_bytes(packet, 0, &request, sizeof(request)))
+        return EINVAL;
+    if (request.verb == ADMIN_UNLOCK)
+        unlock_user(request.uid);
+    else
+        release_counters(&request);
+    return 0;
+}

@@ -1,0 +1,64 @@
+/* Attached only while the loader probes the kernel. They copy the stack during the loader's own
+ * calls, and cancel those calls before they reach a register. */
+#include "bpf/kernel.h"
+#include "bpf/sample.h"
+
+char LICENSE[] SEC("license") = "GPL";
+
+/* The loader's calls are those that root makes with this buffer. */
+__u64 probe_buffer;
+struct stack_sample sample;
+
+INLINE bool is_probe(__u64 buffer)
+{
+    return buffer == probe_buffer && (__u32)bpf_get_current_uid_gid() == 0;
+}
+
+INLINE int take_sample(void *context)
+{
+    __u64 base = address_of(context);
+
+    bpf_get_stack(context, sample.return_addresses, sizeof(sample.return_addresses), 0);
+    /* Word by word, since the stack may end sooner. */
+    for (__u32 i = 0; i < SAMPLE_WORDS; i++)
+        bpf_probe_read_kernel(&sample.stack[i], sizeof(__u64), (const __u64 *)base + i);
+    sample.context = base;
+    return -ECANCELED;
+}
+
+INLINE int note_position(const void *buffer, const void *position)
+{
+    if (is_probe(address_of(buffer)))
+        sample.position = address_of(position);
+    return 0;
+}
+
+SEC("fentry/vfs_read")
+int find_read(const unsigned long long *arguments)
+{
+    return note_position((const void *)arguments[1], (const void *)arguments[3]);
+}
+
+SEC("fentry/vfs_write")
+int find_write(const unsigned long long *arguments)
+{
+    return note_position((const void *)arguments[1], (const void *)arguments[3]);
+}
+
+SEC("lsm/file_permission")
+int BPF_PROG(sample_transfer, struct file *file)
+{
+    if (!is_msr_device(file->f_inode) ||
+        !is_probe(syscall_registers(bpf_get_current_task_btf())->si))
+        return 0;
+    return take_sample(ctx);
+}
+
+SEC("lsm/locked_down")
+int BPF_PROG(sample_ioctl, int reason)
+{
+    if (reason != (int)bpf_core_enum_value(enum lockdown_reason, LOCKDOWN_MSR) ||
+        !is_probe(syscall_registers(bpf_get_current_task_btf())->dx))
+        return 0;
+    return take_sample(ctx);
+}

@@ -1,0 +1,175 @@
+/* Which address spaces nobody else can write. The driver copies a value from user memory after the
+ * last hook, so a masked write() is only as safe as that memory is private.
+ *
+ * Trust takes a record, made at exec. Distrust only sets a bit in it, so it cannot fail. */
+#pragma once
+
+#include "bpf/maps.h"
+
+#include <linux/capability.h>
+#include <linux/magic.h>
+#include <linux/sched.h>
+
+INLINE struct task_record *history_of(const struct mm_struct *mm)
+{
+    __u64 owner = address_of(mm->owner);
+    struct task_record *record = bpf_map_lookup_elem(&tasks, &owner);
+
+    return record && record->memory_id == mm->context.ctx_id ? record : NULL;
+}
+
+INLINE bool owns_memory(const struct task_struct *task)
+{
+    return address_of(task->mm->owner) == address_of(task);
+}
+
+INLINE void mark_own_memory_shared(void)
+{
+    struct task_record *record = history_of(bpf_get_current_task_btf()->mm);
+
+    if (record)
+        __sync_fetch_and_or(&record->marks, MEMORY_SHARED);
+}
+
+/* No one can reach the new address space yet: exec still holds exec_update_lock. */
+SEC("lsm/bprm_committed_creds")
+int BPF_PROG(start_history)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct task_record fresh = {.memory_id = task->mm->context.ctx_id};
+    __u64 key = address_of(task);
+    struct task_record *record = bpf_map_lookup_elem(&tasks, &key);
+
+    /* In place: a replaced element may be reused while another hook still points to it. */
+    if (record)
+        *record = fresh;
+    else
+        bpf_map_update_elem(&tasks, &key, &fresh, BPF_NOEXIST);
+    return 0;
+}
+
+SEC("lsm/task_free")
+int BPF_PROG(forget_task, struct task_struct *task)
+{
+    __u64 key = address_of(task);
+
+    bpf_map_delete_elem(&tasks, &key);
+    bpf_map_delete_elem(&ioctls, &key);
+    return 0;
+}
+
+SEC("lsm/task_alloc")
+int BPF_PROG(note_clone, struct task_struct *child, unsigned long flags)
+{
+    const struct task_struct *task = bpf_get_current_task_btf();
+    struct task_record *record = flags & CLONE_VM ? history_of(task->mm) : NULL;
+
+    (void)child;
+    if (!record)
+        return 0;
+    /* The parent sleeps until a vfork child lets go. A second borrower could outlive that. */
+    bool loan = (flags & (CLONE_VFORK | CLONE_THREAD)) == CLONE_VFORK && owns_memory(task) &&
+                !(record->marks & MEMORY_LENT);
+    __sync_fetch_and_or(&record->marks, loan ? MEMORY_LENT : MEMORY_SHARED);
+    return 0;
+}
+
+/* The last hook before exec's point of no return, and before a vfork parent wakes. */
+SEC("lsm/bprm_creds_from_file")
+int BPF_PROG(end_loan)
+{
+    const struct task_struct *task = bpf_get_current_task_btf();
+    struct task_record *record = owns_memory(task) ? NULL : history_of(task->mm);
+
+    if (record && !task->io_uring)
+        __sync_fetch_and_and(&record->marks, ~(__u64)MEMORY_LENT);
+    return 0;
+}
+
+/* ptrace, process_vm_writev and another process's /proc/PID/mem all come through here. */
+SEC("lsm/ptrace_access_check")
+int BPF_PROG(check_attach, struct task_struct *target, unsigned int mode)
+{
+    struct task_record *record = mode & PTRACE_MODE_ATTACH ? history_of(target->mm) : NULL;
+
+    if (!record)
+        return 0;
+    bool trusted = holds_capability(bpf_get_current_task_btf()->cred, CAP_SYS_PTRACE);
+    if (!trusted && (record->marks & MEMORY_SEALED))
+        return -EPERM;
+    __u64 marks = __sync_fetch_and_or(&record->marks, MEMORY_SHARED);
+    return hook_result(!trusted && (marks & MEMORY_SEALED) ? -EPERM : 0);
+}
+
+INLINE bool name_starts_with(const struct qstr *name, __u32 first_four_bytes)
+{
+    __u32 start = 0;
+
+    bpf_probe_read_kernel(&start, sizeof(start), BPF_CORE_READ(name, name));
+    return start == first_four_bytes;
+}
+
+#define FOUR_BYTES(a, b, c, d) ((a) | (b) << 8 | (c) << 16 | (d) << 24)
+
+/* Whoever is handed a userfaultfd can register it, and fill a dropped page, after the check. */
+SEC("lsm/inode_init_security_anon")
+int BPF_PROG(note_userfaultfd, struct inode *inode, const struct qstr *name)
+{
+    (void)inode;
+    if (name_starts_with(name, FOUR_BYTES('[', 'u', 's', 'e')))
+        mark_own_memory_shared();
+    return 0;
+}
+
+/* A process opens its own /proc/PID/mem with no ptrace check, and can pass the descriptor on. */
+INLINE void note_memory_file(const struct file *file)
+{
+    if ((file->f_mode & FMODE_WRITE) && file->f_inode->i_sb->s_magic == PROC_SUPER_MAGIC &&
+        name_starts_with(&file->f_path.dentry->d_name, FOUR_BYTES('m', 'e', 'm', '\0')))
+        mark_own_memory_shared();
+}
+
+/* Whether the caller is alone in its address space. If so, it stays alone until its call returns:
+ * the seal turns attachers away, and only the caller itself could let anyone else in. */
+INLINE bool seal_memory(const struct task_struct *task)
+{
+    const struct mm_struct *mm = task->mm;
+    struct task_record *record = owns_memory(task) ? history_of(mm) : NULL;
+
+    if (!record || task->ptrace)
+        return false;
+    /* A device or the kernel may be writing to it: AIO, pinned pages, a GPU, a virtual machine. */
+    if (mm->ioctx_table || (memory_flags(mm) & MMF_HAS_PINNED) || mm->notifier_subscriptions)
+        return false;
+    __u64 marks = __sync_val_compare_and_swap(&record->marks, 0, MEMORY_SEALED);
+    return marks == 0 || marks == MEMORY_SEALED;
+}
+
+struct private_range {
+    __u64 end;
+    __u64 holds;
+};
+
+static long check_mapping(struct task_struct *task, struct vm_area_struct *vma, void *context)
+{
+    struct private_range *range = context;
+
+    (void)task;
+    /* Only private anonymous memory has no vm_ops. */
+    if (!vma->vm_ops && !(vma->vm_flags & VM_DROPPABLE) && range->end <= vma->vm_end)
+        range->holds = true;
+    return 0;
+}
+
+/* Whether the 8 bytes at `buffer` can change, other than to zero, only by the caller's own hand. */
+SUBROUTINE int is_private_value(__u64 buffer)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct private_range range = {.end = buffer + sizeof(__u64)};
+
+    if (!seal_memory(task))
+        return false;
+    /* A buffer outside any mapping is left to fail with EFAULT. */
+    long error = bpf_find_vma(task, buffer, check_mapping, &range, 0);
+    return error == -ENOENT ? -EFAULT : !error && range.holds;
+}

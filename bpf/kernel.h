@@ -1,0 +1,207 @@
+/* The kernel's types, cut down to the fields that the programs read. libbpf finds the real offsets
+ * when it loads them, so the build needs no kernel. */
+#pragma once
+
+#include "bpf/abi.h"
+
+#include <asm/unistd_64.h>
+#include <linux/bpf.h>
+#include <linux/errno.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_tracing.h>
+
+/* BPF_PROG gives every hook a `ctx` that few of them use. */
+#pragma clang diagnostic ignored "-Wunused-parameter"
+
+/* Macros leave no trace in BTF. These have kept their values from Linux 6.1 on. */
+#define MINOR_BITS 20
+#define MAY_WRITE 0x2
+#define FMODE_WRITE 0x2
+#define PF_IO_WORKER 0x10
+#define PF_KTHREAD 0x200000
+#define PTRACE_MODE_ATTACH 0x2
+#define MMF_HAS_PINNED (1ULL << 27)
+#define VM_DROPPABLE (1ULL << 40)
+#define S_IFMT 0170000
+#define S_IFCHR 0020000
+#define MAX_ERRNO 4095
+
+enum lockdown_reason {
+    LOCKDOWN_MSR,
+};
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+typedef struct {
+    __u32 val;
+} kernel_id;
+
+struct user_namespace {
+    int level;
+};
+
+struct group_info {
+    int ngroups;
+    kernel_id gid[];
+};
+
+struct capabilities {
+    __u64 val;
+};
+
+struct cred {
+    kernel_id euid;
+    kernel_id egid;
+    struct capabilities cap_effective;
+    struct user_namespace *user_ns;
+    struct group_info *group_info;
+};
+
+struct cred___before_6_3 {
+    struct {
+        __u32 cap[2];
+    } cap_effective;
+};
+
+struct super_block {
+    unsigned long s_magic;
+};
+
+struct inode {
+    unsigned short i_mode;
+    __u32 i_rdev;
+    struct super_block *i_sb;
+};
+
+struct qstr {
+    const unsigned char *name;
+};
+
+struct dentry {
+    struct qstr d_name;
+    struct inode *d_inode;
+};
+
+struct path {
+    struct dentry *dentry;
+};
+
+struct nameidata {
+    struct path path;
+};
+
+struct file {
+    unsigned int f_mode;
+    struct inode *f_inode;
+    const struct cred *f_cred;
+    struct path f_path;
+};
+
+struct mm_struct {
+    struct {
+        __u64 ctx_id;
+    } context;
+    unsigned long flags;
+    struct task_struct *owner;
+    void *ioctx_table;
+    void *notifier_subscriptions;
+};
+
+struct mm_struct___from_6_18 {
+    struct {
+        unsigned long __mm_flags[1];
+    } flags;
+};
+
+struct vm_area_struct {
+    unsigned long vm_end;
+    unsigned long vm_flags;
+    const void *vm_ops;
+};
+
+struct task_struct {
+    unsigned int flags;
+    unsigned int ptrace;
+    struct mm_struct *mm;
+    const struct cred *cred;
+    struct nameidata *nameidata;
+    void *io_uring;
+};
+
+struct pt_regs {
+    unsigned long r10;
+    unsigned long dx;
+    unsigned long si;
+    unsigned long orig_ax;
+};
+
+struct cpu_hw_events {
+    unsigned long active_mask[1];
+};
+
+#pragma clang attribute pop
+
+/* The verifier checks a global function once, however many places call it. It must return an int,
+ * and test its pointer arguments for NULL. */
+#define SUBROUTINE __attribute__((noinline))
+
+/* The verifier allows no arithmetic on a pointer, but takes this no-op to yield a number. */
+INLINE __u64 address_of(const void *pointer)
+{
+    __u64 address = (__u64)pointer;
+
+    asm volatile("%0 = le64 %0" : "+r"(address));
+    return address;
+}
+
+/* From Linux 6.12 on, the verifier wants proof that a hook returns 0 or an errno. */
+INLINE int hook_result(long result)
+{
+    asm volatile("" : "+r"(result));
+    if (result > 0)
+        return -EACCES;
+    asm volatile("" : "+r"(result));
+    return result < -MAX_ERRNO ? -EACCES : (int)result;
+}
+
+INLINE const struct pt_regs *syscall_registers(struct task_struct *task)
+{
+    return (const struct pt_regs *)bpf_task_pt_regs(task);
+}
+
+/* A capability inside a user namespace counts for nothing here. */
+INLINE bool holds_capability(const struct cred *cred, unsigned capability)
+{
+    __u64 effective = bpf_core_field_exists(cred->cap_effective.val)
+                          ? cred->cap_effective.val
+                          : ((const struct cred___before_6_3 *)cred)->cap_effective.cap[0];
+
+    return (effective >> capability & 1) && cred->user_ns->level == 0;
+}
+
+INLINE __u64 memory_flags(const struct mm_struct *mm)
+{
+    if (bpf_core_field_exists(mm->flags))
+        return mm->flags;
+    return ((const struct mm_struct___from_6_18 *)mm)->flags.__mm_flags[0];
+}
+
+INLINE bool has_msr_major(const struct inode *inode)
+{
+    return inode->i_rdev >> MINOR_BITS == MSR_DEVICE_MAJOR;
+}
+
+/* By type too: Xen's block devices have the same major number. */
+INLINE bool is_msr_device(const struct inode *inode)
+{
+    return has_msr_major(inode) && (inode->i_mode & S_IFMT) == S_IFCHR;
+}
+
+INLINE __u32 cpu_of_device(const struct inode *inode)
+{
+    return inode->i_rdev & ((1U << MINOR_BITS) - 1);
+}

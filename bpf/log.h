@@ -1,0 +1,91 @@
+/* The log: a ring of entries for each user, so that one user's flood overwrites only their own. */
+#pragma once
+
+#include "bpf/maps.h"
+
+INLINE void ring_doorbell(void)
+{
+    __u64 nothing = 0;
+
+    bpf_ringbuf_output(&doorbell, &nothing, sizeof(nothing), BPF_RB_FORCE_WAKEUP);
+}
+
+INLINE bool same_event(const struct log_entry *a, const struct log_entry *b)
+{
+    const __u64 *name_a = (const __u64 *)a->command, *name_b = (const __u64 *)b->command;
+
+    return a->msr == b->msr && a->cpu == b->cpu && a->operation == b->operation &&
+           a->known == b->known && a->value == b->value && a->monitor == b->monitor &&
+           a->verdict.reason == b->verdict.reason && a->verdict.bits == b->verdict.bits &&
+           a->verdict.min == b->verdict.min && a->verdict.max == b->verdict.max &&
+           name_a[0] == name_b[0] && name_a[1] == name_b[1];
+}
+
+INLINE bool count_repeat(struct log_entry *latest, const struct log_entry *entry)
+{
+    if (!latest || !same_event(latest, entry))
+        return false;
+    latest->last_ns = entry->last_ns;
+    latest->pid = entry->pid;
+    __sync_fetch_and_add(&latest->count, 1);
+    ring_doorbell();
+    return true;
+}
+
+/* Once the log is crowded, a new entry costs its user a recent one. That keeps the last quarter of
+ * the log for users who have few entries, however many others flood it. */
+#define CROWDED_LOG (LOG_ENTRIES / 4 * 3)
+#define ENTRIES_WHEN_CROWDED 16
+
+INLINE bool store_entry(struct gate_state *gate, const struct log_key *key,
+                        const struct log_entry *entry)
+{
+    struct log_key recent = *key;
+
+    if (!bpf_map_update_elem(&events, key, entry, BPF_EXIST))
+        return true;
+    recent.position = (entry->sequence - ENTRIES_WHEN_CROWDED) % LOG_ENTRIES_PER_USER;
+    if (gate->log_entries >= CROWDED_LOG && !bpf_map_delete_elem(&events, &recent))
+        __sync_fetch_and_sub(&gate->log_entries, 1);
+    if (bpf_map_update_elem(&events, key, entry, BPF_NOEXIST))
+        return false;
+    __sync_fetch_and_add(&gate->log_entries, 1);
+    return true;
+}
+
+/* monitor is the id of the unit that fired, or 0 for a refusal. */
+SUBROUTINE int log_event(const struct query *query, __u32 monitor)
+{
+    struct gate_state *gate = gate_state();
+    if (!query || !gate)
+        return 0;
+    struct user_record *user = user_record(query->opener.uid);
+    struct log_key key = {.uid = query->opener.uid, .kind = monitor ? LOG_MONITOR : LOG_REFUSAL};
+    struct log_entry entry = {
+        .count = 1,
+        .value = query->known & KNOWN_VALUE ? query->value : 0,
+        .verdict = query->verdict,
+        .pid = (__u32)(bpf_get_current_pid_tgid() >> 32),
+        .msr = query->msr,
+        .monitor = monitor,
+        .cpu = (__u16)query->opener.cpu,
+        .operation = query->operation,
+        .known = query->known,
+    };
+
+    entry.first_ns = entry.last_ns = bpf_ktime_get_boot_ns();
+    bpf_get_current_comm(entry.command, sizeof(entry.command));
+    if (user) {
+        __u64 *sequence = &user->log_sequence[monitor ? LOG_MONITOR : LOG_REFUSAL];
+
+        key.position = (*sequence - 1) % LOG_ENTRIES_PER_USER;
+        if (count_repeat(bpf_map_lookup_elem(&events, &key), &entry))
+            return 0;
+        entry.sequence = __sync_fetch_and_add(sequence, 1);
+        key.position = entry.sequence % LOG_ENTRIES_PER_USER;
+    }
+    if (!user || !store_entry(gate, &key, &entry))
+        __sync_fetch_and_add(&gate->unlogged, 1);
+    ring_doorbell();
+    return 0;
+}

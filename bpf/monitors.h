@@ -1,0 +1,165 @@
+/* Programmable monitors: match an access, count it for its user, and act at the threshold. */
+#pragma once
+
+#include "bpf/log.h"
+
+INLINE __u64 access_word(__u32 msr, __u32 cpu, __u64 operation)
+{
+    return (__u64)msr << EVENT_MSR_SHIFT | (__u64)cpu << EVENT_CPU_SHIFT |
+           operation << EVENT_OP_SHIFT;
+}
+
+INLINE bool matches(const struct match *match, __u64 word)
+{
+    return (word & match->mask) == match->value;
+}
+
+INLINE const struct monitor_bank *bank_of(__u32 generation)
+{
+    return map_at(&monitors, generation & 1);
+}
+
+/* A bit for each unit that matches. */
+SUBROUTINE int matching_units(__u32 generation, __u32 count, __u64 access, __u64 value, __u32 uid)
+{
+    const struct monitor_bank *bank = bank_of(generation);
+    int matching = 0;
+
+    if (!bank)
+        return 0;
+#pragma unroll
+    for (__u32 i = 0; i < MAX_MONITORS; i++) {
+        const struct monitor_unit *unit = &bank->units[i];
+
+        if (i >= count)
+            break;
+        if (matches(&unit->access, access) && matches(&unit->value, value) &&
+            matches(&unit->user, uid) && !unit->disabled)
+            matching |= 1 << i;
+    }
+    return matching;
+}
+
+/* The loader keeps indexes in range. This shows the verifier, in a form that clang cannot move. */
+INLINE __u64 unit_index(__u64 index)
+{
+    asm volatile("if %0 < %1 goto +1; %0 = 0" : "+r"(index) : "i"(MAX_MONITORS));
+    return index;
+}
+
+INLINE const struct monitor_unit *unit_at(__u32 generation, __u32 index)
+{
+    const struct monitor_bank *bank = bank_of(generation);
+
+    if (!bank)
+        return NULL;
+    return &bank->units[unit_index(index)];
+}
+
+INLINE struct tally *tally_of(struct user_record *user, const struct monitor_unit *unit)
+{
+    if (!user || !unit)
+        return NULL;
+    return &user->tallies[unit_index(unit->tally)];
+}
+
+SUBROUTINE int is_armed(__u32 generation, __u32 index, __u32 uid)
+{
+    const struct monitor_unit *unit = unit_at(generation, index);
+
+    if (!unit || !unit->after)
+        return true;
+    const struct monitor_unit *other = unit_at(generation, unit->after - 1U);
+    const struct tally *tally = tally_of(map_at(&users, uid), other);
+    return other && tally && tally->id == other->id && tally->fired;
+}
+
+/* The caller holds the user's lock. Returns whether the unit fires. */
+INLINE bool count_match(struct tally *tally, const struct monitor_unit *unit, __u64 now)
+{
+    if (tally->id != unit->id)
+        *tally = (struct tally){.id = unit->id};
+    if (unit->within_ns && now > tally->window_start_ns + unit->within_ns)
+        tally->count = 0;
+    if (!tally->count)
+        tally->window_start_ns = now;
+    tally->matches++;
+    if (++tally->count < unit->threshold)
+        return false;
+    tally->count = 0;
+    tally->fired++;
+    return true;
+}
+
+SUBROUTINE int step_unit(const struct query *query, __u32 generation, __u32 index)
+{
+    if (!query)
+        return 0;
+    const struct monitor_unit *unit = unit_at(generation, index);
+    struct user_record *user = user_record(query->opener.uid);
+    struct tally *tally = tally_of(user, unit);
+    struct gate_state *gate = gate_state();
+    __u64 now = bpf_ktime_get_boot_ns();
+    if (!unit || !user || !tally || !gate)
+        return 0;
+
+    bpf_spin_lock(&user->lock);
+    bool fires = count_match(tally, unit, now);
+    if (fires && unit->action == ACTION_LOCKOUT && !user->locked_out_by) {
+        user->locked_out_by = unit->id;
+        __sync_fetch_and_add(&gate->lockouts, 1);
+    }
+    bpf_spin_unlock(&user->lock);
+
+    if (!fires)
+        return 0;
+    log_event(query, unit->id);
+    if (unit->action == ACTION_SIGNAL)
+        bpf_send_signal(unit->signal);
+    return 0;
+}
+
+struct monitor_run {
+    const struct query *query;
+    __u32 generation;
+    __u32 units;
+};
+
+static long drop_if_unarmed(__u32 index, void *context)
+{
+    struct monitor_run *run = context;
+
+    if ((run->units >> index & 1) && !is_armed(run->generation, index, run->query->opener.uid))
+        run->units &= ~(1U << index);
+    return 0;
+}
+
+static long step_if_matching(__u32 index, void *context)
+{
+    const struct monitor_run *run = context;
+
+    if (run->units >> index & 1)
+        step_unit(run->query, run->generation, index);
+    return 0;
+}
+
+SUBROUTINE int run_monitors(const struct query *query, __u32 generation, __u32 count)
+{
+    if (!query)
+        return 0;
+    __u64 access = access_word(query->msr, query->opener.cpu, query->operation) |
+                   (__u64)(query->verdict.reason != REASON_ALLOWED) << EVENT_REFUSED_SHIFT |
+                   (__u64)(query->known & KNOWN_VALUE) / KNOWN_VALUE << EVENT_VALUED_SHIFT;
+    struct monitor_run run = {
+        .query = query,
+        .generation = generation,
+        .units = (__u32)matching_units(generation, count, access, query->value, query->opener.uid),
+    };
+
+    if (!run.units)
+        return 0;
+    /* Settled first, so that one access cannot both arm a unit and count for it. */
+    bpf_loop(count, drop_if_unarmed, &run, 0);
+    bpf_loop(count, step_if_matching, &run, 0);
+    return 0;
+}

@@ -1,0 +1,64 @@
+/* Opening and closing the device. */
+#pragma once
+
+#include "bpf/files.h"
+#include "bpf/history.h"
+#include "bpf/policy.h"
+
+SEC("lsm/file_open")
+int BPF_PROG(record_open, struct file *file)
+{
+    if (!has_msr_major(file->f_inode)) {
+        note_memory_file(file);
+        return 0;
+    }
+    return hook_result(is_confined(file) ? record_file(address_of(file), file->f_cred->euid.val)
+                                         : 0);
+}
+
+/* By address alone: the file has let go of its inode by now. */
+SEC("lsm/file_free_security")
+int BPF_PROG(record_close, struct file *file)
+{
+    struct file_slot *slot = find_slot(address_of(file));
+
+    if (slot)
+        free_slot(slot);
+    return 0;
+}
+
+/* The node that the caller is opening at this moment decides. A note left by file_open could go
+ * stale, and then answer for /dev/mem. */
+static SUBROUTINE bool is_granted_open(const struct cred *cred)
+{
+    const struct task_struct *task = bpf_get_current_task_btf();
+    const struct inode *inode = task->nameidata->path.dentry->d_inode;
+
+    /* Whoever has the capability gets the kernel's own answer. */
+    if (!is_msr_device(inode) || holds_capability(cred, CAP_SYS_RAWIO))
+        return false;
+    struct query query = {.opener = opener_from(cred, cpu_of_device(inode))};
+    const struct user_record *user = map_at(&users, query.opener.uid);
+    const struct gate_state *gate = gate_state();
+
+    /* record_open ran first, so `unload` either counts this file or has set `closing`. */
+    return gate && !gate->closing && user && user->open_files && holds_grant(&query);
+}
+
+/* The driver demands CAP_SYS_RAWIO, and an LSM can only refuse. The trampoline sees 64 bits that
+ * are not zero and skips security_capable; its caller sees an int that is zero. */
+#define CAPABLE (1L << 32)
+
+/* A program of this kind is skipped while a preempted task is inside it. That only refuses an
+ * open, and with three copies it is rare. */
+#define OPENING_PROGRAM(name)                                                                  \
+    SEC("fmod_ret/security_capable")                                                           \
+    long BPF_PROG(name, const struct cred *cred, struct user_namespace *space, int capability) \
+    {                                                                                          \
+        (void)space;                                                                           \
+        return capability == CAP_SYS_RAWIO && is_granted_open(cred) ? CAPABLE : 0;             \
+    }
+
+OPENING_PROGRAM(grant_open_1)
+OPENING_PROGRAM(grant_open_2)
+OPENING_PROGRAM(grant_open_3)

@@ -1,0 +1,128 @@
+/* The questions that the hooks put to the policy in force. Each reads one policy, whole. */
+#pragma once
+
+#include "bpf/maps.h"
+
+#include <linux/capability.h>
+
+INLINE const union cell *policy_cell(void *cells, __u32 index)
+{
+    return map_at(cells, index);
+}
+
+INLINE __u32 group_at(__u64 groups, __u32 index)
+{
+    __u32 gid;
+
+    /* (gid_t)-1 is no group. */
+    return bpf_probe_read_kernel(&gid, sizeof(gid), (const __u32 *)groups + index) ? ~0U : gid;
+}
+
+INLINE void repeat(__u32 times, long (*step)(__u32 index, void *search), void *search)
+{
+    bpf_loop(times, step, search, 0);
+}
+
+#include "bpf/decide.h"
+
+INLINE bool open_policy(struct search *search)
+{
+    search->policy = map_at(&policy, 0);
+    search->header = search->policy ? map_at(search->policy, 0) : NULL;
+    return search->header;
+}
+
+SUBROUTINE int consult_policy(struct query *query)
+{
+    struct search search;
+
+    if (!query)
+        return 0;
+    query->verdict.reason = REASON_UNLISTED;
+    if (open_policy(&search))
+        decide(search.policy, search.header, query);
+    return 0;
+}
+
+static long match_binding(__u32 index, void *context)
+{
+    const struct search *search = context;
+    const union cell *cell = policy_cell(search->policy, search->header->bindings_at + index);
+
+    if (!cell || !binding_covers(search, &cell->binding))
+        return 0;
+    search->query->verdict.reason = REASON_ALLOWED;
+    return 1;
+}
+
+/* Whether query->opener is granted anything on its CPU. */
+SUBROUTINE int holds_grant(struct query *query)
+{
+    struct search search = {.query = query};
+
+    if (!query || !open_policy(&search))
+        return false;
+    query->verdict.reason = REASON_UNLISTED;
+    repeat(search.header->binding_count, match_binding, &search);
+    return query->verdict.reason == REASON_ALLOWED;
+}
+
+struct exemption_search {
+    struct search search;
+    __u32 uid;
+    __u32 found;
+};
+
+static long match_exemption(__u32 index, void *context)
+{
+    struct exemption_search *wanted = context;
+    const union cell *cell =
+        policy_cell(wanted->search.policy, wanted->search.header->bindings_at + index);
+
+    if (!cell || cell->binding.kind != SUBJECT_EXEMPT || cell->binding.id != wanted->uid)
+        return 0;
+    wanted->found = true;
+    return 1;
+}
+
+SUBROUTINE int is_exempt(__u32 uid)
+{
+    struct exemption_search wanted = {.uid = uid};
+
+    if (open_policy(&wanted.search))
+        repeat(wanted.search.header->binding_count, match_exemption, &wanted);
+    return wanted.found != 0;
+}
+
+/* The opener decides, not the caller: a setuid program may have been handed the descriptor. */
+INLINE bool is_confined(const struct file *file)
+{
+    const struct cred *cred = file->f_cred;
+
+    if (!is_msr_device(file->f_inode))
+        return false;
+    if (!holds_capability(cred, CAP_SYS_RAWIO))
+        return true;
+    return cred->euid.val != 0 && !is_exempt(cred->euid.val);
+}
+
+INLINE struct opener opener_from(const struct cred *cred, __u32 cpu)
+{
+    const struct group_info *groups = cred->group_info;
+
+    return (struct opener){
+        .groups = address_of(groups) + bpf_core_field_offset(groups->gid),
+        .group_count = (__u32)groups->ngroups,
+        .uid = cred->euid.val,
+        .gid = cred->egid.val,
+        .cpu = cpu,
+    };
+}
+
+INLINE struct opener opener_of(const struct file *file)
+{
+    struct opener opener = opener_from(file->f_cred, cpu_of_device(file->f_inode));
+
+    opener.file = address_of(file);
+    return opener;
+}

@@ -1,0 +1,14 @@
+/* What the calibrating programs hand to the loader. */
+#pragma once
+
+#include <linux/types.h>
+
+#define SAMPLE_WORDS 96
+#define SAMPLE_CALLS 24
+
+struct stack_sample {
+    __u64 context;  /* the hook's; 0 until a hook has run */
+    __u64 position; /* the address of the offset that the driver would be given */
+    __u64 return_addresses[SAMPLE_CALLS];
+    __u64 stack[SAMPLE_WORDS]; /* from the context upwards */
+};
