@@ -1,0 +1,83 @@
+#include "gate/descriptors.h"
+
+#include "util/account.h"
+#include "util/cleanup.h"
+#include "util/file.h"
+#include "util/memory.h"
+#include "util/report.h"
+
+#include <bpf/bpf.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <inttypes.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+int count_descriptors(const struct gate *gate, struct descriptors *descriptors)
+{
+    struct bpf_map_info info = {0};
+    uint32_t info_size = sizeof(info);
+
+    if (bpf_obj_get_info_by_fd(gate->maps[MAP_FILES], &info, &info_size))
+        return system_failure("cannot read the table of descriptors");
+    size_t size = info.max_entries * sizeof(struct file_slot);
+    struct file_slot *slots = mmap(NULL, size, PROT_READ, MAP_SHARED, gate->maps[MAP_FILES], 0);
+    if (slots == MAP_FAILED)
+        return system_failure("cannot map the table of descriptors");
+
+    *descriptors = (struct descriptors){0};
+    for (size_t i = 0; i < info.max_entries; i++) {
+        descriptors->count += slots[i].file != 0;
+        descriptors->allowed[OP_READ] += slots[i].allowed[OP_READ];
+        descriptors->allowed[OP_WRITE] += slots[i].allowed[OP_WRITE];
+    }
+    munmap(slots, size);
+    return 0;
+}
+
+/* This covers descriptors that no process holds, such as one on its way through a socket. */
+static void report_openers(const struct gate *gate)
+{
+    struct user_record user;
+    uint32_t uid;
+
+    for (const uint32_t *previous = NULL;
+         bpf_map_get_next_key(gate->maps[MAP_USERS], previous, &uid) == 0; previous = &uid) {
+        if (bpf_map_lookup_elem(gate->maps[MAP_USERS], &uid, &user) || !user.open_files)
+            continue;
+        AUTO_FREE char *name = account_name(SUBJECT_USER, uid);
+        notice("user %s (uid %u) opened %" PRIu64 " confined descriptor%s", name, uid,
+               (uint64_t)user.open_files, user.open_files == 1 ? "" : "s");
+    }
+}
+
+static void report_processes(void)
+{
+    long reported = 0;
+    glob_t found;
+
+    if (glob("/proc/[0-9]*/fd/*", GLOB_NOSORT, NULL, &found))
+        return;
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        long pid = strtol(found.gl_pathv[i] + sizeof("/proc"), NULL, 10);
+        struct statx node;
+
+        /* Without syncing, so that a user's stalled file system cannot stall root. */
+        if (pid == reported ||
+            statx(AT_FDCWD, found.gl_pathv[i], AT_STATX_DONT_SYNC, STATX_TYPE, &node) ||
+            !S_ISCHR(node.stx_mode) || node.stx_rdev_major != MSR_DEVICE_MAJOR)
+            continue;
+        AUTO_FREE char *path = xasprintf("/proc/%ld/comm", pid);
+        AUTO_FREE char *command = file_first_line(path);
+        notice("process %ld (%s) holds the msr device", pid, command ? command : "?");
+        reported = pid;
+    }
+    globfree(&found);
+}
+
+void report_holders(const struct gate *gate)
+{
+    report_openers(gate);
+    report_processes();
+}

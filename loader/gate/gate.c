@@ -1,0 +1,146 @@
+/* Finding the running gate. */
+#include "gate/internal.h"
+
+#include "util/cleanup.h"
+#include "util/memory.h"
+#include "util/report.h"
+
+#include <bpf/bpf.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+
+/* Outside RUN_DIRECTORY, which `unload` removes while it holds the lock. */
+#define LOCK_PATH RUN_DIRECTORY ".lock"
+
+const char *const map_names[MAP_COUNT] = {
+    [MAP_STATE] = "state",       [MAP_POLICY] = "policy", [MAP_MONITORS] = "monitors",
+    [MAP_FILES] = "files",       [MAP_TASKS] = "tasks",   [MAP_IOCTLS] = "ioctls",
+    [MAP_USERS] = "users",       [MAP_CPUS] = "cpus",     [MAP_LOG] = "events",
+    [MAP_DOORBELL] = "doorbell",
+};
+
+char *plan_path(uint32_t generation)
+{
+    return xasprintf(RUN_DIRECTORY "/plan.%u", generation);
+}
+
+bool gate_is_loaded(void)
+{
+    return access(LIVE_PLAN_PATH, F_OK) == 0;
+}
+
+int gate_lock(struct gate *gate)
+{
+    struct cpuset possible;
+
+    if (geteuid() != 0)
+        return failure(-EPERM, "this command needs root");
+    gate->lock = open(LOCK_PATH, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (gate->lock < 0 || flock(gate->lock, LOCK_EX))
+        return system_failure("cannot lock %s", LOCK_PATH);
+    int error = cpuset_read("possible", &possible);
+    if (!error)
+        gate->cpu_count = cpuset_limit(&possible);
+    return error;
+}
+
+int gate_map_state(struct gate *gate)
+{
+    void *state = mmap(NULL, sizeof(*gate->state), PROT_READ | PROT_WRITE, MAP_SHARED,
+                       gate->maps[MAP_STATE], 0);
+
+    if (state == MAP_FAILED)
+        return system_failure("cannot map the gate's state");
+    gate->state = state;
+    return 0;
+}
+
+static int open_map(struct gate *gate, enum gate_map map)
+{
+    AUTO_FREE char *path = xasprintf(PINS_IN_FORCE "/%s", map_names[map]);
+
+    gate->maps[map] = bpf_obj_get(path);
+    return gate->maps[map] < 0 ? system_failure("cannot open %s", path) : 0;
+}
+
+/* The kernel says which plan is in force: a loader may have died after it wrote another. */
+static int read_plan_in_force(struct gate *gate)
+{
+    const uint32_t first = 0;
+    struct monitor_bank bank;
+    union cell header;
+    uint32_t id;
+
+    if (bpf_map_lookup_elem(gate->maps[MAP_POLICY], &first, &id))
+        return system_failure("cannot find the policy in force");
+    AUTO_CLOSE int cells = bpf_map_get_fd_by_id(id);
+    if (cells < 0 || bpf_map_lookup_elem(cells, &first, &header))
+        return system_failure("cannot read the policy in force");
+    gate->generation = header.header.generation;
+
+    AUTO_FREE char *path = plan_path(gate->generation);
+    int error = plan_load(path, &gate->plan);
+    if (error)
+        return error == -ENOENT ? failure(-EINVAL, "%s is missing", path) : error;
+
+    /* `monitor disable` writes the bank alone. */
+    const uint32_t bank_index = gate->generation & 1;
+    if (bpf_map_lookup_elem(gate->maps[MAP_MONITORS], &bank_index, &bank))
+        return system_failure("cannot read the monitors");
+    for (size_t i = 0; i < gate->plan.monitor_count && i < MAX_MONITORS; i++)
+        gate->plan.monitors[i].unit.disabled = bank.units[i].disabled;
+    return 0;
+}
+
+int gate_attach_pinned(struct gate *gate)
+{
+    if (access(PINS_IN_FORCE, F_OK))
+        return errno == ENOENT ? -ENOENT : system_failure("cannot reach %s", PINS_IN_FORCE);
+
+    int error = open_map(gate, MAP_STATE);
+    if (!error)
+        error = gate_map_state(gate);
+    if (!error && gate->state->layout != MSRGATE_LAYOUT)
+        error = failure(-EPROTO,
+                        "the running gate has layout %u, and this msrgate knows only layout %d; "
+                        "use the newer msrgate that loaded it",
+                        gate->state->layout, MSRGATE_LAYOUT);
+    for (enum gate_map map = MAP_STATE + 1; map < MAP_COUNT && !error; map++)
+        error = open_map(gate, map);
+    if (!error)
+        error = read_plan_in_force(gate);
+    /* A gate with a part missing must not pass for no gate. */
+    return error == -ENOENT ? -EINVAL : error;
+}
+
+int gate_open(struct gate *gate)
+{
+    int error = gate_lock(gate);
+
+    if (!error)
+        error = gate_attach_pinned(gate);
+    if (error == -ENOENT)
+        notice("no gate is loaded; see `msrgate load --help`");
+    return error;
+}
+
+void gate_unlock(struct gate *gate)
+{
+    if (gate->lock > 0)
+        close(gate->lock);
+    gate->lock = 0;
+}
+
+void gate_close(struct gate *gate)
+{
+    for (size_t i = 0; i < MAP_COUNT; i++) {
+        if (gate->maps[i] > 0)
+            close(gate->maps[i]);
+    }
+    if (gate->state)
+        munmap(gate->state, sizeof(*gate->state));
+    plan_free(&gate->plan);
+    gate_unlock(gate);
+    *gate = (struct gate){0};
+}

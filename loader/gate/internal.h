@@ -1,0 +1,60 @@
+/* What the files of this folder share. */
+#pragma once
+
+#include "gate/gate.h"
+
+/* A set of programs on its way in or out. Whatever is found here can be removed. */
+#define PINS_IN_TRANSIT PIN_ROOT "/transit"
+#define ADMIN_PIN "administer"
+
+extern const char *const map_names[MAP_COUNT];
+
+/* gate_open in two steps. The second returns -ENOENT in silence if no gate is loaded. */
+int gate_lock(struct gate *gate);
+int gate_attach_pinned(struct gate *gate);
+/* Maps gate->maps[MAP_STATE]. */
+int gate_map_state(struct gate *gate);
+char *plan_path(uint32_t generation);
+
+/* gate_publish without the device nodes. */
+int publish_to_kernel(struct gate *gate);
+
+int pins_mount(void);
+/* Returns when the programs that were pinned in transit are detached. */
+int pins_remove_transit(void);
+/* Removes all of RUN_DIRECTORY. No set may be in force. */
+int pins_remove_all(void);
+
+/* Gives the plan's subjects ACLs on their CPUs' nodes, and adds the msr_safe names. */
+int nodes_open(const struct plan *plan, const struct cpuset *cpus);
+int nodes_restore(void);
+
+struct gate_bpf;
+/* Has the programs verified. They take over the gate's maps, or else give it new ones. */
+int programs_load(struct gate *gate, bool may_write_user_memory, struct gate_bpf **programs);
+int programs_attach(struct gate_bpf *programs);
+int programs_pin_in_transit(const struct gate_bpf *programs);
+void programs_close(struct gate_bpf **programs);
+/* Keeps libbpf's chatter off the terminal, but not its warnings. */
+void quiet_libbpf(void);
+
+struct calibration {
+    struct calibrate_bpf *programs; /* while attached, they cancel calls that use probe_buffer */
+    uint32_t probe_buffer[8];
+    unsigned cpu;
+    bool locked_down;
+    uint64_t driver;
+    struct frame_layout frames[FRAME_COUNT];
+};
+
+/* No CPU has this register, so a probe that got through would only fault. */
+#define PROBE_REGISTER 0xdeadbeefU
+
+int calibrate(struct calibration *calibration);
+void calibration_store(const struct calibration *calibration, struct gate_state *state);
+void calibration_close(struct calibration *calibration);
+/* A number that changes when the msr module is loaded anew; 0 while it is absent. */
+uint64_t driver_instance(void);
+
+/* The grant that it publishes for its probes is gone from gate->plan, to end with the next one. */
+int attach_and_prove(struct gate *gate, struct gate_bpf *programs, struct calibration *calibration);

@@ -1,0 +1,166 @@
+/* The device nodes' permissions, a second lock, and their other name. */
+#include "gate/internal.h"
+
+#include "util/cleanup.h"
+#include "util/memory.h"
+#include "util/msr.h"
+#include "util/report.h"
+
+#include <acl/libacl.h>
+#include <string.h>
+#include <sys/xattr.h>
+
+/* What the node had before the gate. It lies on the node, so a CPU's new node starts afresh. */
+#define ORIGINAL_ACL "trusted.msrgate.acl"
+#define MAX_ACL_TEXT 4096
+#define ALIAS_FORMAT MSR_NODE_FORMAT "_safe"
+#define ALIAS_TARGET "msr"
+#define MSR_SAFE_MODULE "/sys/module/msr_safe"
+
+static void free_acl(acl_t *acl)
+{
+    if (*acl)
+        acl_free(*acl);
+}
+
+static acl_t saved_acl(const char *path)
+{
+    char text[MAX_ACL_TEXT + 1] = "";
+
+    return getxattr(path, ORIGINAL_ACL, text, MAX_ACL_TEXT) < 0 ? NULL : acl_from_text(text);
+}
+
+static acl_t original_acl(const char *path)
+{
+    acl_t acl = saved_acl(path);
+
+    if (acl || errno != ENODATA)
+        return acl;
+    AUTO(free_acl) acl_t present = acl_get_file(path, ACL_TYPE_ACCESS);
+    char *text = present ? acl_to_any_text(present, NULL, ',', TEXT_NUMERIC_IDS) : NULL;
+    if (!text)
+        return NULL;
+    int failed = setxattr(path, ORIGINAL_ACL, text, strlen(text), 0);
+    acl_free(text);
+    return failed ? NULL : saved_acl(path);
+}
+
+static acl_entry_t find_entry(acl_t acl, acl_tag_t wanted_tag, id_t wanted_id)
+{
+    acl_entry_t entry;
+
+    for (int which = ACL_FIRST_ENTRY; acl_get_entry(acl, which, &entry) == 1;
+         which = ACL_NEXT_ENTRY) {
+        acl_tag_t tag;
+
+        if (acl_get_tag_type(entry, &tag) || tag != wanted_tag)
+            continue;
+        id_t *id = acl_get_qualifier(entry);
+        bool same = id && *id == wanted_id;
+        acl_free(id);
+        if (same)
+            return entry;
+    }
+    return NULL;
+}
+
+static int admit(acl_t *acl, const struct plan_binding *binding)
+{
+    acl_tag_t tag = binding->kind == SUBJECT_GROUP ? ACL_GROUP : ACL_USER;
+    acl_entry_t entry = find_entry(*acl, tag, binding->id);
+    acl_permset_t permissions;
+
+    if (!entry && (acl_create_entry(acl, &entry) || acl_set_tag_type(entry, tag) ||
+                   acl_set_qualifier(entry, &binding->id)))
+        return -1;
+    /* Also for a grant that only reads: likwid and PCM open for writing all the same. */
+    return acl_get_permset(entry, &permissions) || acl_add_perm(permissions, ACL_READ) ||
+           acl_add_perm(permissions, ACL_WRITE);
+}
+
+static int set_permissions(const struct plan *plan, unsigned cpu, const char *path)
+{
+    AUTO(free_acl) acl_t acl = original_acl(path);
+
+    if (!acl)
+        return -1;
+    for (size_t i = 0; i < plan->binding_count; i++) {
+        const struct plan_binding *binding = &plan->bindings[i];
+
+        if (binding->kind != SUBJECT_EXEMPT && binding->id != SELF_TEST_UID &&
+            cpuset_has(&binding->cpus, cpu) && (admit(&acl, binding) || acl_calc_mask(&acl)))
+            return -1;
+    }
+    return acl_set_file(path, ACL_TYPE_ACCESS, acl);
+}
+
+/* The real msr-safe's node has the same name, and is left alone. */
+static int remove_alias(unsigned cpu)
+{
+    AUTO_FREE char *alias = xasprintf(ALIAS_FORMAT, cpu);
+    char target[sizeof(ALIAS_TARGET) + 1] = "";
+
+    if (readlink(alias, target, sizeof(target) - 1) < 0 || strcmp(target, ALIAS_TARGET) != 0)
+        return 0;
+    if (unlink(alias))
+        return system_failure("cannot remove %s", alias);
+    /* The link may be all that is left of a CPU that went offline. */
+    *strrchr(alias, '/') = '\0';
+    rmdir(alias);
+    return 0;
+}
+
+static int open_node(const struct plan *plan, unsigned cpu)
+{
+    AUTO_FREE char *path = xasprintf(MSR_NODE_FORMAT, cpu);
+    AUTO_FREE char *alias = xasprintf(ALIAS_FORMAT, cpu);
+
+    /* A CPU may go offline, and the module may be removed, at any time. */
+    if (set_permissions(plan, cpu, path))
+        return errno == ENOENT ? 0 : system_failure("cannot set the ACL of %s", path);
+    if (access(MSR_SAFE_MODULE, F_OK) == 0)
+        return remove_alias(cpu);
+    if (symlink(ALIAS_TARGET, alias) && errno != EEXIST && errno != ENOENT)
+        return system_failure("cannot make %s", alias);
+    return 0;
+}
+
+int nodes_open(const struct plan *plan, const struct cpuset *cpus)
+{
+    struct cpuset online;
+    int error = cpuset_read("online", &online);
+
+    if (error)
+        return error;
+    FOR_EACH_CPU (cpu, &online) {
+        int failed = cpuset_has(cpus, cpu) ? open_node(plan, cpu) : 0;
+
+        error = error ? error : failed;
+    }
+    return error;
+}
+
+static int restore_node(unsigned cpu)
+{
+    AUTO_FREE char *path = xasprintf(MSR_NODE_FORMAT, cpu);
+    AUTO(free_acl) acl_t acl = saved_acl(path);
+
+    if (acl && (acl_set_file(path, ACL_TYPE_ACCESS, acl) || removexattr(path, ORIGINAL_ACL)))
+        return system_failure("cannot restore the permissions of %s", path);
+    return remove_alias(cpu);
+}
+
+int nodes_restore(void)
+{
+    struct cpuset possible;
+    int error = cpuset_read("possible", &possible);
+
+    if (error)
+        return error;
+    FOR_EACH_CPU (cpu, &possible) {
+        int failed = restore_node(cpu);
+
+        error = error ? error : failed;
+    }
+    return error;
+}

@@ -1,0 +1,114 @@
+/* Getting the gate's programs into the kernel. */
+#include "gate/internal.h"
+
+#include "util/cleanup.h"
+#include "util/memory.h"
+#include "util/report.h"
+
+#include <bpf/bpf.h>
+#include <fcntl.h>
+#include <gate.skel.h>
+#include <sys/stat.h>
+
+#define FILE_SLOTS_PER_CPU 64
+#define MIN_FILE_TABLE_BITS 13
+
+static int print_warning(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+    return level == LIBBPF_WARN ? vfprintf(stderr, format, arguments) : 0;
+}
+
+void quiet_libbpf(void)
+{
+    libbpf_set_print(print_warning);
+}
+
+static struct bpf_map *map_of(const struct gate_bpf *programs, size_t index)
+{
+    return bpf_object__find_map_by_name(programs->obj, map_names[index]);
+}
+
+static int size_new_maps(const struct gate *gate, const struct gate_bpf *programs)
+{
+    uint32_t slots = 1U << MIN_FILE_TABLE_BITS;
+
+    while (slots < gate->cpu_count * FILE_SLOTS_PER_CPU)
+        slots *= 2;
+    return bpf_map__set_max_entries(programs->maps.files, slots + MAX_FILE_REACH) ||
+           bpf_map__set_max_entries(programs->maps.cpus, gate->cpu_count);
+}
+
+static int reuse_maps(const struct gate *gate, const struct gate_bpf *programs)
+{
+    for (size_t i = 0; i < MAP_COUNT; i++) {
+        if (bpf_map__reuse_fd(map_of(programs, i), gate->maps[i]))
+            return -1;
+    }
+    return 0;
+}
+
+static int adopt_new_maps(struct gate *gate, const struct gate_bpf *programs)
+{
+    for (size_t i = 0; i < MAP_COUNT; i++) {
+        gate->maps[i] = fcntl(bpf_map__fd(map_of(programs, i)), F_DUPFD_CLOEXEC, 3);
+        if (gate->maps[i] < 0)
+            return system_failure("cannot hold the gate's maps");
+    }
+    int error = gate_map_state(gate);
+    if (!error)
+        gate->state->layout = MSRGATE_LAYOUT;
+    return error;
+}
+
+int programs_load(struct gate *gate, bool may_write_user_memory, struct gate_bpf **loaded)
+{
+    struct gate_bpf *programs = *loaded = gate_bpf__open();
+    bool upgrading = gate->state;
+
+    if (!programs || (upgrading ? reuse_maps(gate, programs) : size_new_maps(gate, programs)))
+        return system_failure("cannot prepare the gate's programs");
+    /* Each `load` publishes before it attaches, so no two sets get the same number. */
+    programs->rodata->program_set = gate->generation + 1;
+    programs->rodata->file_table_bits =
+        (uint32_t)__builtin_ctz(bpf_map__max_entries(programs->maps.files) - MAX_FILE_REACH);
+    programs->rodata->may_write_user_memory = may_write_user_memory;
+    if (gate_bpf__load(programs))
+        return system_failure("the kernel does not accept the gate (see `msrgate doctor`)");
+    return upgrading ? 0 : adopt_new_maps(gate, programs);
+}
+
+/* In any order: a set that is not whole runs beside one that is, or before anyone is granted. */
+int programs_attach(struct gate_bpf *programs)
+{
+    return gate_bpf__attach(programs) ? system_failure("cannot attach the gate's programs") : 0;
+}
+
+static int pin(int fd, const char *prefix, const char *name)
+{
+    AUTO_FREE char *path = xasprintf(PINS_IN_TRANSIT "/%s%s", prefix, name);
+
+    return bpf_obj_pin(fd, path) ? system_failure("cannot pin %s", path) : 0;
+}
+
+int programs_pin_in_transit(const struct gate_bpf *programs)
+{
+    if (mkdir(PINS_IN_TRANSIT, 0700))
+        return system_failure("cannot make %s", PINS_IN_TRANSIT);
+    int error = pin(bpf_program__fd(programs->progs.administer), "", ADMIN_PIN);
+
+    for (size_t i = 0; i < MAP_COUNT && !error; i++)
+        error = pin(bpf_map__fd(map_of(programs, i)), "", map_names[i]);
+    for (int i = 0; i < programs->skeleton->prog_cnt && !error; i++) {
+        const struct bpf_prog_skeleton *program = &programs->skeleton->progs[i];
+
+        if (*program->link)
+            error = pin(bpf_link__fd(*program->link), "link_", program->name);
+    }
+    return error;
+}
+
+void programs_close(struct gate_bpf **programs)
+{
+    gate_bpf__destroy(*programs);
+    *programs = NULL;
+}

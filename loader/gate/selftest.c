@@ -1,0 +1,160 @@
+/* Proves on the running kernel that the gate lets the allowed through and stops the forbidden.
+ * No register is written: the calibrating programs run last, and cancel what the gate allows. */
+#include "gate/internal.h"
+
+#include "util/cleanup.h"
+#include "util/memory.h"
+#include "util/msr.h"
+#include "util/report.h"
+
+#include <asm/msr.h>
+#include <bpf/bpf.h>
+#include <fcntl.h>
+#include <gate.skel.h>
+#include <linux/capability.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#define SELF_TEST_JOB "(self-test)"
+#define TIME_STAMP_COUNTER 0x10
+#define UNLISTED_REGISTER (PROBE_REGISTER + 1)
+#define WRITABLE_BIT 0x1
+#define PROTECTED_BIT 0x2
+
+enum call {
+    PREAD,
+    READ,
+    PWRITE,
+    IOCTL,
+};
+
+static const struct probe {
+    const char *what;
+    enum call call;
+    uint32_t msr;
+    uint32_t value;
+    int expected;
+} probes[] = {
+    {"an allowed pread", PREAD, TIME_STAMP_COUNTER, 0, 0},
+    {"a forbidden pread", PREAD, UNLISTED_REGISTER, 0, EACCES},
+    {"an allowed read", READ, TIME_STAMP_COUNTER, 0, 0},
+    {"a forbidden read", READ, UNLISTED_REGISTER, 0, EACCES},
+    {"a forbidden pwrite", PWRITE, UNLISTED_REGISTER, 0, EACCES},
+    {"a masked pwrite from a forked process", PWRITE, PROBE_REGISTER, WRITABLE_BIT, EOPNOTSUPP},
+    {"an allowed ioctl", IOCTL, PROBE_REGISTER, WRITABLE_BIT, ECANCELED},
+    {"an ioctl with a forbidden bit", IOCTL, PROBE_REGISTER, PROTECTED_BIT, EACCES},
+};
+
+static bool applies(const struct probe *probe, const struct calibration *calibration)
+{
+    return probe->call != IOCTL || !calibration->locked_down;
+}
+
+static int make_call(int fd, const struct probe *probe, struct calibration *calibration)
+{
+    uint32_t *buffer = calibration->probe_buffer;
+    uint64_t value;
+    long result;
+
+    memset(buffer, 0, sizeof(calibration->probe_buffer));
+    buffer[0] = probe->value;
+    if (probe->call == PREAD) {
+        result = pread(fd, &value, sizeof(value), probe->msr);
+    } else if (probe->call == READ) {
+        result = lseek(fd, probe->msr, SEEK_SET) < 0 ? -1 : read(fd, &value, sizeof(value));
+    } else if (probe->call == PWRITE) {
+        result = pwrite(fd, buffer, sizeof(value), probe->msr);
+    } else {
+        buffer[1] = probe->msr;
+        result = ioctl(fd, X86_IOC_WRMSR_REGS, buffer);
+    }
+    return result < 0 ? errno : 0;
+}
+
+static int open_with(unsigned cpu, uint32_t capabilities)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {
+        {.effective = capabilities,
+         .permitted = CAP_TO_MASK(CAP_DAC_OVERRIDE) | CAP_TO_MASK(CAP_SYS_RAWIO)}};
+
+    return syscall(SYS_capset, &header, sets) ? -errno : msr_open(cpu, O_RDWR);
+}
+
+/* The nodes are not open to anyone yet, hence CAP_DAC_OVERRIDE. */
+static int open_as_confined_user(unsigned cpu)
+{
+    if (seteuid(SELF_TEST_UID) || prctl(PR_SET_PDEATHSIG, SIGKILL))
+        return -errno;
+    int fd = open_with(cpu, CAP_TO_MASK(CAP_DAC_OVERRIDE));
+    if (fd != -EPERM)
+        return fd;
+    notice("warning: this kernel does not let the gate open the device for users. Tools that are "
+           "given cap_sys_rawio with setcap still work, and are confined");
+    return open_with(cpu, CAP_TO_MASK(CAP_DAC_OVERRIDE) | CAP_TO_MASK(CAP_SYS_RAWIO));
+}
+
+static int run_probes(struct calibration *calibration)
+{
+    int fd = open_as_confined_user(calibration->cpu);
+
+    if (fd < 0)
+        return system_failure("self-test: cannot open " MSR_NODE_FORMAT, calibration->cpu);
+    for (size_t i = 0; i < COUNT_OF(probes); i++) {
+        if (!applies(&probes[i], calibration))
+            continue;
+        int result = make_call(fd, &probes[i], calibration);
+        if (result != probes[i].expected)
+            return failure(-EIO, "self-test: %s gave '%s'", probes[i].what, strerror(result));
+    }
+    return 0;
+}
+
+static int prove(const struct gate_bpf *programs, struct calibration *calibration)
+{
+    uint32_t refusals = 0;
+    int status;
+    pid_t child = fork();
+
+    if (child == 0)
+        _exit(run_probes(calibration) ? 1 : 0);
+    if (child < 0 || waitpid(child, &status, 0) < 0)
+        return system_failure("cannot run the self-test");
+    for (size_t i = 0; i < COUNT_OF(probes); i++)
+        refusals += applies(&probes[i], calibration) &&
+                    (probes[i].expected == EACCES || probes[i].expected == EOPNOTSUPP);
+    if (status != 0 || programs->bss->self_test_refusals != refusals)
+        return failure(-EIO, "the gate failed its self-test on this kernel");
+    return 0;
+}
+
+static int grant_probes(struct gate *gate)
+{
+    const struct plan_binding binding = {
+        .cpus = cpuset_all(), .kind = SUBJECT_USER, .id = SELF_TEST_UID, .job = SELF_TEST_JOB};
+    uint32_t origin = plan_add_text(&gate->plan, "self-test");
+    const struct plan_rule rules[] = {
+        {.msr = TIME_STAMP_COUNTER, .origin = origin},
+        {.msr = PROBE_REGISTER, .origin = origin, .writable = true, .write = WRITABLE_BIT},
+    };
+    int error = plan_bind(&gate->plan, &binding, rules, COUNT_OF(rules));
+
+    return error ? error : publish_to_kernel(gate);
+}
+
+int attach_and_prove(struct gate *gate, struct gate_bpf *programs, struct calibration *calibration)
+{
+    const uint32_t uid = SELF_TEST_UID;
+    int error = grant_probes(gate);
+
+    if (!error)
+        error = programs_attach(programs);
+    if (!error)
+        error = prove(programs, calibration);
+    bpf_map_delete_elem(gate->maps[MAP_USERS], &uid);
+    int removal = plan_remove_job(&gate->plan, SELF_TEST_JOB);
+    return error ? error : removal;
+}
