@@ -29,7 +29,8 @@ enum {
 void *shared;
 static atomic_int *current_step;
 static bool in_body;
-static pid_t unfinished[64];
+static pid_t started[4096]; /* each leads a process group */
+static size_t started_count;
 
 static void map_shared(void)
 {
@@ -42,12 +43,10 @@ static void map_shared(void)
 /* A test that failed half way must not leave its processes to the next. */
 static void forget_last_test(void)
 {
-    for (size_t i = 0; i < COUNT_OF(unfinished); i++) {
-        if (unfinished[i] && waitpid(unfinished[i], NULL, WNOHANG) == 0) {
-            kill(unfinished[i], SIGKILL);
-            waitpid(unfinished[i], NULL, 0);
-        }
-        unfinished[i] = 0;
+    for (; started_count; started_count--) {
+        kill(-started[started_count - 1], SIGKILL);
+        while (waitpid(-started[started_count - 1], NULL, 0) > 0)
+            continue;
     }
     assert_fails(ftruncate(SHARED_FD, 0), 0);
     assert_fails(ftruncate(SHARED_FD, SHARED_SIZE + sizeof(*current_step)), 0);
@@ -106,24 +105,29 @@ int run_matching(int argc, char **argv, const struct CMUnitTest *tests, size_t c
 
 void exec_body(void (*body)(void))
 {
+    exec_body_from("/proc/self/exe", body);
+}
+
+void exec_body_from(const char *program, void (*body)(void))
+{
     char distance[32];
 
     snprintf(distance, sizeof(distance), "%td", (char *)body - (char *)exec_body);
-    execl("/proc/self/exe", program_invocation_short_name, BODY_OPTION, distance, NULL);
+    execl(program, program_invocation_short_name, BODY_OPTION, distance, NULL);
     perror("exec");
     _exit(127);
 }
 
 static pid_t fork_body(void)
 {
-    size_t slot = 0;
+    assert_true(started_count < COUNT_OF(started));
+    pid_t child = fork();
 
-    while (unfinished[slot])
-        assert_true(++slot < COUNT_OF(unfinished));
-    pid_t child = unfinished[slot] = fork();
     assert_true(child >= 0);
+    if (!in_body)
+        setpgid(child, child);
     if (child)
-        return child;
+        return started[started_count++] = child;
     /* A failed assertion prints its message and ends the process. */
     setenv("CMOCKA_TEST_ABORT", "1", 1);
     for (int cpu = 0; !in_body && cpu < get_nprocs_conf(); cpu++)
@@ -171,10 +175,6 @@ void finish(pid_t child)
     int status;
 
     assert_int_equal(waitpid(child, &status, 0), child);
-    for (size_t i = 0; i < COUNT_OF(unfinished); i++) {
-        if (unfinished[i] == child)
-            unfinished[i] = 0;
-    }
     if (status)
         fail_msg("a process of this test ended with wait status %#x", status);
 }

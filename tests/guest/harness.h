@@ -57,6 +57,8 @@ pid_t start_as(uid_t user, void (*body)(void));
 pid_t start_prepared(void (*prepare)(void), void (*body)(void));
 /* Replaces the calling process, as it is, with `body`. */
 _Noreturn void exec_body(void (*body)(void));
+/* The same from a copy of the test program. */
+_Noreturn void exec_body_from(const char *program, void (*body)(void));
 void become(uid_t user);
 void finish(pid_t child);
 /* Orders the steps of several processes or threads. Each test starts at step 0. */
