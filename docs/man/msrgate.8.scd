@@ -1,0 +1,208 @@
+msrgate(8)
+
+# NAME
+
+msrgate - confined access to model-specific registers for ordinary users
+
+# SYNOPSIS
+
+*msrgate* _command_ [_option_...] [_operand_...]
+
+*msrgate* [_command_] *--help*
+
+*msrgate* *--version*
+
+# DESCRIPTION
+
+msrgate lets the users and groups that a policy names use /dev/cpu/_N_/msr with
+the tools that they already have. BPF LSM programs in the kernel hold each
+access to the policy's registers, bits and bounds, and refuse what they cannot
+check. Root is unaffected. Nothing stays running.
+
+The commands *check*, *explain*, *doctor*, *run* and *stat* need no privilege.
+The others need root.
+
+# THE GATE
+
+*load* [*--policy* _file_ | *--group* _group_] [*--cpu* _id_]
+	Load the msr module, prove the gate on the running kernel, publish the
+	policy, and only then open the device nodes. With *--group* no file is read,
+	and the group gets the monitor profile. Over a running gate this upgrades in
+	place: temporary grants, lockouts and counter ownership stay.
+
+*apply* [*--policy* _file_]
+	Replace the policy, whole or not at all. The new one binds descriptors that
+	are open already.
+
+*unload* [*--force*]
+	Remove the gate and restore the nodes. While a confined descriptor is open
+	this fails and names its holder. With *--force* the gate closes instead: it
+	stays in the kernel and refuses everything, until a later *unload* or
+	*load*.
+
+*status* [*--json*]
+	Show the policy in force, the counts of allowed and refused accesses, and
+	the counters' owners. Exits 1 if no gate is loaded.
+
+*doctor* [*--json*]
+	Check the kernel, the gate, the nodes and the holders of CAP_SYS_RAWIO, and
+	give a fix for each finding. Run by a user, also say why that user has no
+	access. Exits 1 if any finding is a failure; warnings leave the status 0.
+
+*hotplug* [_cpu_]
+	Give a CPU that has come online, or every CPU, its permissions and its other
+	name, and read its kept values again. After the msr module was reloaded,
+	calibrate again. udev starts this. With no gate loaded it does nothing.
+
+# POLICIES
+
+*check* [*--policy* _file_ | *--group* _group_] [*--cpu* _id_] [*--json* | *--allowlist*]
+	Validate a policy and print the rules that it grants; with *--allowlist*, in
+	the format of msr-safe. Every fault is reported with its file and line.
+
+*explain* [*--policy* _file_] [*--cpu* _id_] {*--group* _group_ | *--user* _user_} [*--on* _cpu_] [*--json*] {read _msr_ | write _msr_ _value_}
+	Say whether a policy allows one access, by which rule, or which bits stand
+	in the way. Exits 0 if it is allowed and 1 if not.
+
+# TOOLS
+
+*run* [*--merge*] -- _command_...
+	Run an unmodified tool that plain access cannot serve: one that writes from
+	threads or under a debugger, or checks its own privileges. Each distinct
+	refusal is explained once on standard error. With *--merge*, protected bits
+	are kept as they are instead of causing a refusal. Exits with the command's
+	status.
+
+*stat* [*-e*, *--events* _events_] [*--cpus* _list_] [*--json*] -- _command_...
+	Count events on the CPUs while the command runs. Takes only idle counters,
+	and puts them back. Exits with the command's status. *msrgate stat --help*
+	lists the events.
+
+# THE LOG AND MONITORS
+
+*log* [*--user* _user_] [*--follow* [*--journal*]] [*--json*] [*--suggest*]
+	Show refusals and monitor events; reading removes nothing. *--follow* goes
+	on as events arrive, and *--journal* sends them to the journal with
+	structured fields. *--suggest* prints the narrowest policy that would have
+	allowed the refusals.
+
+*monitor* {list [*--json*] | enable _name_ | disable _name_ | wait _name_ [*--json* | -- _command_...]}
+	List the policy's monitors with their counts, switch one, or sleep until one
+	next fires. The command gets the event in variables such as MSRGATE_USER,
+	MSRGATE_MSR and MSRGATE_VALUE.
+
+*unlock* _user_
+	End the lockout that a monitor put on a user.
+
+# SHARED MACHINES
+
+*grant* _id_ *--user* _user_ *--profile* _names_ [*--cpus* _list_]
+	Give a user profiles until *revoke*, and save the registers that they can
+	write. Registers that a package shares are writable only if all of its CPUs
+	are granted.
+
+*revoke* _id_
+	End a grant at once, on open descriptors too. Free its counters and restore
+	its registers.
+
+*release* *--on* _cpus_ [*--counter* _name_]
+	Free counters that a user has left enabled. No register is written.
+
+*save* _file_
+	Write every register that the policy in force lets anyone write, on every
+	online CPU, to a file.
+
+*restore* _file_
+	Put back the writable bits that have changed since *save*. A file that is
+	truncated or from another CPU model is refused before any write.
+
+# COMMON OPTIONS
+
+*--policy* _file_
+	The policy; by default /etc/msrgate/policy.yaml. *load* and *apply* take
+	only a file that root owns and nobody else can write.
+
+*--cpu* _id_
+	A model to assume in place of CPUID: vendor, decimal family and hexadecimal
+	model, as in GenuineIntel-6-55. Later commands keep the one that *load* was
+	given.
+
+*--json*
+	Print JSON. Later releases may add fields.
+
+# EXIT STATUS
+
+*0*
+	Done, or allowed.
+
+*1*
+	Failed, or refused.
+
+*2*
+	Bad usage, or a bad policy.
+
+# ERRORS THAT TOOLS SEE
+
+*EACCES*
+	The policy refuses the access, or the user is locked out. *msrgate log* says
+	why.
+
+*EOPNOTSUPP*
+	This way of access cannot be checked. Try *msrgate run*.
+
+*EBUSY*
+	The counter is another user's, or the kernel's.
+
+*ENFILE*
+	The gate's table of descriptors or of users is full.
+
+*EIO*, *EINVAL*, *ENXIO*, *EPERM*
+	The driver's own: the CPU faulted; the size is wrong; the CPU is offline;
+	lockdown or msr.allow_writes=off forbids writing.
+
+# UNITS
+
+*msrgate.service*
+	Loads the policy at boot, before logins and jobs. Reloading it applies the
+	policy, and stopping it unloads with *--force*.
+
+*msrgate-journal.service*
+	Sends the log to the journal. Not enabled by default.
+
+*msrgate-hotplug@.service*
+	Started by udev for a CPU that comes online.
+
+# FILES
+
+/etc/msrgate/policy.yaml
+	The policy; see *msrgate-policy*(5).
+
+/etc/msrgate/quiet-writes
+	If this exists, udev changes msr.allow_writes from default to on, which ends
+	the kernel's warning about writes. It never changes off.
+
+/run/msrgate
+	The running gate. Removing its pins by hand leaves open descriptors
+	unconfined; use *unload*.
+
+/dev/cpu/_N_/msr_safe
+	Another name for the stock node, unless msr-safe is loaded.
+
+# EXAMPLES
+
+Let the group perf count events, and try it as a member:
+
+```
+# msrgate load --group perf
+$ msrgate stat -- sleep 1
+```
+
+Change the policy:
+
+```
+# msrgate check && systemctl reload msrgate
+```
+
+# SEE ALSO
+
+*msrgate-policy*(5), *msr*(4), *rdmsr*(1), *wrmsr*(1)
