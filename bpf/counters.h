@@ -20,35 +20,43 @@ SUBROUTINE int first_owner(__u32 cpu, __u64 counters)
     return (int)(*owner_of(&record->claims, lowest) - 1);
 }
 
-SUBROUTINE int check_counters(struct query *query)
+/* Records the write, or else says in `busy` what it would disturb. */
+INLINE bool claim_for(__u32 uid, __u32 cpu, __u8 role, __u8 counter, __u64 value,
+                      struct verdict *busy)
 {
-    if (!query)
-        return 0;
-    const struct cpu_hw_events *perf = bpf_per_cpu_ptr(&cpu_hw_events, query->opener.cpu);
-    struct cpu_record *record = map_at(&cpus, query->opener.cpu);
-    if (!perf || !record) {
-        query->verdict.reason = REASON_UNCHECKABLE;
-        return 0;
-    }
+    const struct cpu_hw_events *perf = bpf_per_cpu_ptr(&cpu_hw_events, cpu);
+    struct cpu_record *record = map_at(&cpus, cpu);
+
+    *busy = (struct verdict){.reason = REASON_KERNEL_BUSY};
+    if (!perf || !record)
+        return false;
     const struct counter_write write = {
-        .value = query->value,
+        .value = value,
         .kernel_counters = perf->active_mask[0],
-        .writer = query->opener.uid + 1,
-        .role = query->role,
-        .counter = query->counter,
+        .writer = uid + 1,
+        .role = role,
+        .counter = counter,
     };
 
-    __u64 conflicts = kernel_conflicts(&write);
-    if (conflicts) {
-        query->verdict = (struct verdict){.reason = REASON_KERNEL_BUSY, .bits = conflicts};
-        return 0;
-    }
+    busy->bits = write.kernel_counters ? kernel_conflicts(&write) : 0;
+    if (busy->bits)
+        return false;
     bpf_spin_lock(&record->lock);
-    conflicts = claim_counters(&record->claims, &write);
+    __u64 conflicts = claim_counters(&record->claims, &write);
     bpf_spin_unlock(&record->lock);
-    if (conflicts)
-        query->verdict = (struct verdict){.reason = REASON_BUSY,
-                                          .bits = conflicts,
-                                          .min = (__u32)first_owner(query->opener.cpu, conflicts)};
+    *busy = (struct verdict){.reason = REASON_BUSY, .bits = conflicts};
+    return !conflicts;
+}
+
+SUBROUTINE int check_counters(struct query *query)
+{
+    struct verdict busy;
+
+    if (!query || claim_for(query->opener.uid, query->opener.cpu, query->role, query->counter,
+                            query->value, &busy))
+        return 0;
+    if (busy.reason == REASON_BUSY)
+        busy.min = (__u32)first_owner(query->opener.cpu, busy.bits);
+    query->verdict = busy;
     return 0;
 }

@@ -47,21 +47,22 @@ INLINE int find_protected_bits(void *policy, const struct rule_cell *rule, __u32
     return 1;
 }
 
-INLINE struct verdict judge_write(void *policy, const struct rule_cell *rule,
-                                  const struct query *query)
+/* `fixed_value` is NULL if the value is unread, or could still change. */
+INLINE struct verdict judge_write(void *policy, const struct rule_cell *rule, __u32 cpu,
+                                  const __u64 *fixed_value)
 {
-    __u64 value = query->value;
     __u64 protected_bits;
 
     if (rule->flags & RULE_ANY_VALUE)
         return (struct verdict){.reason = REASON_ALLOWED};
     if (!(rule->flags & RULE_WRITABLE))
         return (struct verdict){.reason = REASON_READ_ONLY};
-    if (query->value_state != VALUE_FIXED)
+    if (!fixed_value)
         return (struct verdict){.reason = REASON_NEEDS_RUN};
-    if (!find_protected_bits(policy, rule, query->opener.cpu, &protected_bits))
+    if (!find_protected_bits(policy, rule, cpu, &protected_bits))
         return (struct verdict){.reason = REASON_KEEP_UNKNOWN};
 
+    __u64 value = *fixed_value;
     __u64 changed = (value ^ protected_bits) & ~rule->write;
     if (changed)
         return (struct verdict){.reason = REASON_BITS, .bits = changed};
@@ -90,7 +91,8 @@ INLINE int try_rule(const struct search *search, __u32 ruleset, const struct rul
     struct verdict verdict = {.reason = REASON_ALLOWED};
 
     if (query->operation != OP_READ)
-        verdict = judge_write(search->policy, rule, query);
+        verdict = judge_write(search->policy, rule, query->opener.cpu,
+                              query->value_state == VALUE_FIXED ? &query->value : NULL);
     int settled = verdict.reason == REASON_ALLOWED ||
                   (verdict.reason == REASON_NEEDS_RUN && query->value_state == VALUE_UNREAD);
     if (settled || verdict.reason > query->verdict.reason) {

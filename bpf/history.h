@@ -4,18 +4,24 @@
  * Trust takes a record, made at exec. Distrust only sets a bit in it, so it cannot fail. */
 #pragma once
 
-#include "bpf/maps.h"
+#include "bpf/table.h"
 
 #include <linux/capability.h>
 #include <linux/magic.h>
 #include <linux/sched.h>
 
-INLINE struct task_record *history_of(const struct mm_struct *mm)
+INLINE struct task_record *history_under(const struct task_struct *task, const struct mm_struct *mm)
 {
-    __u64 owner = address_of(mm->owner);
-    struct task_record *record = bpf_map_lookup_elem(&tasks, &owner);
+    __u64 key = address_of(task);
+    struct task_record *record = key ? table_find(&tasks, TASK_TABLE_BITS, key) : NULL;
 
     return record && record->memory_id == mm->context.ctx_id ? record : NULL;
+}
+
+/* The task that made an address space stays its owner for as long as it uses it. */
+INLINE struct task_record *history_of(const struct mm_struct *mm)
+{
+    return history_under(mm->owner, mm);
 }
 
 INLINE bool owns_memory(const struct task_struct *task)
@@ -28,7 +34,7 @@ INLINE void mark_own_memory_shared(void)
     struct task_record *record = history_of(bpf_get_current_task_btf()->mm);
 
     if (record)
-        __sync_fetch_and_or(&record->marks, MEMORY_SHARED);
+        __sync_fetch_and_or(&record->slot.marks, MEMORY_SHARED);
 }
 
 /* No one can reach the new address space yet: exec still holds exec_update_lock. */
@@ -36,25 +42,27 @@ SEC("lsm/bprm_committed_creds")
 int BPF_PROG(start_history)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    struct task_record fresh = {.memory_id = task->mm->context.ctx_id};
-    __u64 key = address_of(task);
-    struct task_record *record = bpf_map_lookup_elem(&tasks, &key);
+    struct task_record *record = table_find(&tasks, TASK_TABLE_BITS, address_of(task));
 
-    /* In place: a replaced element may be reused while another hook still points to it. */
-    if (record)
-        *record = fresh;
-    else
-        bpf_map_update_elem(&tasks, &key, &fresh, BPF_NOEXIST);
+    if (!record)
+        record = table_add(&tasks, TASK_TABLE_BITS, address_of(task));
+    if (record) {
+        record->slot.marks = 0;
+        record->memory_id = task->mm->context.ctx_id;
+    }
     return 0;
 }
 
 SEC("lsm/task_free")
 int BPF_PROG(forget_task, struct task_struct *task)
 {
-    __u64 key = address_of(task);
+    struct task_record *history = table_find(&tasks, TASK_TABLE_BITS, address_of(task));
+    struct ioctl_record *ioctl = table_find(&ioctls, IOCTL_TABLE_BITS, address_of(task));
 
-    bpf_map_delete_elem(&tasks, &key);
-    bpf_map_delete_elem(&ioctls, &key);
+    if (history)
+        table_remove(&history->slot);
+    if (ioctl)
+        table_remove(&ioctl->slot);
     return 0;
 }
 
@@ -69,8 +77,8 @@ int BPF_PROG(note_clone, struct task_struct *child, unsigned long flags)
         return 0;
     /* The parent sleeps until a vfork child lets go. A second borrower could outlive that. */
     bool loan = (flags & (CLONE_VFORK | CLONE_THREAD)) == CLONE_VFORK && owns_memory(task) &&
-                !(record->marks & MEMORY_LENT);
-    __sync_fetch_and_or(&record->marks, loan ? MEMORY_LENT : MEMORY_SHARED);
+                !(record->slot.marks & MEMORY_LENT);
+    __sync_fetch_and_or(&record->slot.marks, loan ? MEMORY_LENT : MEMORY_SHARED);
     return 0;
 }
 
@@ -82,7 +90,7 @@ int BPF_PROG(end_loan)
     struct task_record *record = owns_memory(task) ? NULL : history_of(task->mm);
 
     if (record && !task->io_uring)
-        __sync_fetch_and_and(&record->marks, ~(__u64)MEMORY_LENT);
+        __sync_fetch_and_and(&record->slot.marks, ~(__u32)MEMORY_LENT);
     return 0;
 }
 
@@ -95,9 +103,9 @@ int BPF_PROG(check_attach, struct task_struct *target, unsigned int mode)
     if (!record)
         return 0;
     bool trusted = holds_capability(bpf_get_current_task_btf()->cred, CAP_SYS_PTRACE);
-    if (!trusted && (record->marks & MEMORY_SEALED))
+    if (!trusted && (record->slot.marks & MEMORY_SEALED))
         return -EPERM;
-    __u64 marks = __sync_fetch_and_or(&record->marks, MEMORY_SHARED);
+    __u32 marks = __sync_fetch_and_or(&record->slot.marks, MEMORY_SHARED);
     return hook_result(!trusted && (marks & MEMORY_SEALED) ? -EPERM : 0);
 }
 
@@ -134,14 +142,14 @@ INLINE void note_memory_file(const struct file *file)
 INLINE bool seal_memory(const struct task_struct *task)
 {
     const struct mm_struct *mm = task->mm;
-    struct task_record *record = owns_memory(task) ? history_of(mm) : NULL;
+    struct task_record *record = history_under(task, mm);
 
     if (!record || task->ptrace)
         return false;
     /* A device or the kernel may be writing to it: AIO, pinned pages, a GPU, a virtual machine. */
     if (mm->ioctx_table || (memory_flags(mm) & MMF_HAS_PINNED) || mm->notifier_subscriptions)
         return false;
-    __u64 marks = __sync_val_compare_and_swap(&record->marks, 0, MEMORY_SEALED);
+    __u32 marks = __sync_val_compare_and_swap(&record->slot.marks, 0, MEMORY_SEALED);
     return marks == 0 || marks == MEMORY_SEALED;
 }
 
@@ -161,15 +169,27 @@ static long check_mapping(struct task_struct *task, struct vm_area_struct *vma, 
     return 0;
 }
 
-/* Whether the 8 bytes at `buffer` can change, other than to zero, only by the caller's own hand. */
-SUBROUTINE int is_private_value(__u64 buffer)
+/* Reads the 8 bytes at `buffer`, if only the caller's own hand can change them other than to zero.
+ * Otherwise -EOPNOTSUPP, or -EFAULT. */
+INLINE int read_private_value(struct task_struct *task, __u64 buffer, __u64 *value)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
-    struct private_range range = {.end = buffer + sizeof(__u64)};
+    struct private_range range = {.end = buffer + sizeof(*value)};
 
     if (!seal_memory(task))
-        return false;
-    /* A buffer outside any mapping is left to fail with EFAULT. */
+        return -EOPNOTSUPP;
     long error = bpf_find_vma(task, buffer, check_mapping, &range, 0);
-    return error == -ENOENT ? -EFAULT : !error && range.holds;
+    if (error || !range.holds)
+        return error == -ENOENT ? -EFAULT : -EOPNOTSUPP;
+    return bpf_probe_read_user(value, sizeof(*value), (void *)buffer) ? -EFAULT : 0;
+}
+
+/* Reclaim may drop a page after MADV_FREE, unless it has been written since. Lockdown takes the
+ * helper away, and refuses all writes with EPERM. */
+INLINE int keep_from_zero(__u8 rule_flags, __u64 buffer, __u64 *value)
+{
+    if (!(rule_flags & RULE_ZERO_MATTERS) || !*value)
+        return 0;
+    if (!may_write_user_memory)
+        return -EPERM;
+    return bpf_probe_write_user((void *)buffer, value, sizeof(*value)) ? -EOPNOTSUPP : 0;
 }

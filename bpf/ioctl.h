@@ -5,6 +5,7 @@
 #include "bpf/frames.h"
 #include "bpf/history.h"
 #include "bpf/outcome.h"
+#include "bpf/routine.h"
 
 #include <asm/msr.h>
 
@@ -16,19 +17,26 @@ struct ioctl_registers {
 };
 
 /* locked_down is not told the file, and the descriptor may name another one by then. */
-INLINE int note_ioctl(struct task_struct *task, const struct opener *opener)
+INLINE int note_ioctl(const struct task_struct *task, __u64 confined_file)
 {
-    __u64 key = address_of(task);
-    struct opener *note = bpf_map_lookup_elem(&ioctls, &key);
+    struct ioctl_record *note = table_find(&ioctls, IOCTL_TABLE_BITS, address_of(task));
 
+    if (!note && confined_file)
+        note = table_add(&ioctls, IOCTL_TABLE_BITS, address_of(task));
     if (note)
-        *note = *opener;
-    else if (opener->file && bpf_map_update_elem(&ioctls, &key, opener, BPF_NOEXIST))
-        return -ENOMEM;
-    return 0;
+        note->file = confined_file;
+    return note || !confined_file ? 0 : -ENOMEM;
 }
 
-static SUBROUTINE int check_ioctl(const struct file *file, __u32 command)
+SUBROUTINE int refuse_ioctl(__u64 file, __u32 command)
+{
+    struct query query;
+
+    start_query(&query, file, command == X86_IOC_WRMSR_REGS ? OP_WRITE : OP_READ);
+    return refuse(&query, REASON_UNCHECKABLE);
+}
+
+INLINE int check_ioctl(const struct file *file, __u32 command)
 {
     /* Before Linux 6.4 a vhost worker borrows the caller's memory without a clone. */
     if (command == VHOST_SET_OWNER)
@@ -37,15 +45,13 @@ static SUBROUTINE int check_ioctl(const struct file *file, __u32 command)
     if (!has_msr_major(file->f_inode) || _IOC_TYPE(command) == TERMINAL_IOCTLS)
         return 0;
     struct task_struct *task = bpf_get_current_task_btf();
-    struct query query = {.operation = command == X86_IOC_WRMSR_REGS ? OP_WRITE : OP_READ};
 
     if (!is_confined(file))
-        return note_ioctl(task, &query.opener);
-    query.opener = opener_of(file);
+        return note_ioctl(task, 0);
     /* No hook follows the copy in X86_IOC_RDMSR_REGS. A 32-bit call has another number. */
     if (command != X86_IOC_WRMSR_REGS || syscall_registers(task)->orig_ax != __NR_ioctl)
-        return refuse(&query, REASON_UNCHECKABLE);
-    return note_ioctl(task, &query.opener);
+        return refuse_ioctl(address_of(file), command);
+    return note_ioctl(task, address_of(file));
 }
 
 SEC("lsm/file_ioctl")
@@ -60,28 +66,45 @@ int BPF_PROG(check_ioctl_32, struct file *file, unsigned int command)
     return hook_result(check_ioctl(file, command));
 }
 
-static SUBROUTINE int check_driver_copy(const void *context, __u64 task)
+INLINE __u64 value_in(const struct ioctl_registers *copy)
 {
-    const struct opener *opener = bpf_map_lookup_elem(&ioctls, &task);
+    return (__u64)copy->edx << 32 | copy->eax;
+}
 
-    if (!opener || !opener->file)
-        return 0;
-    struct query query = {.opener = *opener, .operation = OP_WRITE, .value_state = VALUE_FIXED};
-    struct ioctl_registers copy;
+/* These reach the CPU too, and edi is the password to AMD's hidden registers. */
+INLINE bool has_extra_registers(const struct ioctl_registers *copy)
+{
+    return copy->ebx | copy->ebp | copy->esi | copy->edi;
+}
 
-    if (!read_kernel_copy(context, FRAME_IOCTL, &copy, sizeof(copy)))
+SUBROUTINE int check_copy_in_full(__u64 file, const struct ioctl_registers *copy)
+{
+    struct query query;
+
+    start_query(&query, file, OP_WRITE);
+    if (!copy)
         return refuse(&query, REASON_UNCHECKABLE);
-    /* These reach the CPU too, and edi is the password to AMD's hidden registers. */
-    if (copy.ebx | copy.ebp | copy.esi | copy.edi)
+    if (has_extra_registers(copy))
         return refuse(&query, REASON_UNLISTED);
-
-    const struct file_slot *slot = find_slot(query.opener.file);
-    query.ticket = slot ? slot->ticket : 0;
-    query.msr = copy.ecx;
-    query.value = (__u64)copy.edx << 32 | copy.eax;
+    query.msr = copy->ecx;
+    query.value = value_in(copy);
+    query.value_state = VALUE_FIXED;
     query.known = KNOWN_MSR | KNOWN_VALUE;
     consult_policy(&query);
     return conclude(&query, 0);
+}
+
+INLINE int check_driver_copy(const void *context, __u64 file)
+{
+    struct ioctl_registers copy;
+
+    if (!read_kernel_copy(context, FRAME_IOCTL, &copy, sizeof(copy)))
+        return check_copy_in_full(file, NULL);
+    struct file_record *record = find_file(file);
+    if (record && !has_extra_registers(&copy) &&
+        allow_routine_value(record, copy.ecx, value_in(&copy)))
+        return 0;
+    return check_copy_in_full(file, &copy);
 }
 
 SEC("lsm/locked_down")
@@ -90,9 +113,10 @@ int BPF_PROG(check_registers, int reason)
     if (reason != (int)bpf_core_enum_value(enum lockdown_reason, LOCKDOWN_MSR))
         return 0;
     struct task_struct *task = bpf_get_current_task_btf();
+    const struct ioctl_record *note = table_find(&ioctls, IOCTL_TABLE_BITS, address_of(task));
 
     /* write() comes here too, and has been checked already. */
-    if (syscall_registers(task)->orig_ax != __NR_ioctl)
+    if (!note || !note->file || syscall_registers(task)->orig_ax != __NR_ioctl)
         return 0;
-    return hook_result(check_driver_copy(ctx, address_of(task)));
+    return hook_result(check_driver_copy(ctx, note->file));
 }

@@ -158,13 +158,20 @@ INLINE __u64 address_of(const void *pointer)
     return address;
 }
 
+/* Keeps clang from merging or moving code in ways that the verifier cannot follow. */
+INLINE __u64 opaque(__u64 number)
+{
+    asm volatile("" : "+r"(number));
+    return number;
+}
+
 /* From Linux 6.12 on, the verifier wants proof that a hook returns 0 or an errno. */
 INLINE int hook_result(long result)
 {
-    asm volatile("" : "+r"(result));
+    result = (long)opaque((__u64)result);
     if (result > 0)
         return -EACCES;
-    asm volatile("" : "+r"(result));
+    result = (long)opaque((__u64)result);
     return result < -MAX_ERRNO ? -EACCES : (int)result;
 }
 
@@ -201,7 +208,8 @@ INLINE bool is_msr_device(const struct inode *inode)
     return has_msr_major(inode) && (inode->i_mode & S_IFMT) == S_IFCHR;
 }
 
-INLINE __u32 cpu_of_device(const struct inode *inode)
+/* For the msr device, the CPU. */
+INLINE __u32 minor_of(__u32 device)
 {
-    return inode->i_rdev & ((1U << MINOR_BITS) - 1);
+    return device & ((1U << MINOR_BITS) - 1);
 }

@@ -27,10 +27,10 @@
 
 ARRAY_MAP(state, struct gate_state, 1, BPF_F_MMAPABLE);
 ARRAY_MAP(monitors, struct monitor_bank, 2, BPF_F_RDONLY_PROG);
-ARRAY_MAP(files, struct file_slot, SIZED_BY_LOADER, BPF_F_MMAPABLE);
+ARRAY_MAP(files, struct file_record, SIZED_BY_LOADER, BPF_F_MMAPABLE);
+ARRAY_MAP(tasks, struct task_record, (1 << TASK_TABLE_BITS) + MAX_REACH, 0);
+ARRAY_MAP(ioctls, struct ioctl_record, (1 << IOCTL_TABLE_BITS) + MAX_REACH, 0);
 ARRAY_MAP(cpus, struct cpu_record, SIZED_BY_LOADER, 0);
-HASH_MAP(tasks, __u64, struct task_record, 16384);
-HASH_MAP(ioctls, __u64, struct opener, 4096);
 HASH_MAP(users, __u32, struct user_record, 4096);
 HASH_MAP(events, struct log_key, struct log_entry, LOG_ENTRIES);
 

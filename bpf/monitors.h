@@ -14,6 +14,13 @@ INLINE bool matches(const struct match *match, __u64 word)
     return (word & match->mask) == match->value;
 }
 
+INLINE bool is_locked_out(const struct gate_state *gate, __u32 uid)
+{
+    const struct user_record *user = gate->lockouts ? map_at(&users, uid) : NULL;
+
+    return user && user->locked_out_by;
+}
+
 INLINE const struct monitor_bank *bank_of(__u32 generation)
 {
     return map_at(&monitors, generation & 1);
@@ -91,17 +98,15 @@ INLINE bool count_match(struct tally *tally, const struct monitor_unit *unit, __
     return true;
 }
 
-SUBROUTINE int step_unit(const struct query *query, __u32 generation, __u32 index)
+INLINE void step_unit(const struct query *query, __u32 generation, __u32 index)
 {
-    if (!query)
-        return 0;
     const struct monitor_unit *unit = unit_at(generation, index);
     struct user_record *user = user_record(query->opener.uid);
     struct tally *tally = tally_of(user, unit);
     struct gate_state *gate = gate_state();
     __u64 now = bpf_ktime_get_boot_ns();
     if (!unit || !user || !tally || !gate)
-        return 0;
+        return;
 
     bpf_spin_lock(&user->lock);
     bool fires = count_match(tally, unit, now);
@@ -112,11 +117,10 @@ SUBROUTINE int step_unit(const struct query *query, __u32 generation, __u32 inde
     bpf_spin_unlock(&user->lock);
 
     if (!fires)
-        return 0;
+        return;
     log_event(query, unit->id);
     if (unit->action == ACTION_SIGNAL)
         bpf_send_signal(unit->signal);
-    return 0;
 }
 
 struct monitor_run {
@@ -143,10 +147,8 @@ static long step_if_matching(__u32 index, void *context)
     return 0;
 }
 
-SUBROUTINE int run_monitors(const struct query *query, __u32 generation, __u32 count)
+INLINE void run_monitors(const struct query *query, __u32 generation, __u32 count)
 {
-    if (!query)
-        return 0;
     __u64 access = access_word(query->msr, query->opener.cpu, query->operation) |
                    (__u64)(query->verdict.reason != REASON_ALLOWED) << EVENT_REFUSED_SHIFT |
                    (__u64)(query->known & KNOWN_VALUE) / KNOWN_VALUE << EVENT_VALUED_SHIFT;
@@ -157,9 +159,8 @@ SUBROUTINE int run_monitors(const struct query *query, __u32 generation, __u32 c
     };
 
     if (!run.units)
-        return 0;
+        return;
     /* Settled first, so that one access cannot both arm a unit and count for it. */
     bpf_loop(count, drop_if_unarmed, &run, 0);
     bpf_loop(count, step_if_matching, &run, 0);
-    return 0;
 }

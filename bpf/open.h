@@ -12,18 +12,20 @@ int BPF_PROG(record_open, struct file *file)
         note_memory_file(file);
         return 0;
     }
-    return hook_result(is_confined(file) ? record_file(address_of(file), file->f_cred->euid.val)
-                                         : 0);
+    if (!is_confined(file))
+        return 0;
+    return hook_result(
+        record_file(address_of(file), file->f_cred->euid.val, minor_of(file->f_inode->i_rdev)));
 }
 
 /* By address alone: the file has let go of its inode by now. */
 SEC("lsm/file_free_security")
 int BPF_PROG(record_close, struct file *file)
 {
-    struct file_slot *slot = find_slot(address_of(file));
+    struct file_record *record = find_file(address_of(file));
 
-    if (slot)
-        free_slot(slot);
+    if (record)
+        forget_file(record);
     return 0;
 }
 
@@ -37,7 +39,8 @@ static SUBROUTINE bool is_granted_open(const struct cred *cred)
     /* Whoever has the capability gets the kernel's own answer. */
     if (!is_msr_device(inode) || holds_capability(cred, CAP_SYS_RAWIO))
         return false;
-    struct query query = {.opener = opener_from(cred, cpu_of_device(inode))};
+    struct query query = {.opener.cpu = minor_of(inode->i_rdev)};
+    read_opener(&query.opener, address_of(cred));
     const struct user_record *user = map_at(&users, query.opener.uid);
     const struct gate_state *gate = gate_state();
 

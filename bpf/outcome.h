@@ -18,20 +18,13 @@ INLINE int errno_for(enum reason reason)
     return reason == REASON_BUSY || reason == REASON_KERNEL_BUSY ? -EBUSY : -EACCES;
 }
 
-INLINE bool is_locked_out(const struct gate_state *gate, __u32 uid)
-{
-    const struct user_record *user = gate->lockouts ? map_at(&users, uid) : NULL;
-
-    return user && user->locked_out_by;
-}
-
 INLINE void count_allowed(struct gate_state *gate, const struct query *query)
 {
-    struct file_slot *slot = find_slot(query->opener.file);
+    struct file_record *file = find_file(query->opener.file);
 
-    if (slot)
-        slot->ticket = query->ticket;
-    __sync_fetch_and_add(&(slot ? slot->allowed : gate->allowed)[query->operation & 1], 1);
+    if (file)
+        file->ticket = query->ticket;
+    __sync_fetch_and_add(&(file ? file->allowed : gate->allowed)[query->operation & 1], 1);
 }
 
 /* Returns what the hook returns. `buffer`, unless 0, is where an unread value lies: it is read for
@@ -69,6 +62,14 @@ SUBROUTINE int conclude(struct query *query, __u64 buffer)
     if (search.header->monitor_count)
         run_monitors(query, search.header->generation, search.header->monitor_count);
     return errno_for(query->verdict.reason);
+}
+
+INLINE void start_query(struct query *query, __u64 file, enum operation operation)
+{
+    const struct file_record *record = find_file(file);
+
+    *query = (struct query){.ticket = record ? record->ticket : 0, .operation = (__u8)operation};
+    read_opener_of(&query->opener, file);
 }
 
 INLINE int refuse(struct query *query, enum reason reason)

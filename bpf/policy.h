@@ -106,23 +106,28 @@ INLINE bool is_confined(const struct file *file)
     return cred->euid.val != 0 && !is_exempt(cred->euid.val);
 }
 
-INLINE struct opener opener_from(const struct cred *cred, __u32 cpu)
+SUBROUTINE int read_opener(struct opener *opener, __u64 cred_address)
 {
-    const struct group_info *groups = cred->group_info;
+    const struct cred *cred = (const struct cred *)cred_address;
+    const struct group_info *groups = BPF_CORE_READ(cred, group_info);
 
-    return (struct opener){
-        .groups = address_of(groups) + bpf_core_field_offset(groups->gid),
-        .group_count = (__u32)groups->ngroups,
-        .uid = cred->euid.val,
-        .gid = cred->egid.val,
-        .cpu = cpu,
-    };
+    if (!opener)
+        return 0;
+    opener->groups = (__u64)groups + bpf_core_field_offset(groups->gid);
+    opener->group_count = (__u32)BPF_CORE_READ(groups, ngroups);
+    /* A failed read would leave root's ids. */
+    if (bpf_core_read(&opener->uid, sizeof(opener->uid), &cred->euid) ||
+        bpf_core_read(&opener->gid, sizeof(opener->gid), &cred->egid))
+        opener->cpu = MAX_CPUS;
+    return 0;
 }
 
-INLINE struct opener opener_of(const struct file *file)
+/* By address, because the ioctl's second hook has nothing else. */
+INLINE void read_opener_of(struct opener *opener, __u64 file_address)
 {
-    struct opener opener = opener_from(file->f_cred, cpu_of_device(file->f_inode));
+    const struct file *file = (const struct file *)file_address;
 
-    opener.file = address_of(file);
-    return opener;
+    opener->file = file_address;
+    opener->cpu = minor_of(BPF_CORE_READ(file, f_inode, i_rdev));
+    read_opener(opener, (__u64)BPF_CORE_READ(file, f_cred));
 }

@@ -12,7 +12,6 @@ struct opener {
     __u32 gid;
     __u32 cpu;
 };
-PINNED_SIZE(struct opener, 32);
 
 enum value_state {
     VALUE_UNREAD,  /* REASON_NEEDS_RUN asks the caller to fetch it and to come back */

@@ -40,16 +40,36 @@ struct gate_state {
 };
 PINNED_SIZE(struct gate_state, 336);
 
-/* One confined descriptor. */
-struct file_slot {
-    __u64 file;   /* 0: free */
-    __u64 ticket; /* rulesets known to apply; see decide.h */
+/* How every record of a table begins (see table.h). A table has MAX_REACH slots beyond 2^bits. */
+struct slot {
+    __u64 key;       /* 0: free */
+    __u32 reach;     /* no key that hashes to this slot lies more than this many slots on */
+    union {          /* what fits here saves each record a word */
+        __u32 cpu;   /* of a file */
+        __u32 marks; /* of an address space */
+    };
+};
+
+#define MAX_REACH 127
+#define TASK_TABLE_BITS 14
+#define IOCTL_TABLE_BITS 12
+
+/* One confined descriptor, by the address of its file. */
+struct file_record {
+    struct slot slot;
+    __u64 ticket; /* rulesets known to apply; see query.h */
     __u64 allowed[2];
     __u32 uid;
-    __u32 reach; /* no file that hashes to this slot lies more than this many slots on */
+    __u32 reserved;
 };
-#define MAX_FILE_REACH 127
-PINNED_SIZE(struct file_slot, 40);
+PINNED_SIZE(struct file_record, 48);
+
+/* The confined file of a task's latest msr ioctl; 0 if that file was not confined. */
+struct ioctl_record {
+    struct slot slot;
+    __u64 file;
+};
+PINNED_SIZE(struct ioctl_record, 24);
 
 enum memory_mark {
     MEMORY_SHARED = 1, /* someone else can write it, or once could */
@@ -59,10 +79,10 @@ enum memory_mark {
 
 /* The history of an address space, kept under the task that made it by exec. */
 struct task_record {
+    struct slot slot;
     __u64 memory_id;
-    __u64 marks;
 };
-PINNED_SIZE(struct task_record, 16);
+PINNED_SIZE(struct task_record, 24);
 
 struct tally {
     __u64 matches;

@@ -21,14 +21,14 @@ int count_descriptors(const struct gate *gate, struct descriptors *descriptors)
 
     if (bpf_obj_get_info_by_fd(gate->maps[MAP_FILES], &info, &info_size))
         return system_failure("cannot read the table of descriptors");
-    size_t size = info.max_entries * sizeof(struct file_slot);
-    struct file_slot *slots = mmap(NULL, size, PROT_READ, MAP_SHARED, gate->maps[MAP_FILES], 0);
+    size_t size = info.max_entries * sizeof(struct file_record);
+    struct file_record *slots = mmap(NULL, size, PROT_READ, MAP_SHARED, gate->maps[MAP_FILES], 0);
     if (slots == MAP_FAILED)
         return system_failure("cannot map the table of descriptors");
 
     *descriptors = (struct descriptors){0};
     for (size_t i = 0; i < info.max_entries; i++) {
-        descriptors->count += slots[i].file != 0;
+        descriptors->count += slots[i].slot.key != 0;
         descriptors->allowed[OP_READ] += slots[i].allowed[OP_READ];
         descriptors->allowed[OP_WRITE] += slots[i].allowed[OP_WRITE];
     }

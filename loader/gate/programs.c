@@ -34,7 +34,7 @@ static int size_new_maps(const struct gate *gate, const struct gate_bpf *program
 
     while (slots < gate->cpu_count * FILE_SLOTS_PER_CPU)
         slots *= 2;
-    return bpf_map__set_max_entries(programs->maps.files, slots + MAX_FILE_REACH) ||
+    return bpf_map__set_max_entries(programs->maps.files, slots + MAX_REACH) ||
            bpf_map__set_max_entries(programs->maps.cpus, gate->cpu_count);
 }
 
@@ -70,7 +70,7 @@ int programs_load(struct gate *gate, bool may_write_user_memory, struct gate_bpf
     /* Each `load` publishes before it attaches, so no two sets get the same number. */
     programs->rodata->program_set = gate->generation + 1;
     programs->rodata->file_table_bits =
-        (uint32_t)__builtin_ctz(bpf_map__max_entries(programs->maps.files) - MAX_FILE_REACH);
+        (uint32_t)__builtin_ctz(bpf_map__max_entries(programs->maps.files) - MAX_REACH);
     programs->rodata->may_write_user_memory = may_write_user_memory;
     if (gate_bpf__load(programs))
         return system_failure("the kernel does not accept the gate (see `msrgate doctor`)");
