@@ -1,0 +1,213 @@
+/* Plans, their files, and the decision that the kernel makes from their image. */
+#include "plan/image.h"
+#include "util/memory.h"
+
+#include <errno.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <cmocka.h>
+
+#define CPUS 1024
+#define GROUP 2000
+
+static struct plan plan;
+static struct image image;
+static uint32_t member_groups[] = {7, GROUP};
+static const struct identity member = {1000, member_groups, 2};
+
+static void grant(enum subject_kind kind, uint32_t id, const char *cpus, const char *job,
+                  const struct plan_rule *rules, size_t count)
+{
+    struct plan_binding binding = {.kind = kind, .id = id};
+
+    plan_add_text(&plan, "test");
+    snprintf(binding.job, sizeof(binding.job), "%s", job);
+    assert_int_equal(cpuset_parse(cpus, &binding.cpus), 0);
+    assert_int_equal(plan_bind(&plan, &binding, rules, count), 0);
+}
+
+static void build(void)
+{
+    image_free(&image);
+    image = image_build(&plan, CPUS, 1);
+}
+
+static struct verdict ask(const struct identity *who, enum operation operation, unsigned cpu,
+                          uint32_t msr, uint64_t value)
+{
+    return image_decide(&image, &plan, &(struct question){who, operation, cpu, msr, value}).verdict;
+}
+
+static int clear(void **state)
+{
+    (void)state;
+    image_free(&image);
+    plan_free(&plan);
+    return 0;
+}
+
+static void test_masks_of_two_rules_are_not_combined(void **state)
+{
+    const struct plan_rule rules[] = {{.msr = 5},
+                                      {.msr = 5, .writable = 1, .write = 0x0f},
+                                      {.msr = 5, .writable = 1, .write = 0xf0}};
+
+    (void)state;
+    grant(SUBJECT_GROUP, GROUP, "0", "", rules, 3);
+    build();
+    assert_int_equal(ask(&member, OP_WRITE, 0, 5, 0x0f).reason, REASON_ALLOWED);
+    assert_int_equal(ask(&member, OP_WRITE, 0, 5, 0xf0).reason, REASON_ALLOWED);
+    assert_int_equal(ask(&member, OP_WRITE, 0, 5, 0x11).reason, REASON_BITS);
+    assert_int_equal(plan.ruleset_count, 2);
+}
+
+static void test_kept_bits_are_those_of_the_cpu(void **state)
+{
+    const struct plan_rule rule = {.msr = 5, .writable = 1, .keep = 1, .write = 0xff};
+
+    (void)state;
+    grant(SUBJECT_GROUP, GROUP, "0-1023", "", &rule, 1);
+    *APPEND(plan.kept, plan.kept_count) = (struct plan_kept){0x100, 5, 1022};
+    *APPEND(plan.kept, plan.kept_count) = (struct plan_kept){0x200, 5, 1023};
+    build();
+    assert_int_equal(ask(&member, OP_WRITE, 1022, 5, 0x1ab).reason, REASON_ALLOWED);
+    assert_int_equal(ask(&member, OP_WRITE, 1023, 5, 0x2ab).reason, REASON_ALLOWED);
+    assert_int_equal(ask(&member, OP_WRITE, 1023, 5, 0x1ab).bits, 0x300);
+    assert_int_equal(ask(&member, OP_WRITE, 1021, 5, 0).reason, REASON_KEEP_UNKNOWN);
+    assert_int_equal(ask(&member, OP_READ, 1021, 5, 0).reason, REASON_ALLOWED);
+}
+
+static void test_every_bound_holds_at_its_edges(void **state)
+{
+    struct bound bounds[MAX_BOUNDS];
+    const uint64_t middle = 0x1010101010101010;
+
+    (void)state;
+    for (uint64_t i = 0; i < MAX_BOUNDS; i++)
+        bounds[i] = (struct bound){0xffULL << 8 * i, 0x0f, 0x11, 8 * i};
+    const struct plan_rule rule = {.msr = 5,
+                                   .writable = 1,
+                                   .write = UINT64_MAX,
+                                   .first_bound = plan_add_bounds(&plan, bounds, MAX_BOUNDS),
+                                   .bound_count = MAX_BOUNDS};
+    grant(SUBJECT_USER, member.uid, "0", "", &rule, 1);
+    build();
+    for (unsigned i = 0; i < MAX_BOUNDS; i++) {
+        uint64_t step = 1ULL << 8 * i;
+
+        assert_int_equal(ask(&member, OP_WRITE, 0, 5, middle - step).reason, REASON_ALLOWED);
+        assert_int_equal(ask(&member, OP_WRITE, 0, 5, middle + step).reason, REASON_ALLOWED);
+        assert_int_equal(ask(&member, OP_WRITE, 0, 5, middle - 2 * step).reason, REASON_BOUND);
+        assert_int_equal(ask(&member, OP_WRITE, 0, 5, middle + 2 * step).bits, bounds[i].mask);
+    }
+}
+
+static void test_any_of_65536_groups_counts(void **state)
+{
+    struct identity many = {1, xcalloc(65536, sizeof(uint32_t)), 65536};
+    const uint32_t granted[] = {10, 12, 10 + 2 * 32767, 10 + 2 * 32768, 10 + 2 * 65535};
+
+    (void)state;
+    for (uint32_t i = 0; i < 65536; i++)
+        many.groups[i] = 10 + 2 * i;
+    for (uint32_t i = 0; i < COUNT_OF(granted); i++) {
+        grant(SUBJECT_GROUP, granted[i], "0", "", &(struct plan_rule){.msr = i}, 1);
+        grant(SUBJECT_GROUP, granted[i] + 1, "0", "", &(struct plan_rule){.msr = 100 + i}, 1);
+    }
+    build();
+    for (uint32_t i = 0; i < COUNT_OF(granted); i++) {
+        assert_int_equal(ask(&many, OP_READ, 0, i, 0).reason, REASON_ALLOWED);
+        assert_int_equal(ask(&many, OP_READ, 0, 100 + i, 0).reason, REASON_UNLISTED);
+    }
+    free(many.groups);
+}
+
+static void test_64_grants_of_4096_rules_on_1024_cpus(void **state)
+{
+    static struct plan_rule rules[4096];
+
+    (void)state;
+    for (uint32_t uid = 0; uid < 64; uid++) {
+        for (uint32_t i = 0; i < 4096; i++)
+            rules[i].msr = i << 20 | uid; /* from one end of the 32 bits to the other */
+        grant(SUBJECT_USER, uid, "1,1023", "", rules, 4096);
+    }
+    build();
+    for (uint32_t i = 0; i < 4096; i++) {
+        const struct identity user = {.uid = i % 64};
+        uint32_t msr = i << 20 | user.uid;
+
+        assert_int_equal(ask(&user, OP_READ, 1023, msr, 0).reason, REASON_ALLOWED);
+        assert_int_equal(ask(&user, OP_READ, 1022, msr, 0).reason, REASON_UNLISTED);
+        assert_int_equal(ask(&user, OP_READ, 1023, msr ^ 1, 0).reason, REASON_UNLISTED);
+        assert_int_equal(ask(&user, OP_WRITE, 1, msr, 0).reason, REASON_READ_ONLY);
+    }
+    assert_in_range(image.count, 64 * 4096, 4 * 64 * 4096);
+}
+
+static void test_jobs_share_rules_and_end_alone(void **state)
+{
+    const struct plan_rule rule = {.msr = 5};
+
+    (void)state;
+    grant(SUBJECT_USER, member.uid, "0", "a", &rule, 1);
+    grant(SUBJECT_USER, member.uid, "1", "b", &rule, 1);
+    assert_int_equal(plan.ruleset_count, 1);
+    assert_int_equal(plan_remove_job(&plan, "a"), 0);
+    build();
+    assert_int_equal(ask(&member, OP_READ, 0, 5, 0).reason, REASON_UNLISTED);
+    assert_int_equal(ask(&member, OP_READ, 1, 5, 0).reason, REASON_ALLOWED);
+    assert_int_equal(plan_remove_job(&plan, "b"), 0);
+    assert_int_equal(plan.rule_count, 0);
+}
+
+static void test_a_plan_file_opens_whole_or_not_at_all(void **state)
+{
+    const struct plan_rule rule = {.msr = 5, .writable = 1, .write = 0xff, .must_set = 1};
+    const uint32_t newer = MSRGATE_LAYOUT + 1;
+    char path[] = "/tmp/msrgate-plan-XXXXXX";
+    struct plan unused;
+
+    (void)state;
+    close(mkstemp(path));
+    grant(SUBJECT_GROUP, GROUP, "3", "job", &rule, 1);
+    assert_int_equal(plan_save(&plan, path, 0600), 0);
+    plan_free(&plan);
+    assert_int_equal(plan_load(path, &plan), 0);
+    grant(SUBJECT_GROUP, GROUP, "3", "", &(struct plan_rule){.msr = 6}, 1);
+    build();
+    assert_string_equal(plan.bindings[0].job, "job");
+    assert_int_equal(ask(&member, OP_WRITE, 3, 5, 3).reason, REASON_ALLOWED);
+    assert_int_equal(ask(&member, OP_WRITE, 3, 5, 2).reason, REASON_MISSING_BITS);
+
+    assert_int_equal(truncate(path, 1200), 0);
+    assert_int_equal(plan_load(path, &unused), -EINVAL);
+    FILE *file = fopen(path, "r+");
+    assert_non_null(file);
+    fseek(file, 8, SEEK_SET);
+    fwrite(&newer, sizeof(newer), 1, file);
+    fclose(file);
+    assert_int_equal(plan_load(path, &unused), -EPROTO);
+    unlink(path);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_teardown(test_masks_of_two_rules_are_not_combined, clear),
+        cmocka_unit_test_teardown(test_kept_bits_are_those_of_the_cpu, clear),
+        cmocka_unit_test_teardown(test_every_bound_holds_at_its_edges, clear),
+        cmocka_unit_test_teardown(test_any_of_65536_groups_counts, clear),
+        cmocka_unit_test_teardown(test_64_grants_of_4096_rules_on_1024_cpus, clear),
+        cmocka_unit_test_teardown(test_jobs_share_rules_and_end_alone, clear),
+        cmocka_unit_test_teardown(test_a_plan_file_opens_whole_or_not_at_all, clear),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
