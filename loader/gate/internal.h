@@ -31,7 +31,7 @@ int nodes_restore(void);
 
 struct gate_bpf;
 /* Has the programs verified. They take over the gate's maps, or else give it new ones. */
-int programs_load(struct gate *gate, bool may_write_user_memory, struct gate_bpf **programs);
+int programs_load(struct gate *gate, bool may_write_user_memory, struct gate_bpf **loaded);
 int programs_attach(struct gate_bpf *programs);
 int programs_pin_in_transit(const struct gate_bpf *programs);
 void programs_close(struct gate_bpf **programs);
