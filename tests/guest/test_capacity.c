@@ -1,0 +1,91 @@
+/* The largest policy that is promised: 64 grants of 4,096 rules, for 1,024 CPUs. */
+#include "fixture.h"
+
+#include <bpf/bpf.h>
+#include <stdio.h>
+
+enum {
+    GRANTS = 64,
+    RULES = 4096,
+    FIRST_UID = 5000
+};
+
+/* Spread over all 32 bits, and different for each grant. QEMU reads unknown registers as zero. */
+static uint32_t register_of(unsigned grant, unsigned rule)
+{
+    return rule << 20 | 0x80000 | grant << 1;
+}
+
+static uint64_t bpf_array_bytes(void)
+{
+    uint64_t bytes = 0;
+
+    for (__u32 id = 0; bpf_map_get_next_id(id, &id) == 0;) {
+        struct bpf_map_info map = {0};
+        __u32 size = sizeof(map);
+        int fd = bpf_map_get_fd_by_id(id);
+
+        if (bpf_obj_get_info_by_fd(fd, &map, &size) == 0 && map.type == BPF_MAP_TYPE_ARRAY)
+            bytes += (uint64_t)map.max_entries * map.value_size;
+        close(fd);
+    }
+    return bytes;
+}
+
+static void write_large_policy(void)
+{
+    FILE *policy = fopen(POLICY_PATH, "w");
+
+    fputs("version: 1\ngrants:\n", policy);
+    for (unsigned grant = 0; grant < GRANTS; grant++) {
+        char path[64];
+
+        snprintf(path, sizeof(path), "/etc/msrgate/%u.allowlist", grant);
+        fprintf(policy, "  - {user: %u, cpus: 0-1023, unsafe: true, allowlist: %u.allowlist}\n",
+                FIRST_UID + grant, grant);
+        FILE *list = fopen(path, "w");
+        for (unsigned rule = 0; rule < RULES; rule++)
+            fprintf(list, "0x%x 0x0\n", register_of(grant, rule));
+        assert_int_equal(fclose(list), 0);
+    }
+    assert_int_equal(fclose(policy), 0);
+}
+
+static void read_own_registers(void)
+{
+    unsigned grant = getuid() - FIRST_UID;
+    int fd = open_msr(0);
+
+    pin_to_cpu(0);
+    for (unsigned rule = 0; rule < RULES; rule++) {
+        read_allowed(fd, register_of(grant, rule));
+        assert_read_refused(fd, register_of((grant + 1) % GRANTS, rule), EACCES);
+    }
+}
+
+static void test_the_largest_policy_is_served_and_then_freed(void **state)
+{
+    uint64_t small = bpf_array_bytes();
+
+    assert_string_equal(shell_output("cat /sys/devices/system/cpu/possible"), "0-1023\n");
+    write_large_policy();
+    assert_shell("msrgate apply");
+    assert_in_range(bpf_array_bytes() - small, GRANTS * RULES * 8, GRANTS * RULES * 160);
+    run_as(FIRST_UID, read_own_registers);
+    run_as(FIRST_UID + GRANTS - 1, read_own_registers);
+
+    use_policy("%s", standard_policy);
+    for (double end = seconds_now() + 20; bpf_array_bytes() > 2 * small && seconds_now() < end;)
+        usleep(10000);
+    assert_true(bpf_array_bytes() <= 2 * small);
+    run_as(ALICE, expect_confinement);
+}
+
+int main(int argc, char **argv)
+{
+    const struct CMUnitTest tests[] = {
+        root_test(test_the_largest_policy_is_served_and_then_freed),
+    };
+
+    return run_guest_tests(argc, argv, tests);
+}
