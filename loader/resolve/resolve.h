@@ -18,6 +18,9 @@ enum purpose {
     RESOLVE_TO_ENFORCE, /* as root, with the msr driver loaded */
 };
 
+/* When inspecting with --cpu, the id of an account that only the other machine has. */
+#define UNKNOWN_ACCOUNT 0xfffffffeU
+
 /* Fills an empty plan, cpu_id and source included. Reports every fault, then returns BAD_INPUT. */
 int resolve_policy(const struct policy *policy, const struct machine *machine, enum purpose purpose,
                    struct plan *plan);

@@ -1,0 +1,193 @@
+/* The data under policy/, parsed. policy/README.md describes the files. */
+#pragma once
+
+#include "bpf/abi.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* One bit for each entry of catalog.features. */
+typedef unsigned __int128 feature_set;
+#define MAX_FEATURES 128
+
+enum cpuid_register {
+    EAX,
+    EBX,
+    ECX,
+    EDX,
+};
+
+struct condition {
+    feature_set needs;  /* all of them */
+    feature_set unless; /* none of them */
+};
+
+struct feature {
+    const char *name;
+    feature_set members; /* its own bit, or those of a bundle */
+    /* With a mask, CPUID decides: the feature is there if the field reaches `at_least`. */
+    struct condition when;
+    uint32_t leaf, subleaf, mask, at_least;
+    enum cpuid_register word;
+};
+
+/* What a register or a field is repeated for, or takes its width from. */
+enum counter_class {
+    NO_COUNTER,
+    GENERAL_COUNTER,
+    FIXED_COUNTER,
+};
+
+enum field_unit {
+    UNIT_NONE,
+    UNIT_POWER,
+    UNIT_RATIO,
+};
+
+struct field {
+    const char *name;   /* with # where the counter's number goes */
+    const char *effect; /* of setting it; may be NULL */
+    bool dangerous;
+    uint64_t mask; /* for counter 0 */
+    struct condition when;
+    enum counter_class each, width;
+    unsigned step;
+    uint32_t only; /* the instances of the register that have it */
+    enum field_unit unit;
+};
+
+struct register_type {
+    const char *name; /* with # where the counter's number goes */
+    uint32_t msr;
+    struct condition when;
+    enum counter_class each;
+    unsigned count, step;
+    uint32_t only; /* the instances that a profile may grant */
+    enum role role;
+    unsigned counter;
+    bool package_wide;
+    feature_set fixed_unit; /* with it, one count is 2^-unit_exponent J */
+    unsigned unit_exponent;
+    const struct field *fields;
+    size_t field_count;
+};
+
+/* One address of a register type. */
+struct known_register {
+    const struct register_type *type;
+    char *name;
+    uint32_t msr;
+    unsigned index;
+};
+
+/* What decides the registers of one logical CPU. */
+struct core {
+    feature_set features;
+    uint32_t general, fixed; /* one bit for each counter */
+    unsigned general_width, fixed_width;
+    uint32_t absent_events;
+};
+
+struct core_design {
+    const char *name;
+    struct core usual; /* stands in for CPUID; its features are those that CPUID would give */
+    feature_set has;
+};
+
+struct model {
+    const char *name;
+    const char *vendor;
+    unsigned family;
+    bool numbers[256];
+    feature_set has;
+    const struct core_design *core;
+    const struct core_design *efficiency_core; /* NULL unless hybrid */
+};
+
+struct vendor {
+    const char *name; /* as CPUID spells it */
+    feature_set has;
+    const struct core_design *unknown_core;
+};
+
+/* A field of another register, in which the CPU reports a limit. */
+struct reported_limit {
+    uint32_t msr;
+    uint64_t mask; /* 0: no limit */
+};
+
+struct profile_bound {
+    uint64_t mask;
+    struct reported_limit min, max;
+};
+
+struct profile_entry {
+    const struct register_type *type;
+    bool writable, keep;
+    uint64_t fields; /* one bit for each of type->fields */
+    struct profile_bound bounds[MAX_BOUNDS];
+    size_t bound_count;
+};
+
+struct profile {
+    const char *name;
+    bool internal;    /* only for other profiles to include */
+    bool replaceable; /* a grant's own rule for a register takes the place of the profile's */
+    struct profile_entry *entries;
+    size_t entry_count;
+};
+
+struct danger {
+    uint32_t first, last, step;
+    struct condition when;
+    const char *read, *write; /* what the access would do; NULL if harmless */
+    /* A rule with exactly this `keep` and no bit beyond harmless_bits needs no mark. */
+    bool has_exception, harmless_keep;
+    uint64_t harmless_bits;
+};
+
+struct catalog {
+    struct feature *features;
+    struct register_type *types;
+    struct known_register *registers; /* by address */
+    struct core_design *designs;
+    struct vendor *vendors;
+    struct model *models;
+    struct profile *profiles;
+    struct danger *dangers;
+    size_t feature_count, type_count, register_count, design_count, vendor_count, model_count;
+    size_t profile_count, danger_count;
+};
+
+/* Parsed on first use. A fault in the data is reported and ends the process. */
+const struct catalog *catalog_get(void);
+/* For the few features that the code itself asks about. */
+feature_set feature_named(const char *name);
+
+/* The registers at an address: models differ in what they keep at some. */
+const struct known_register *registers_at(uint32_t msr, size_t *count);
+/* Without the prefixes MSR_ and IA32_, on which Intel's manual and Linux differ. */
+const char *bare_name(const char *name);
+/* By bare name, in any letter case. NULL if there is none. */
+const struct known_register *register_named(const char *name);
+
+bool core_meets(const struct core *core, const struct condition *condition);
+bool core_has_register(const struct core *core, const struct known_register *reg);
+/* The field's bits that exist on this core. */
+uint64_t core_field_mask(const struct core *core, const struct known_register *reg,
+                         const struct field *field);
+/* How many times a field is repeated, on any CPU. */
+unsigned field_repeats(const struct field *field);
+/* The name with the number in place of #. The caller frees it. */
+char *numbered_name(const char *name, unsigned number);
+
+static inline uint64_t bit_range(unsigned low, unsigned high)
+{
+    return (UINT64_MAX >> (63 - high)) & (UINT64_MAX << low);
+}
+
+static inline uint64_t field_value(uint64_t value, uint64_t mask)
+{
+    return (value & mask) >> __builtin_ctzll(mask);
+}

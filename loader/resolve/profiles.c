@@ -1,0 +1,167 @@
+/* Turns a profile into rules for each kind of CPU. */
+#include "resolve/resolver.h"
+#include "util/cleanup.h"
+#include "util/memory.h"
+#include "util/report.h"
+#include "util/suggest.h"
+
+#include <string.h>
+
+/* What was missing while one register of a profile was expanded. */
+struct gaps {
+    bool range_unknown; /* until the policy is loaded */
+    bool range_absent;
+};
+
+const struct profile *find_profile(const char *name, struct place place)
+{
+    const struct catalog *catalog = catalog_get();
+    struct suggestion suggestion = {.typo = name};
+
+    for (size_t i = 0; i < catalog->profile_count; i++) {
+        const struct profile *profile = &catalog->profiles[i];
+
+        if (profile->internal)
+            continue;
+        if (strcasecmp(profile->name, name) == 0)
+            return profile;
+        suggestion_offer(&suggestion, profile->name);
+    }
+    AUTO_FREE char *hint = suggestion_hint(&suggestion);
+
+    complain(place, "error", "unknown profile '%.64s'%s", name, hint);
+    return NULL;
+}
+
+/* False unless every core of the kind has the register. */
+static bool shared_mask(const struct cpu_kind *kind, const struct profile_entry *entry,
+                        const struct known_register *reg, uint64_t *shared)
+{
+    *shared = UINT64_MAX;
+    for (size_t i = 0; i < kind->core_count; i++) {
+        uint64_t mask = 0;
+
+        if (!core_has_register(&kind->cores[i], reg))
+            return false;
+        for (size_t field = 0; field < reg->type->field_count; field++) {
+            if (entry->fields >> field & 1)
+                mask |= core_field_mask(&kind->cores[i], reg, &reg->type->fields[field]);
+        }
+        *shared &= mask;
+    }
+    return true;
+}
+
+/* Takes the tightest limit that the kind's CPUs report. Zero is how they report none. */
+static int read_limit(const struct resolver *resolver, const struct cpu_kind *kind,
+                      struct reported_limit limit, bool lower, __u64 *number)
+{
+    struct reading reading = {0};
+
+    if (!limit.mask)
+        return 0;
+    if (!machine_has_register(resolver->machine, machine_register(resolver->machine, limit.msr)))
+        return -ERANGE;
+    int status = read_field(resolver, &kind->cpus, limit.msr, limit.mask, &reading);
+
+    if (status)
+        return status;
+    *number = lower ? reading.highest : reading.lowest;
+    return reading.lowest ? 0 : -ERANGE;
+}
+
+static int add_bounds(const struct resolver *resolver, const struct cpu_kind *kind,
+                      const struct profile_entry *entry, struct plan_rule *rule)
+{
+    struct bound bounds[MAX_BOUNDS];
+
+    for (size_t i = 0; i < entry->bound_count; i++) {
+        const struct profile_bound *wanted = &entry->bounds[i];
+        struct bound *bound = &bounds[i];
+
+        *bound = (struct bound){.mask = wanted->mask,
+                                .max = field_value(wanted->mask, wanted->mask),
+                                .shift = (unsigned)__builtin_ctzll(wanted->mask)};
+        int status = read_limit(resolver, kind, wanted->min, true, &bound->min);
+
+        if (!status)
+            status = read_limit(resolver, kind, wanted->max, false, &bound->max);
+        if (status || bound->min > bound->max)
+            return status ? status : -ERANGE;
+    }
+    rule->first_bound = plan_add_bounds(resolver->plan, bounds, entry->bound_count);
+    rule->bound_count = (uint8_t)entry->bound_count;
+    return 0;
+}
+
+static void expand_entry(const struct resolver *resolver, const struct cpu_kind *kind,
+                         const struct profile_entry *entry, uint32_t origin, struct rule_list *list,
+                         struct gaps *gaps)
+{
+    const struct register_type *type = entry->type;
+
+    for (unsigned index = 0; index < type->count; index++) {
+        struct known_register reg = {type, NULL, type->msr + index * type->step, index};
+        struct plan_rule rule = {.msr = reg.msr, .origin = origin};
+        uint64_t mask = 0;
+
+        if (!(type->only >> index & 1) || !shared_mask(kind, entry, &reg, &mask))
+            continue;
+        int status = add_bounds(resolver, kind, entry, &rule);
+        bool unknown = status == -ENODATA && resolver->purpose == RESOLVE_TO_INSPECT;
+
+        gaps->range_unknown |= unknown;
+        gaps->range_absent |= status && !unknown;
+        /* A rule whose fields are all absent must not turn into "zero only". */
+        if (entry->writable && (mask || !entry->fields) && (!status || unknown)) {
+            rule.writable = true;
+            rule.write = mask;
+            rule.keep = entry->keep;
+        }
+        machine_classify(resolver->machine, &rule);
+        *APPEND(list->rules, list->count) = rule;
+    }
+}
+
+static void report_gaps(const struct profile *profile, const struct register_type *type,
+                        struct gaps gaps, struct place place)
+{
+    if (gaps.range_absent)
+        complain(place, "warning",
+                 "profile %s leaves %s read-only: the CPU reports no range for it; a rule with "
+                 "'bounds' in the same grant makes it writable",
+                 profile->name, type->name);
+    else if (gaps.range_unknown)
+        complain(place, "warning",
+                 "profile %s: %s is shown without its bounds, which loading reads from the CPU",
+                 profile->name, type->name);
+}
+
+const struct rule_list *expand_profile(struct resolver *resolver, const struct profile *profile,
+                                       struct place place)
+{
+    const struct machine *machine = resolver->machine;
+    struct rule_list **lists = &resolver->expanded[profile - catalog_get()->profiles];
+    size_t total = 0;
+
+    if (*lists)
+        return *lists;
+    AUTO_FREE char *text = xasprintf("profile %s", profile->name);
+    uint32_t origin = plan_add_text(resolver->plan, text);
+
+    *lists = xcalloc(machine->kind_count, sizeof(**lists));
+    for (size_t i = 0; i < profile->entry_count; i++) {
+        struct gaps gaps = {0};
+
+        for (size_t kind = 0; kind < machine->kind_count; kind++)
+            expand_entry(resolver, &machine->kinds[kind], &profile->entries[i], origin,
+                         &(*lists)[kind], &gaps);
+        report_gaps(profile, profile->entries[i].type, gaps, place);
+    }
+    for (size_t kind = 0; kind < machine->kind_count; kind++)
+        total += (*lists)[kind].count;
+    if (!total)
+        complain(place, "warning", "profile %s has nothing for this CPU (%s)", profile->name,
+                 machine->id);
+    return *lists;
+}

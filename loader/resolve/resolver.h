@@ -1,0 +1,57 @@
+/* What the steps of resolving one policy share. */
+#pragma once
+
+#include "resolve/machine.h"
+
+struct rule_list {
+    struct plan_rule *rules;
+    size_t count;
+};
+
+/* Where in a policy something stands. Without a file, messages go out as plain notices. */
+struct place {
+    const char *file;
+    unsigned line;
+};
+
+/* The least and the greatest value that a field has on some CPUs. */
+struct reading {
+    uint64_t lowest, highest;
+};
+
+struct resolver {
+    const struct machine *machine;
+    enum purpose purpose;
+    struct plan *plan;
+    struct rule_list **expanded; /* for each profile, NULL or one list for each kind of CPU */
+    uint64_t power_unit;         /* in 2^-15 mW; 0 until it is needed */
+};
+
+void rule_list_free(struct rule_list *list);
+/* The policy is inspected for a machine that --cpu describes, of which this one says nothing. */
+bool for_another_machine(const struct resolver *resolver);
+
+/* -ENODATA if the value will only be known when the policy is loaded. Silent. */
+int read_field(const struct resolver *resolver, const struct cpuset *cpus, uint32_t msr,
+               uint64_t mask, struct reading *reading);
+/* Turns a bound as written into the numbers that the field holds, rounding inward. */
+int convert_bound(struct resolver *resolver, const char *file, uint32_t msr,
+                  const struct policy_bound *written, struct bound *bound);
+
+/* Reports an unknown name and returns NULL. */
+const struct profile *find_profile(const char *name, struct place place);
+/* The profile's rules, one list for each kind of CPU. Warns the first time about what is missing.
+ */
+const struct rule_list *expand_profile(struct resolver *resolver, const struct profile *profile,
+                                       struct place place);
+/* Adds a grant's `registers` and allowlist, linted. They are the same on every kind of CPU. */
+int resolve_own_rules(struct resolver *resolver, const char *file, const struct policy_grant *grant,
+                      struct rule_list *list);
+/* Reports an unknown name and returns NULL. */
+const struct known_register *find_register(const char *name, struct place place);
+
+/* Reports "error" or "warning" at the place. */
+void complain(struct place place, const char *severity, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+/* Appends a phrase to a list of them, which starts as NULL, and takes it over. */
+void add_phrase(char **text, char *phrase);
