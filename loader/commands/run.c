@@ -1,0 +1,41 @@
+#include "commands/command.h"
+#include "run/companion.h"
+#include "run/program.h"
+#include "util/report.h"
+
+#include <unistd.h>
+
+/* As in a shell. */
+#define EXIT_CANNOT_RUN 126
+#define EXIT_NOT_FOUND 127
+
+static int run(const struct options *options)
+{
+    const char *program = options->operands[0];
+    const char *obstacle = program_obstacle(program);
+    int error = program_preload(options->merge) ?: companion_start();
+
+    if (error)
+        return error;
+    if (obstacle)
+        notice("%s %s, so `run` cannot help it: it gets plain access, and no refusal is explained",
+               program, obstacle);
+    execvp(program, options->operands);
+    return system_failure("cannot run %s", program) == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+}
+
+COMMAND(run_command, .name = "run",
+        .summary = "Run an unmodified tool that plain access cannot serve.",
+        .operands = "[--] COMMAND [ARGUMENT...]", .options = "merge ",
+        .help = "Serves tools that write from threads or under a debugger, and tools that check "
+                "their own privileges. Each distinct refusal is explained once on stderr. No "
+                "privilege is needed or given. A device opened as msr_safe merges even without "
+                "--merge.\n\n"
+                "The exit status is the command's own; 127 if it is not found, 126 if it cannot "
+                "be run.\n\n"
+                "Examples:\n"
+                "  msrgate run -- turbostat --quiet sleep 1\n"
+                "  msrgate run -- likwid-perfctr -M 0 -C 0-3 -g BRANCH -m ./solver\n"
+                "  msrgate run --merge -- wrmsr -p 2 0x38d 0x777",
+        .min_operands = 1, .max_operands = ANY_NUMBER_OF_OPERANDS, .runs_program = true,
+        .run = run);

@@ -1,0 +1,31 @@
+/* Descriptors of the msr device. These are async-signal-safe, and may change errno. */
+#pragma once
+
+#include "preload/protocol.h"
+
+#include <stdbool.h>
+#include <sys/stat.h>
+
+/* The library keeps no table of descriptors. It marks the open file itself, in the signal number
+ * of F_SETSIG, which the msr driver never sends. The kernel then carries the mark through dup,
+ * fork, exec and sockets, and drops it with the file. The two numbers are those that libc keeps
+ * for itself, so no other file has them. */
+enum device {
+    NOT_A_DEVICE = 0,
+    DEVICE_PLAIN = 32,
+    DEVICE_MERGING = 33,
+};
+
+enum device device_of(int fd);
+/* Makes writes to fd merge, if it is an msr device. */
+void device_mark_merging(int fd);
+/* -1 if this is no msr node. */
+int node_cpu(const struct stat *node);
+
+/* Whether an errno comes from the gate or the driver's own guards, rather than from the CPU. */
+bool is_refusal(int error);
+void device_report(int fd, enum request_kind kind, uint64_t offset, uint64_t value, int error);
+
+/* These move one value, report a refusal, and return 0 or an errno. */
+int device_read(int fd, uint32_t msr, uint64_t *value);
+int device_write(int fd, enum device device, uint32_t msr, uint64_t value);

@@ -1,0 +1,42 @@
+/* What the library in a tool's process and the companion process of `msrgate run` say to each
+ * other. The library connects and sends one request; the companion prints what there is to say,
+ * sends the rules if they were asked for, and hangs up. The kernel trusts neither side. */
+#pragma once
+
+#include <stdint.h>
+
+/* The companion's name in the abstract socket namespace. */
+#define SOCKET_VARIABLE "MSRGATE_RUN_SOCKET"
+/* Set by --merge. */
+#define MERGE_VARIABLE "MSRGATE_RUN_MERGE"
+
+enum request_kind {
+    REQUEST_RULES, /* answered with a descriptor that holds a struct merge_table */
+    REFUSED_OPEN,
+    REFUSED_READ,
+    REFUSED_WRITE,
+    MERGED_WRITE,
+};
+
+struct request {
+    uint64_t offset; /* the register */
+    uint64_t value;  /* what was written; for MERGED_WRITE, the bits that the merge changed */
+    uint32_t cpu;
+    uint16_t kind;
+    uint16_t error; /* the errno that the tool gets */
+};
+
+/* One of this user's rules for writing, on a run of CPUs. */
+struct merge_rule {
+    uint64_t write;
+    uint32_t msr;
+    uint16_t first_cpu;
+    uint16_t last_cpu;
+    uint64_t keep; /* 0: the bits outside `write` must be zero */
+};
+
+struct merge_table {
+    uint32_t superseded; /* the only field that changes: ask for the table again */
+    uint32_t count;
+    struct merge_rule rules[]; /* sorted by register */
+};
