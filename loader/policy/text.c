@@ -57,16 +57,21 @@ static const char *find_hidden_break(const char *text)
     return NULL;
 }
 
-static void unify_line_ends(char *text)
+/* No-break spaces come with text that is copied from a web page. */
+static void unify_blanks(char *text)
 {
     bool has_newlines = strchr(text, '\n');
     char *end = text;
 
     for (; *text; text++) {
-        if (*text != '\r')
+        if (text[0] == '\xc2' && text[1] == '\xa0') {
+            *end++ = ' ';
+            text++;
+        } else if (*text != '\r') {
             *end++ = *text;
-        else if (!has_newlines)
+        } else if (!has_newlines) {
             *end++ = '\n';
+        }
     }
     *end = '\0';
 }
@@ -96,7 +101,7 @@ int text_decode(const char *path, const char *data, size_t size, char **text)
         free(clean);
         return error_at(path, line, "a hidden line break (CR, U+0085, U+2028 or U+2029)");
     }
-    unify_line_ends(clean);
+    unify_blanks(clean);
     *text = clean;
     return 0;
 }
