@@ -1,0 +1,149 @@
+#include "events/cursor.h"
+
+#include "events/support.h"
+#include "util/cleanup.h"
+#include "util/file.h"
+#include "util/memory.h"
+
+#include <fcntl.h>
+#include <stdbool.h>
+#include <string.h>
+
+#define CURSOR_VERSION 1
+#define MAX_CURSOR_BYTES (16U << 20)
+
+struct stored_cursor {
+    uint32_t version;
+    uint32_t log_id;
+    uint64_t unlogged;
+    uint64_t mark_count;
+    struct mark marks[];
+};
+
+static struct mark mark_of(const struct event *event)
+{
+    return (struct mark){event->uid, event->kind, event->entry.sequence, event->entry.count};
+}
+
+/* A stream is the entries of one user and kind, which share a sequence. */
+static int compare_streams(const struct mark *a, const struct mark *b)
+{
+    return a->uid != b->uid ? ORDER(a->uid, b->uid) : ORDER(a->kind, b->kind);
+}
+
+static int compare_marks(const struct mark *a, const struct mark *b)
+{
+    return compare_streams(a, b) ? compare_streams(a, b) : ORDER(a->sequence, b->sequence);
+}
+
+static int by_mark(const void *a, const void *b)
+{
+    struct mark first = mark_of(a), second = mark_of(b);
+
+    return compare_marks(&first, &second);
+}
+
+static int by_time(const void *a, const void *b)
+{
+    const struct event *first = a, *second = b;
+    int order = ORDER(first->entry.last_ns, second->entry.last_ns);
+
+    return order ? order : by_mark(a, b);
+}
+
+/* The last mark of the same stream whose sequence is at most key's, or NULL. */
+static const struct mark *mark_up_to(const struct cursor *cursor, const struct mark *key)
+{
+    size_t low = 0, high = cursor->mark_count;
+
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+
+        if (compare_marks(&cursor->marks[middle], key) <= 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low && !compare_streams(&cursor->marks[low - 1], key) ? &cursor->marks[low - 1] : NULL;
+}
+
+static void advance_stream(const struct cursor *cursor, const struct event *events, size_t count,
+                           unsigned depth, struct batch *news)
+{
+    const struct mark newest = mark_of(&events[count - 1]);
+    const struct mark *last_seen = mark_up_to(cursor, &newest);
+    uint64_t first_unseen = last_seen ? last_seen->sequence + 1 : 0;
+    uint64_t first_kept = newest.sequence < depth ? 0 : newest.sequence + 1 - depth;
+
+    if (first_kept > first_unseen)
+        *APPEND(news->losses, news->loss_count) =
+            (struct loss){newest.uid, newest.kind, first_kept - first_unseen};
+    for (size_t i = 0; i < count; i++) {
+        const struct mark now = mark_of(&events[i]);
+        const struct mark *before = mark_up_to(cursor, &now);
+        bool seen = before && before->sequence == now.sequence;
+
+        if (seen ? now.count <= before->count : now.sequence < first_kept)
+            continue;
+        struct event *event = APPEND(news->events, news->event_count);
+        *event = events[i];
+        event->entry.count -= seen ? before->count : 0;
+    }
+}
+
+struct batch cursor_advance(struct cursor *cursor, struct batch *log, unsigned depth)
+{
+    struct batch news = {.unlogged = log->unlogged - cursor->unlogged};
+    struct mark *marks = xcalloc(log->event_count, sizeof(*marks));
+
+    if (log->event_count)
+        qsort(log->events, log->event_count, sizeof(*log->events), by_mark);
+    for (size_t i = 0; i < log->event_count; i++)
+        marks[i] = mark_of(&log->events[i]);
+    for (size_t start = 0, end = 1; end <= log->event_count; end++) {
+        if (end < log->event_count && !compare_streams(&marks[start], &marks[end]))
+            continue;
+        advance_stream(cursor, log->events + start, end - start, depth, &news);
+        start = end;
+    }
+    if (news.event_count)
+        qsort(news.events, news.event_count, sizeof(*news.events), by_time);
+    free(cursor->marks);
+    *cursor = (struct cursor){marks, log->event_count, log->unlogged};
+    return news;
+}
+
+void cursor_free(struct cursor *cursor)
+{
+    free(cursor->marks);
+    *cursor = (struct cursor){0};
+}
+
+int cursor_save(const struct cursor *cursor, const char *path, uint32_t log_id)
+{
+    size_t size = sizeof(struct stored_cursor) + cursor->mark_count * sizeof(struct mark);
+    AUTO_FREE struct stored_cursor *stored = xcalloc(1, size);
+
+    *stored = (struct stored_cursor){CURSOR_VERSION, log_id, cursor->unlogged, cursor->mark_count};
+    for (size_t i = 0; i < cursor->mark_count; i++)
+        stored->marks[i] = cursor->marks[i];
+    return file_replace(path, stored, size, 0600);
+}
+
+void cursor_load(struct cursor *cursor, const char *path, uint32_t log_id)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_FREE char *data = NULL;
+    size_t size;
+
+    if (fd < 0 || file_read_all(fd, MAX_CURSOR_BYTES, &data, &size) ||
+        size < sizeof(struct stored_cursor))
+        return;
+    const struct stored_cursor *stored = (const void *)data;
+    size_t count = (size - sizeof(*stored)) / sizeof(struct mark);
+    if (stored->version != CURSOR_VERSION || stored->log_id != log_id ||
+        stored->mark_count != count)
+        return;
+    *cursor = (struct cursor){xcalloc(count, sizeof(struct mark)), count, stored->unlogged};
+    memcpy(cursor->marks, stored->marks, count * sizeof(struct mark));
+}

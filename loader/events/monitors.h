@@ -1,0 +1,29 @@
+/* The monitors in force, and what they have counted. */
+#pragma once
+
+#include "gate/gate.h"
+
+struct user_counts {
+    uint32_t uid;
+    struct user_record record;
+};
+
+struct monitor_counts {
+    struct monitor_bank bank;  /* unit i is plan.monitors[i], with its present `disabled` */
+    struct user_counts *users; /* by rising uid */
+    size_t user_count;
+};
+
+/* NULL if the policy in force has none such. */
+const struct plan_monitor *monitor_with_id(const struct plan *plan, uint32_t id);
+/* Reports an unknown name, with the nearest one, and returns NULL. */
+const struct plan_monitor *monitor_named(const struct plan *plan, const char *name);
+const char *action_word(enum action action);
+
+/* Needs the gate's lock. */
+int monitor_set_enabled(const struct gate *gate, const struct plan_monitor *monitor, bool enabled);
+int monitor_counts_read(const struct gate *gate, struct monitor_counts *counts);
+void monitor_counts_free(struct monitor_counts *counts);
+
+void monitor_counts_print(const struct plan *plan, const struct monitor_counts *counts);
+void monitor_counts_print_json(const struct plan *plan, const struct monitor_counts *counts);

@@ -1,0 +1,271 @@
+#include "events/proposal.h"
+
+#include "events/support.h"
+#include "resolve/describe.h"
+#include "util/account.h"
+#include "util/cleanup.h"
+#include "util/memory.h"
+
+#include <inttypes.h>
+#include <search.h>
+#include <string.h>
+
+/* One user's rule for one register, as a line of YAML, and the CPUs that need exactly that. */
+struct proposed_rule {
+    uint32_t uid;
+    uint32_t msr;
+    char *text;
+    struct cpuset cpus;
+};
+
+struct proposal {
+    FILE *out;
+    const struct machine *machine;
+    struct proposed_rule *rules;
+    size_t rule_count;
+    void *remarks; /* a tree of the comments printed so far */
+};
+
+static int compare_text(const void *a, const void *b)
+{
+    return strcmp(a, b);
+}
+
+static void leave_out(struct proposal *proposal, const struct event *event, const char *why)
+{
+    const struct log_entry *entry = &event->entry;
+    AUTO_FREE char *user = account_name(SUBJECT_USER, event->uid);
+    AUTO_FREE char *target = entry->known & KNOWN_MSR
+                                 ? describe_register(proposal->machine, entry->msr)
+                                 : xstrdup("an unknown register");
+    char *remark = xasprintf("# Left out: %s %s %s: %s", user,
+                             entry->operation == OP_WRITE ? "writing" : "reading", target, why);
+    char **stored = tsearch(remark, &proposal->remarks, compare_text);
+
+    if (stored && *stored == remark)
+        fprintf(proposal->out, "%s\n", remark);
+    else
+        free(remark);
+}
+
+/* Every write sets only bits of `write`, and all bits of `must_set`. */
+static struct plan_rule narrowest_masks(const struct event *events, size_t count)
+{
+    struct plan_rule rule = {.msr = events->entry.msr};
+
+    for (const struct event *event = events; event < events + count; event++) {
+        if (event->entry.operation != OP_WRITE)
+            continue;
+        rule.must_set = rule.writable ? rule.must_set & event->entry.value : event->entry.value;
+        rule.write |= event->entry.value;
+        rule.writable = true;
+    }
+    return rule;
+}
+
+/* Whether the rule is safe to propose. If not, says why. */
+static bool passes_linter(struct proposal *proposal, const struct event *event,
+                          const struct plan_rule *rule)
+{
+    AUTO_FREE char *danger = describe_danger(proposal->machine, rule);
+
+    if (danger) {
+        AUTO_FREE char *why = xasprintf("dangerous: %s", danger);
+
+        leave_out(proposal, event, why);
+    }
+    return !danger;
+}
+
+static bool needs_rule(struct proposal *proposal, const struct event *event)
+{
+    const struct log_entry *entry = &event->entry;
+    const enum reason reason = entry->verdict.reason;
+
+    if (reason == REASON_NEEDS_RUN || reason == REASON_KEEP_UNKNOWN || reason > REASON_BOUND) {
+        AUTO_FREE char *why = describe_verdict(proposal->machine, entry->msr, &entry->verdict);
+
+        leave_out(proposal, event, why);
+        return false;
+    }
+    if (!(entry->known & KNOWN_MSR)) {
+        leave_out(proposal, event, "no rule can name it");
+        return false;
+    }
+    if (entry->operation == OP_WRITE && !(entry->known & KNOWN_VALUE)) {
+        leave_out(proposal, event, "the value could not be read");
+        return false;
+    }
+    const struct plan_rule rule = narrowest_masks(event, 1);
+    return passes_linter(proposal, event, &rule);
+}
+
+/* The fields whose bounds refused a write; and then, if other bits vary, the span of all that do.
+ */
+static size_t choose_fields(const struct event *events, size_t count, uint64_t varying,
+                            uint64_t fields[MAX_BOUNDS])
+{
+    uint64_t covered = 0;
+    size_t chosen = 0;
+
+    for (size_t i = 0; i < count && chosen < MAX_BOUNDS - 1; i++) {
+        const struct verdict *verdict = &events[i].entry.verdict;
+
+        if (verdict->reason == REASON_BOUND && verdict->bits & ~covered) {
+            fields[chosen++] = verdict->bits;
+            covered |= verdict->bits;
+        }
+    }
+    if (varying & ~covered)
+        fields[chosen++] =
+            (UINT64_MAX >> __builtin_clzll(varying)) & (UINT64_MAX << __builtin_ctzll(varying));
+    return chosen;
+}
+
+static void print_bounds(FILE *out, const struct plan_rule *rule, const struct event *events,
+                         size_t count)
+{
+    uint64_t fields[MAX_BOUNDS];
+    size_t field_count = choose_fields(events, count, rule->write & ~rule->must_set, fields);
+    bool any = false;
+
+    for (const uint64_t *field = fields; field < fields + field_count; field++) {
+        const int low = __builtin_ctzll(*field), high = 63 - __builtin_clzll(*field);
+        uint64_t min = UINT64_MAX, max = 0;
+
+        for (size_t i = 0; i < count; i++) {
+            uint64_t value = events[i].entry.value & *field;
+
+            if (events[i].entry.operation != OP_WRITE)
+                continue;
+            min = value < min ? value : min;
+            max = value > max ? value : max;
+        }
+        if (min == (rule->must_set & *field) && max == (rule->write & *field))
+            continue; /* the masks say as much */
+        fprintf(out, "%s{bits: %d-%d, min: 0x%" PRIx64 ", max: 0x%" PRIx64 "}",
+                any ? ", " : ", bounds: [", low, high, min >> low, max >> low);
+        any = true;
+    }
+    if (any)
+        fputc(']', out);
+}
+
+static char *rule_text(const struct plan_rule *rule, const struct event *events, size_t count)
+{
+    char *text;
+    size_t size;
+    FILE *out = memory_stream(&text, &size);
+
+    fprintf(out, "{msr: 0x%" PRIx32, rule->msr);
+    if (rule->writable)
+        fprintf(out, ", write: 0x%" PRIx64, rule->write);
+    if (rule->must_set)
+        fprintf(out, ", set: 0x%" PRIx64, rule->must_set);
+    if (rule->writable)
+        print_bounds(out, rule, events, count);
+    fputc('}', out);
+    fclose(out);
+    return text;
+}
+
+/* The events share their user, register and CPU. Groups come sorted by those. */
+static void propose(struct proposal *proposal, const struct event *events, size_t count)
+{
+    const struct plan_rule rule = narrowest_masks(events, count);
+
+    if (!passes_linter(proposal, &events[count - 1], &rule))
+        return;
+    AUTO_FREE char *text = rule_text(&rule, events, count);
+    struct proposed_rule *same = NULL;
+    for (size_t i = proposal->rule_count; !same && i-- > 0;) {
+        struct proposed_rule *other = &proposal->rules[i];
+
+        if (other->uid != events->uid || other->msr != rule.msr)
+            break;
+        same = strcmp(other->text, text) == 0 ? other : NULL;
+    }
+    if (!same) {
+        same = APPEND(proposal->rules, proposal->rule_count);
+        *same = (struct proposed_rule){.uid = events->uid, .msr = rule.msr, .text = xstrdup(text)};
+    }
+    cpuset_add(&same->cpus, events->entry.cpu);
+}
+
+static int compare_targets(const struct event *a, const struct event *b)
+{
+    if (a->uid != b->uid)
+        return ORDER(a->uid, b->uid);
+    return a->entry.msr != b->entry.msr ? ORDER(a->entry.msr, b->entry.msr)
+                                        : ORDER(a->entry.cpu, b->entry.cpu);
+}
+
+static int by_target(const void *a, const void *b)
+{
+    const struct event *first = a, *second = b;
+    int order = compare_targets(first, second);
+
+    return order ? order : ORDER(first->entry.verdict.bits, second->entry.verdict.bits);
+}
+
+static int compare_grants(const struct proposed_rule *a, const struct proposed_rule *b)
+{
+    return a->uid != b->uid ? ORDER(a->uid, b->uid) : memcmp(&a->cpus, &b->cpus, sizeof(a->cpus));
+}
+
+static int by_grant(const void *a, const void *b)
+{
+    const struct proposed_rule *first = a, *second = b;
+    int order = compare_grants(first, second);
+
+    return order ? order : ORDER(first->msr, second->msr);
+}
+
+static void print_grants(struct proposal *proposal)
+{
+    fprintf(proposal->out, "version: 1\ngrants:%s\n", proposal->rule_count ? "" : " []");
+    if (proposal->rule_count)
+        qsort(proposal->rules, proposal->rule_count, sizeof(*proposal->rules), by_grant);
+    for (size_t i = 0; i < proposal->rule_count; i++) {
+        const struct proposed_rule *rule = &proposal->rules[i];
+        AUTO_FREE char *name = register_name(proposal->machine, rule->msr);
+
+        if (i == 0 || compare_grants(rule - 1, rule)) {
+            AUTO_FREE char *user = account_name(SUBJECT_USER, rule->uid);
+            AUTO_FREE char *cpus = cpuset_format(&rule->cpus);
+
+            fprintf(proposal->out, "  - user: %" PRIu32 " # %s\n    cpus: %s\n    registers:\n",
+                    rule->uid, user, cpus);
+        }
+        fprintf(proposal->out, "      - %s%s%s\n", rule->text, name ? " # " : "", name ? name : "");
+    }
+}
+
+void proposal_print(FILE *out, const struct machine *machine, const struct batch *log)
+{
+    struct proposal proposal = {.out = out, .machine = machine};
+    AUTO_FREE struct event *wanted = xcalloc(log->event_count, sizeof(*wanted));
+    size_t count = 0;
+
+    fputs(
+        "# This would have allowed the refusals in the log. Users chose them: review each rule.\n",
+        out);
+    if (log->loss_count || log->unlogged)
+        fputs("# Some events were lost, and are not covered; see `msrgate log`.\n", out);
+    for (size_t i = 0; i < log->event_count; i++) {
+        if (log->events[i].kind == LOG_REFUSAL && needs_rule(&proposal, &log->events[i]))
+            wanted[count++] = log->events[i];
+    }
+    qsort(wanted, count, sizeof(*wanted), by_target);
+    for (size_t start = 0, end = 1; end <= count; end++) {
+        if (end < count && !compare_targets(&wanted[start], &wanted[end]))
+            continue;
+        propose(&proposal, wanted + start, end - start);
+        start = end;
+    }
+    print_grants(&proposal);
+    for (size_t i = 0; i < proposal.rule_count; i++)
+        free(proposal.rules[i].text);
+    free(proposal.rules);
+    tdestroy(proposal.remarks, free);
+}

@@ -1,0 +1,2 @@
+# `msrgate log --journal` sends structured fields.
+LIBS += -lsystemd
