@@ -1,8 +1,8 @@
 #include "commands/command.h"
 
+#include "events/firing.h"
 #include "events/monitors.h"
 #include "events/sink.h"
-#include "events/watch.h"
 #include "util/cleanup.h"
 #include "util/report.h"
 
@@ -32,41 +32,6 @@ static int set_enabled(const char *name, bool enabled)
         return error;
     const struct plan_monitor *monitor = monitor_named(&gate.plan, name);
     return monitor ? monitor_set_enabled(&gate, monitor, enabled) : BAD_INPUT;
-}
-
-/* Leaves *record NULL if the monitor has not fired since the last call. */
-static int find_firing(struct watch *watch, const char *name, struct json_object **record)
-{
-    AUTO(batch_free) struct batch news = {0};
-    int error = watch_read(watch, &news);
-
-    if (error)
-        return error;
-    const struct plan_monitor *monitor = monitor_named(&watch->gate.plan, name);
-    if (!monitor)
-        return -ENOENT;
-    const struct legend legend = watch_legend(watch);
-    for (size_t i = 0; !*record && i < news.event_count; i++) {
-        if (news.events[i].entry.monitor == monitor->unit.id)
-            *record = record_of_event(&legend, &news.events[i]);
-    }
-    return 0;
-}
-
-static int await_firing(const char *name, struct json_object **record)
-{
-    AUTO(watch_close) struct watch watch = WATCH_DEFAULTS;
-    AUTO(batch_free) struct batch past = {0};
-    int error = watch_listen(&watch);
-
-    if (error)
-        return error;
-    if (!monitor_named(&watch.gate.plan, name))
-        return BAD_INPUT;
-    error = watch_read(&watch, &past);
-    while (!error && !*record && !(error = watch_sleep(&watch)))
-        error = find_firing(&watch, name, record);
-    return error;
 }
 
 static int wait_for(const char *name, char **command, bool json)

@@ -10,18 +10,6 @@
 
 #include <string.h>
 
-/* NULL if the unit never matched an access of this user. */
-static const struct tally *tally_of(const struct user_counts *user, const struct monitor_unit *unit)
-{
-    for (size_t i = 0; i < MAX_MONITORS; i++) {
-        const struct tally *tally = &user->record.tallies[i];
-
-        if (tally->id == unit->id && tally->matches)
-            return tally;
-    }
-    return NULL;
-}
-
 static struct tally total_of(const struct monitor_counts *counts, const struct monitor_unit *unit)
 {
     struct tally total = {0};

@@ -93,6 +93,17 @@ int monitor_counts_read(const struct gate *gate, struct monitor_counts *counts)
     return 0;
 }
 
+const struct tally *tally_of(const struct user_counts *user, const struct monitor_unit *unit)
+{
+    for (size_t i = 0; i < MAX_MONITORS; i++) {
+        const struct tally *tally = &user->record.tallies[i];
+
+        if (tally->id == unit->id && tally->matches)
+            return tally;
+    }
+    return NULL;
+}
+
 void monitor_counts_free(struct monitor_counts *counts)
 {
     free(counts->users);

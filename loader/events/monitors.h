@@ -24,6 +24,8 @@ const char *action_word(enum action action);
 int monitor_set_enabled(const struct gate *gate, const struct plan_monitor *monitor, bool enabled);
 int monitor_counts_read(const struct gate *gate, struct monitor_counts *counts);
 void monitor_counts_free(struct monitor_counts *counts);
+/* NULL if the unit never matched an access of this user. */
+const struct tally *tally_of(const struct user_counts *user, const struct monitor_unit *unit);
 
 void monitor_counts_print(const struct plan *plan, const struct monitor_counts *counts);
 void monitor_counts_print_json(const struct plan *plan, const struct monitor_counts *counts);

@@ -18,6 +18,8 @@ struct legend {
 struct legend legend_now(const struct machine *machine, const struct plan *plan);
 
 struct json_object *record_of_event(const struct legend *legend, const struct event *event);
+/* A firing that is known from the counts alone. */
+struct json_object *record_of_lost_firing(uint32_t uid, const struct plan_monitor *monitor);
 struct json_object *record_of_loss(const struct loss *loss);
 struct json_object *record_of_unlogged(uint64_t count);
 

@@ -102,16 +102,16 @@ pid_t start_steps(uid_t user, const struct step *steps)
     return start_member(user, take_steps);
 }
 
-struct json_object *report(const char *format, ...)
+struct json_object *report_of(char *arguments)
 {
     static struct json_object *lines;
-    FORMAT_ARGUMENTS(words, format);
-    AUTO_FREE char *output = strdup(shell_output("exec msrgate %s --json", words));
+    AUTO_FREE char *output = strdup(shell_output("exec msrgate %s --json", arguments));
 
+    free(arguments);
     json_object_put(lines);
     lines = json_object_new_array();
     for (char *line = strtok(output, "\n"); line; line = strtok(NULL, "\n"))
-        json_object_array_add(lines, parse_json("%s", line));
+        json_object_array_add(lines, parse_json(line));
     return lines;
 }
 
@@ -146,9 +146,8 @@ struct json_object *element_with(struct json_object *array, const char *key, con
     return NULL;
 }
 
-struct json_object *parse_json(const char *format, ...)
+struct json_object *parse_json(const char *text)
 {
-    FORMAT_ARGUMENTS(text, format);
     struct json_object *object = json_tokener_parse(text);
 
     if (!object)
@@ -156,9 +155,11 @@ struct json_object *parse_json(const char *format, ...)
     return object;
 }
 
-void assert_includes(struct json_object *object, struct json_object *expected)
+void assert_includes(struct json_object *object, char *expected)
 {
-    json_object_object_foreach(expected, key, value)
+    struct json_object *members = parse_json(expected);
+
+    json_object_object_foreach(members, key, value)
     {
         struct json_object *actual;
 
@@ -166,7 +167,8 @@ void assert_includes(struct json_object *object, struct json_object *expected)
             fail_msg("%s is not %s in %s", key, json_object_to_json_string(value),
                      json_object_to_json_string(object));
     }
-    json_object_put(expected);
+    json_object_put(members);
+    free(expected);
 }
 
 void assert_mentions(const char *text, const char *part)
@@ -190,13 +192,12 @@ void await_sleep(const struct listener *listener)
     }
 }
 
-struct listener listen_with(const char *format, ...)
+struct listener start_listener(char *arguments)
 {
-    FORMAT_ARGUMENTS(words, format);
-    AUTO_FREE char *command = NULL;
+    AUTO_FREE char *command = xasprintf("exec msrgate %s 2>&1", arguments);
     int ends[2];
 
-    assert_true(asprintf(&command, "exec msrgate %s 2>&1", words) > 0);
+    free(arguments);
     assert_fails(pipe2(ends, O_CLOEXEC), 0);
     struct listener listener = {fork(), fdopen(ends[0], "r")};
     if (listener.pid == 0) {

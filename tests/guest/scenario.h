@@ -3,6 +3,8 @@
 
 #include "harness.h"
 
+#include "util/memory.h"
+
 #include <json-c/json.h>
 #include <stdio.h>
 
@@ -42,7 +44,8 @@ pid_t start_steps(uid_t user, const struct step *steps);
 #define perform(user, ...) finish(start_doing(user, __VA_ARGS__))
 
 /* What `msrgate ARGUMENTS --json` prints, as an array of its lines. Valid until the next call. */
-PRINTF_LIKE struct json_object *report(const char *format, ...);
+#define report(...) report_of(xasprintf(__VA_ARGS__))
+struct json_object *report_of(char *arguments);
 #define log_of(user) report("log --user %u", user)
 /* These follow a JSON pointer such as "/0/uid", which must lead somewhere. Null is "null". */
 struct json_object *member_at(struct json_object *root, const char *pointer);
@@ -51,9 +54,9 @@ uint64_t number_at(struct json_object *root, const char *pointer);
 /* The first element of an array with this text under `key`, or NULL. */
 struct json_object *element_with(struct json_object *array, const char *key, const char *text);
 /* `expected` is JSON with single quotes. The object must have each of its members. */
-PRINTF_LIKE struct json_object *parse_json(const char *format, ...);
-void assert_includes(struct json_object *object, struct json_object *expected);
-#define assert_fields(object, ...) assert_includes(object, parse_json(__VA_ARGS__))
+void assert_includes(struct json_object *object, char *expected);
+#define assert_fields(object, ...) assert_includes(object, xasprintf(__VA_ARGS__))
+struct json_object *parse_json(const char *text);
 #define assert_length(array, length) assert_int_equal(json_object_array_length(array), length)
 void assert_mentions(const char *text, const char *part);
 
@@ -64,11 +67,12 @@ struct listener {
 };
 
 /* Returns once the command sleeps on the doorbell. The shell reads the arguments. */
-PRINTF_LIKE struct listener listen_with(const char *format, ...);
+#define listen_with(...) start_listener(xasprintf(__VA_ARGS__))
+struct listener start_listener(char *arguments);
 void await_sleep(const struct listener *listener);
 /* The next line, valid until the next call. */
 const char *next_line(const struct listener *listener);
-#define assert_next(listener, ...) assert_fields(parse_json("%s", next_line(listener)), __VA_ARGS__)
+#define assert_next(listener, ...) assert_fields(parse_json(next_line(listener)), __VA_ARGS__)
 /* Waits for the command's own end, and returns its exit status. */
 int listener_status(struct listener *listener);
 void listener_stop(struct listener *listener);

@@ -1,11 +1,10 @@
 /* Monitors: what they match, when they fire, and what they then do. */
 #include "scenario.h"
 
-#include "util/cleanup.h"
-#include "util/file.h"
-
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 
 #define UNLISTED 0x9000
 #define MONITORS                                                       \
@@ -330,6 +329,21 @@ static void test_the_doorbell_wakes_every_waiter(void **state)
     assert_int_equal(listener_status(&runner), 7);
 }
 
+static void test_a_flood_cannot_hide_a_firing_from_a_waiter(void **state)
+{
+    uid_t earlier = new_user(), user = new_user();
+
+    use_policy(MONITORS "- {name: alarm, match: {msr: 0xfe}}\n- {name: any, match: {op: write}}\n");
+    perform(earlier, {PREAD, 0xfe});
+    struct listener waiter = listen_with("monitor wait alarm --json");
+    kill(waiter.pid, SIGSTOP);
+    waitpid(waiter.pid, NULL, WUNTRACED);
+    perform(user, {PREAD, 0xfe}, {PWRITE, 0x20e, .times = 1024, .value_stride = 1});
+    kill(waiter.pid, SIGCONT);
+    assert_next(&waiter, "{'type': 'lost-firing', 'monitor': 'alarm', 'uid': %u}", user);
+    assert_int_equal(listener_status(&waiter), 0);
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
@@ -342,6 +356,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(test_apply_keeps_the_switch_and_counts_of_an_unchanged_unit),
         cmocka_unit_test(test_counts_are_exact_across_cpus),
         cmocka_unit_test(test_the_doorbell_wakes_every_waiter),
+cmocka_unit_test(test_a_flood_cannot_hide_a_firing_from_a_waiter),
     };
 
     return run_guest_tests(argc, argv, tests);
