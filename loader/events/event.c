@@ -15,10 +15,10 @@ int batch_read(const struct gate *gate, uint32_t uid, struct batch *batch)
     const struct log_key *keys = log.keys;
     const struct log_entry *entries = log.values;
     for (size_t i = 0; i < log.count; i++) {
-if (uid == ANY_USER || uid == keys[i].uid)
-        *APPEND(batch->events, batch->event_count) =
-            (struct event){.uid = keys[i].uid, .kind = keys[i].kind, .entry = entries[i]};
-}
+        if (uid == ANY_USER || uid == keys[i].uid)
+            *APPEND(batch->events, batch->event_count) =
+                (struct event){.uid = keys[i].uid, .kind = keys[i].kind, .entry = entries[i]};
+    }
     batch->unlogged = gate->state->unlogged;
     return 0;
 }

@@ -166,8 +166,9 @@ struct json_object *record_of_lost_firing(uint32_t uid, const struct plan_monito
     record_add_user(record, uid);
     json_add_text(record, "monitor", monitor->name);
     json_add_text(record, "action", action_word(monitor->unit.action));
-    AUTO_FREE char *message = xasprintf("%s: monitor %s fired (%s); its log entry was lost",
-        field(record, "user"), monitor->name, field(record, "action"));
+    AUTO_FREE char *message =
+        xasprintf("%s: monitor %s fired (%s); its log entry was lost", field(record, "user"),
+                  monitor->name, field(record, "action"));
     json_add_text(record, "message", message);
     return record;
 }

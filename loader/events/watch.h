@@ -11,7 +11,7 @@ struct watch {
     struct machine *machine;
     struct cursor cursor;
     uint32_t log_id;
-    uint32_t uid; /* whose events to read */
+    uint32_t uid;      /* whose events to read */
     unsigned depth;    /* for cursor_advance */
     unsigned pause_ms; /* between two wakes; it bounds the work that a flood can cause */
     struct timespec earliest_wake;
@@ -20,9 +20,10 @@ struct watch {
     uint64_t *consumer;
 };
 
-#define WATCH_DEFAULTS                                                              \
-    {                                                                               \
-        .uid = ANY_USER, .depth = LOG_ENTRIES_PER_USER, .pause_ms = 100, .poller = -1, .changes = -1 \
+#define WATCH_DEFAULTS                                                                 \
+    {                                                                                  \
+        .uid = ANY_USER, .depth = LOG_ENTRIES_PER_USER, .pause_ms = 100, .poller = -1, \
+        .changes = -1                                                                  \
     }
 
 /* Use: AUTO(watch_close) struct watch watch = WATCH_DEFAULTS. Every failure is reported. */

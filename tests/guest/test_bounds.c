@@ -17,7 +17,7 @@ static const struct field {
     unsigned low, high;
     uint64_t min, max;
 } fields[] = {
-    {0, 3, 1, 14},         {4, 7, 5, 5},    {8, 15, 0x7f, 0x80}, {16, 19, 0, 9},
+    {0, 3, 1, 14},        {4, 7, 5, 5},    {8, 15, 0x7f, 0x80}, {16, 19, 0, 9},
     {28, 35, 0x0f, 0x90}, {36, 39, 3, 15}, {40, 47, 2, 200},    {56, 63, 0x7f, 0xfe},
 };
 #define REQUIRED (1ULL << 22 | 1ULL << 50)
@@ -93,8 +93,9 @@ static void test_bounds_and_required_bits_hold_at_each_edge(void **state)
 
 static void test_a_bound_can_span_all_64_bits(void **state)
 {
-    use_policy(GRANT_PERF "  - {msr: 0x20e, unsafe: true, write: 0xffffffffffffffff, bounds:\n"
-                          "     [{bits: 0-63, min: 0x7fffffffffffffff, max: 0x8000000000000001}]}\n");
+    use_policy(GRANT_PERF
+               "  - {msr: 0x20e, unsafe: true, write: 0xffffffffffffffff, bounds:\n"
+               "     [{bits: 0-63, min: 0x7fffffffffffffff, max: 0x8000000000000001}]}\n");
     for (size_t i = 0; i < COUNT_OF(write_calls); i++)
         perform(new_user(), {write_calls[i], 0x20e, 0x7ffffffffffffffe, EACCES},
                 {write_calls[i], 0x20e, 0x7fffffffffffffff},
@@ -115,8 +116,8 @@ static void test_bounds_of_two_rules_are_not_combined(void **state)
 
 /* The kernel may drop a page that MADV_FREE gave up, without any writer. It then reads as zero. */
 
-#define NONZERO_RULES                                                                   \
-    GRANT_PERF "  - {msr: 0x20c, unsafe: true, write: 0xff, set: 0x10}\n"               \
+#define NONZERO_RULES                                                     \
+    GRANT_PERF "  - {msr: 0x20c, unsafe: true, write: 0xff, set: 0x10}\n" \
                "  - {msr: 0x20e, unsafe: true, write: 0xff, bounds: [{bits: 0-7, min: 1}]}\n"
 #define NONZERO 0x55
 

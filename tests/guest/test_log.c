@@ -1,4 +1,5 @@
-/* The log of refusals, and the commands that read it. The last tests fill it and unload the gate. */
+/* The log of refusals, and the commands that read it. The last tests fill it and unload the gate.
+ */
 #include "scenario.h"
 
 #include "plan/plan.h"
@@ -15,8 +16,8 @@
 
 #define KEPT 1024
 #define UNLISTED 0x9000
-#define POLICY                                                  \
-    GRANT_PERF "  - {msr: 0xfe}\n"                              \
+#define POLICY                                                              \
+    GRANT_PERF "  - {msr: 0xfe}\n"                                          \
                "  - {msr: 0x20c, unsafe: true, write: 0xfff, set: 0x100,\n" \
                "     bounds: [{bits: 4-7, min: 3, max: 9}]}\n"
 
@@ -45,19 +46,20 @@ static void test_each_refusal_is_recorded_with_its_reason(void **state)
     use_the_policy();
     uid_t user = new_user();
     time_t start = time(NULL);
-    pid_t pid = start_doing(user, {PREAD, 0xfe}, {PWRITE, 0x20c, 0x130},
-                            {PREAD, UNLISTED, 0, EACCES, .cpu = 1}, {PWRITE, 0xfe, 7, EACCES},
-                            {WRITE, 0x20c, 0x8000000000001130, EACCES}, {IOCTL, 0x20c, 0x30, EACCES},
-                            {PWRITE, 0x20c, 0x1a0, EACCES}, {READV, 0xfe, 0, EOPNOTSUPP});
+    pid_t pid = start_doing(
+        user, {PREAD, 0xfe}, {PWRITE, 0x20c, 0x130}, {PREAD, UNLISTED, 0, EACCES, .cpu = 1},
+        {PWRITE, 0xfe, 7, EACCES}, {WRITE, 0x20c, 0x8000000000001130, EACCES},
+        {IOCTL, 0x20c, 0x30, EACCES}, {PWRITE, 0x20c, 0x1a0, EACCES}, {READV, 0xfe, 0, EOPNOTSUPP});
     finish(pid);
     finish(start_member(user, write_from_shared_memory));
 
     struct json_object *log = log_of(user);
     assert_length(log, 7);
-    assert_fields(member_at(log, "/0"),
-                  "{'type': 'refusal', 'uid': %u, 'pid': %d, 'process': 'exe', 'cpu': 1, 'count': 1,"
-                  "'operation': 'read', 'msr': '0x9000', 'value': null, 'reason': 'unlisted'}",
-                  user, pid);
+    assert_fields(
+        member_at(log, "/0"),
+        "{'type': 'refusal', 'uid': %u, 'pid': %d, 'process': 'exe', 'cpu': 1, 'count': 1,"
+        "'operation': 'read', 'msr': '0x9000', 'value': null, 'reason': 'unlisted'}",
+        user, pid);
     assert_in_range(parse_time(text_at(log, "/0/time")), start - 1, time(NULL) + 1);
     assert_fields(member_at(log, "/1"),
                   "{'cpu': 0, 'operation': 'write', 'value': '0x7', 'reason': 'read-only'}");
@@ -269,7 +271,8 @@ static void test_waiters_outlast_an_upgrade_and_end_at_unload(void **state)
 {
     uid_t user = new_user();
 
-    use_policy(POLICY "monitors: [{name: first, match: {msr: 0x9000}}, {name: never, match: {msr: 1}}]");
+    use_policy(POLICY
+               "monitors: [{name: first, match: {msr: 0x9000}}, {name: never, match: {msr: 1}}]");
     struct listener follower = listen_with("log --follow --json --user %u", user);
     struct listener first = listen_with("monitor wait first --json");
     struct listener never = listen_with("monitor wait never");

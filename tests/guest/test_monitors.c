@@ -7,8 +7,8 @@
 #include <sys/wait.h>
 
 #define UNLISTED 0x9000
-#define MONITORS                                                       \
-    GRANT_PERF "  - {msr: 0xfe}\n  - {msr: 0x179}\n  - {msr: 0x198}\n" \
+#define MONITORS                                                             \
+    GRANT_PERF "  - {msr: 0xfe}\n  - {msr: 0x179}\n  - {msr: 0x198}\n"       \
                "  - {msr: 0x20c, unsafe: true, write: 0xff000000000000ff}\n" \
                "  - {msr: 0x20e, unsafe: true, write: 0xffffffffffffffff}\n" \
                "monitors:\n"
@@ -356,7 +356,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(test_apply_keeps_the_switch_and_counts_of_an_unchanged_unit),
         cmocka_unit_test(test_counts_are_exact_across_cpus),
         cmocka_unit_test(test_the_doorbell_wakes_every_waiter),
-cmocka_unit_test(test_a_flood_cannot_hide_a_firing_from_a_waiter),
+        cmocka_unit_test(test_a_flood_cannot_hide_a_firing_from_a_waiter),
     };
 
     return run_guest_tests(argc, argv, tests);

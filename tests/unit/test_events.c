@@ -162,8 +162,9 @@ static void test_random_refusals_are_allowed_and_nothing_wider(void **state)
     srandom(5);
     for (unsigned shift = 0; shift <= 56; shift++) {
         for (int i = 0; i < 16; i++) {
-            struct log_entry *entry = refuse(random() % 4 ? OP_WRITE : OP_READ, random() % CPUS,
-                                             PLAIN_MSR + random() % 2, (random() & 0xffUL) << shift);
+            struct log_entry *entry =
+                refuse(random() % 4 ? OP_WRITE : OP_READ, random() % CPUS, PLAIN_MSR + random() % 2,
+                       (random() & 0xffUL) << shift);
 
             if (random() % 2)
                 entry->verdict =
@@ -199,10 +200,21 @@ static void test_a_record_reaches_the_environment_as_text(void **state)
 static void test_bad_usage_exits_2(void **state)
 {
     static const char *const mistakes[] = {
-        "log --suggest --follow", "log --suggest --json", "log --journal",
-        "log --follow --journal --json", "log --user no-such-user", "log extra",
-        "monitor", "monitor lis", "monitor list extra", "monitor enable", "monitor disable a b",
-        "monitor wait", "monitor wait a --json -- true", "unlock", "unlock no-such-user",
+        "log --suggest --follow",
+        "log --suggest --json",
+        "log --journal",
+        "log --follow --journal --json",
+        "log --user no-such-user",
+        "log extra",
+        "monitor",
+        "monitor lis",
+        "monitor list extra",
+        "monitor enable",
+        "monitor disable a b",
+        "monitor wait",
+        "monitor wait a --json -- true",
+        "unlock",
+        "unlock no-such-user",
     };
 
     for (size_t i = 0; i < COUNT_OF(mistakes); i++) {
