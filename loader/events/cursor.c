@@ -8,7 +8,11 @@
 #include <fcntl.h>
 #include <stdbool.h>
 #include <string.h>
+#include <sys/param.h>
 
+/* The kernel always leaves a stream this many entries. One that is missing among them is still
+ * being stored. */
+#define UNSETTLED 16U
 #define CURSOR_VERSION 1
 #define MAX_CURSOR_BYTES (16U << 20)
 
@@ -67,28 +71,42 @@ static const struct mark *mark_up_to(const struct cursor *cursor, const struct m
     return low && !compare_streams(&cursor->marks[low - 1], key) ? &cursor->marks[low - 1] : NULL;
 }
 
+/* Where the newest `count` entries of a stream begin. */
+static uint64_t start_of_last(const struct mark *newest, uint64_t count)
+{
+    return newest && newest->sequence >= count ? newest->sequence + 1 - count : 0;
+}
+
+/* Whatever lies between the settled point of the last reading and that of this one, and was shown
+ * by neither, is lost. */
 static void advance_stream(const struct cursor *cursor, const struct event *events, size_t count,
                            unsigned depth, struct batch *news)
 {
     const struct mark newest = mark_of(&events[count - 1]);
     const struct mark *last_seen = mark_up_to(cursor, &newest);
-    uint64_t first_unseen = last_seen ? last_seen->sequence + 1 : 0;
-    uint64_t first_kept = newest.sequence < depth ? 0 : newest.sequence + 1 - depth;
+    const uint64_t from = start_of_last(last_seen, MIN(depth, UNSETTLED));
+    const uint64_t to = start_of_last(&newest, MIN(depth, UNSETTLED));
+    uint64_t lost = to - from;
 
-    if (first_kept > first_unseen)
-        *APPEND(news->losses, news->loss_count) =
-            (struct loss){newest.uid, newest.kind, first_kept - first_unseen};
+    for (size_t i = last_seen ? (size_t)(last_seen - cursor->marks) + 1 : 0; i-- > 0;) {
+        if (compare_streams(&cursor->marks[i], &newest) || cursor->marks[i].sequence < from)
+            break;
+        lost -= cursor->marks[i].sequence < to;
+    }
     for (size_t i = 0; i < count; i++) {
         const struct mark now = mark_of(&events[i]);
         const struct mark *before = mark_up_to(cursor, &now);
         bool seen = before && before->sequence == now.sequence;
 
-        if (seen ? now.count <= before->count : now.sequence < first_kept)
+        if (seen ? now.count <= before->count : now.sequence < start_of_last(&newest, depth))
             continue;
         struct event *event = APPEND(news->events, news->event_count);
         *event = events[i];
         event->entry.count -= seen ? before->count : 0;
+        lost -= !seen && now.sequence >= from && now.sequence < to;
     }
+    if (lost)
+        *APPEND(news->losses, news->loss_count) = (struct loss){newest.uid, newest.kind, lost};
 }
 
 struct batch cursor_advance(struct cursor *cursor, struct batch *log, unsigned depth)

@@ -104,7 +104,7 @@ static uint64_t counted(struct json_object *status, const char *verdict, const c
 {
     char pointer[64];
 
-    snprintf(pointer, sizeof(pointer), "/0/%s/%s", verdict, operation);
+    snprintf(pointer, sizeof(pointer), "/0/%s/%ss", verdict, operation);
     return number_at(status, pointer);
 }
 
@@ -267,40 +267,76 @@ static void test_the_journal_gets_each_event_once(void **state)
     assert_shell("rm /run/systemd/journal/socket");
 }
 
-static void test_waiters_outlast_an_upgrade_and_end_at_unload(void **state)
+static void test_waiters_outlast_an_upgrade(void **state)
 {
     uid_t user = new_user();
 
-    use_policy(POLICY
-               "monitors: [{name: first, match: {msr: 0x9000}}, {name: never, match: {msr: 1}}]");
+    use_policy(POLICY "monitors: [{name: first, match: {msr: 0x9000}}]");
     struct listener follower = listen_with("log --follow --json --user %u", user);
-    struct listener first = listen_with("monitor wait first --json");
-    struct listener never = listen_with("monitor wait never");
+    struct listener waiter = listen_with("monitor wait first --json");
     assert_shell("msrgate load >/dev/null");
     perform(user, {PREAD, UNLISTED, 0, EACCES});
-    assert_next(&first, "{'monitor': 'first', 'count': 1}");
-    assert_int_equal(listener_status(&first), 0);
-    assert_next(&follower, "{'msr': '0x9000', 'count': 1}");
-    assert_next(&follower, "{'msr': '0x9000', 'count': 1}");
-
-    assert_shell("msrgate unload >/dev/null");
-    assert_mentions(next_line(&follower), "the gate was unloaded");
-    assert_mentions(next_line(&never), "the gate was unloaded");
-    assert_int_equal(listener_status(&follower), 1);
-    assert_int_equal(listener_status(&never), 1);
-    assert_int_equal(shell("msrgate log 2>/dev/null"), 1);
+    assert_next(&waiter, "{'monitor': 'first', 'count': 1}");
+    assert_int_equal(listener_status(&waiter), 0);
+    assert_next(&follower, "{'type': 'refusal', 'count': 1}");
+    assert_next(&follower, "{'type': 'monitor', 'count': 1}");
+    listener_stop(&follower);
 }
 
-static void test_a_full_log_says_what_it_lost(void **state)
+static void test_many_floods_leave_room_for_the_next_user(void **state)
 {
-    uid_t last = 0;
+    uid_t last = 0, quiet = new_user();
 
     use_the_policy();
     for (int i = 0; i < 17; i++)
         perform(last = new_user(), {PREAD, 0x100000, 0, EACCES, .times = KEPT, .msr_stride = 1});
+    perform(quiet, {PREAD, UNLISTED, 0, EACCES});
+    assert_fields(member_at(log_of(quiet), "/0"), "{'type': 'refusal', 'msr': '0x9000'}");
+
     struct json_object *log = log_of(last);
-    assert_fields(member_at(log, "/0"), "{'type': 'unlogged'}");
-    assert_true(number_at(log, "/0/count") >= KEPT);
+    assert_length(log, 1 + 16);
+    assert_fields(member_at(log, "/0"), "{'type': 'overwritten', 'count': %d}", KEPT - 16);
+    assert_fields(member_at(log, "/16"), "{'msr': '%#x'}", 0x100000 + KEPT - 1);
+}
+
+static void fill_the_log(void)
+{
+    /* The gate goes by the opener, so one process can stand for many users. */
+    for (uid_t user = 50000; user <= 50000 + 16384 / 16; user++) {
+        assert_fails(setegid(PERF_GID), 0);
+        assert_fails(seteuid(user), 0);
+        int fd = open_msr(0);
+        take_step(fd, &(struct step){PREAD, UNLISTED, 0, EACCES, .times = 16, .msr_stride = 1});
+        close(fd);
+        assert_fails(seteuid(0), 0);
+    }
+}
+
+static void test_a_full_log_says_what_it_lost(void **state)
+{
+    uid_t user = new_user();
+
+    use_the_policy();
+    run_as(0, fill_the_log);
+    uint64_t before = number_at(log_of(user), "/0/count");
+    perform(user, {PREAD, UNLISTED, 0, EACCES, .times = 3});
+    assert_fields(member_at(log_of(user), "/0"), "{'type': 'unlogged', 'count': %lu}", before + 3);
+}
+
+static void test_waiters_end_at_unload(void **state)
+{
+    use_policy(POLICY "monitors: [{name: never, match: {msr: 1}}]");
+    struct listener follower = listen_with("log --follow --user %u", new_user());
+    struct listener waiter = listen_with("monitor wait never");
+
+    assert_shell("msrgate unload >/dev/null");
+    while (!strstr(next_line(&follower), "the gate was unloaded"))
+        continue;
+    while (!strstr(next_line(&waiter), "the gate was unloaded"))
+        continue;
+    assert_int_equal(listener_status(&follower), 1);
+    assert_int_equal(listener_status(&waiter), 1);
+    assert_int_equal(shell("msrgate log 2>/dev/null"), 1);
 }
 
 int main(int argc, char **argv)
@@ -316,8 +352,10 @@ int main(int argc, char **argv)
         cmocka_unit_test(test_a_flood_keeps_1024_entries_and_hides_nobody),
         cmocka_unit_test(test_follow_streams_news_repeats_and_losses),
         cmocka_unit_test(test_the_suggested_policy_allows_what_was_refused_and_no_more),
+        cmocka_unit_test(test_waiters_outlast_an_upgrade),
+        cmocka_unit_test(test_many_floods_leave_room_for_the_next_user),
         cmocka_unit_test(test_a_full_log_says_what_it_lost),
-        cmocka_unit_test(test_waiters_outlast_an_upgrade_and_end_at_unload),
+        cmocka_unit_test(test_waiters_end_at_unload),
     };
 
     return run_guest_tests(argc, argv, tests);

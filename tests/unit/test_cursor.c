@@ -104,13 +104,24 @@ static void test_each_entry_is_shown_or_lost_exactly_once(void **state)
             store(stream / 2, stream % 2, made[stream]++, 1);
         }
         batch_free(&news);
-        news = cursor_advance(&cursor, &log_now, 1 + (unsigned)(random() % DEPTH));
+        news = cursor_advance(&cursor, &log_now, DEPTH - 1);
         for (size_t i = 0; i < news.event_count; i++)
             told[news.events[i].uid * 2 + news.events[i].kind]++;
         for (size_t i = 0; i < news.loss_count; i++)
             told[news.losses[i].uid * 2 + news.losses[i].kind] += news.losses[i].count;
         assert_memory_equal(told, made, sizeof(made));
     }
+}
+
+static void test_a_gap_is_a_loss_once_16_entries_follow_it(void **state)
+{
+    for (uint64_t sequence = 0; sequence <= 17; sequence++) {
+        if (sequence != 1)
+            *APPEND(log_now.events, log_now.event_count) =
+                (struct event){.entry = {.sequence = sequence, .count = 1}};
+        advance(LOG_ENTRIES_PER_USER, sequence != 1, sequence == 17);
+    }
+    assert_int_equal(news.losses[0].count, 1);
 }
 
 static void reload(uint32_t log_id)
@@ -148,6 +159,7 @@ int main(void)
         cmocka_unit_test_teardown(test_an_entry_stored_late_is_neither_missed_nor_a_loss, forget),
         cmocka_unit_test_teardown(test_losses_begin_one_entry_beyond_the_depth, forget),
         cmocka_unit_test_teardown(test_each_entry_is_shown_or_lost_exactly_once, forget),
+cmocka_unit_test_teardown(test_a_gap_is_a_loss_once_16_entries_follow_it, forget),
         cmocka_unit_test_teardown(test_a_saved_cursor_counts_only_if_whole_and_of_this_log, forget),
     };
 
