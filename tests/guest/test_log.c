@@ -2,8 +2,6 @@
  */
 #include "scenario.h"
 
-#include "plan/plan.h"
-
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,12 +19,6 @@
                "  - {msr: 0x20c, unsafe: true, write: 0xfff, set: 0x100,\n" \
                "     bounds: [{bits: 4-7, min: 3, max: 9}]}\n"
 
-static void use_the_policy(void)
-{
-    if (shell("grep -qs 'msr: 0x20c.*set: 0x100,' " POLICY_PATH " && test -e " LIVE_PLAN_PATH))
-        use_policy(POLICY);
-}
-
 static void write_from_shared_memory(void)
 {
     *(uint64_t *)shared = 0x130;
@@ -43,7 +35,7 @@ static time_t parse_time(const char *text)
 
 static void test_each_refusal_is_recorded_with_its_reason(void **state)
 {
-    use_the_policy();
+    use_policy(POLICY);
     uid_t user = new_user();
     time_t start = time(NULL);
     pid_t pid = start_doing(
@@ -88,7 +80,7 @@ static void test_a_process_name_stays_text(void **state)
 {
     const char *escaped = "\\x0a\\x1b[2J\"\\xff$(id)%s";
 
-    use_the_policy();
+    use_policy(POLICY);
     run_as(BOB, refuse_under_a_hostile_name);
     assert_fields(element_with(report("log --user bob"), "process", escaped), "{'user': 'bob'}");
     assert_mentions(shell_output("msrgate log --user bob"), escaped);
@@ -96,7 +88,7 @@ static void test_a_process_name_stays_text(void **state)
 
 static void test_only_root_reads_the_log(void **state)
 {
-    use_the_policy();
+    use_policy(POLICY);
     assert_int_equal(shell(AS(alice) "msrgate log 2>/dev/null"), 1);
 }
 
@@ -110,7 +102,7 @@ static uint64_t counted(struct json_object *status, const char *verdict, const c
 
 static void test_status_counts_accesses_exactly(void **state)
 {
-    use_the_policy();
+    use_policy(POLICY);
     uid_t user = new_user();
     struct json_object *before = json_object_get(report("status"));
     pid_t other = start_doing(user, {PREAD, 0xfe, .cpu = 1, .times = 3000});
@@ -128,7 +120,7 @@ static void test_status_counts_accesses_exactly(void **state)
 
 static void test_repeats_are_counted_in_one_entry(void **state)
 {
-    use_the_policy();
+    use_policy(POLICY);
     uid_t user = new_user();
     perform(user, {PREAD, UNLISTED + 1, 0, EACCES}, {PREAD, UNLISTED, 0, EACCES, .times = 5000});
 
@@ -140,7 +132,7 @@ static void test_repeats_are_counted_in_one_entry(void **state)
 
 static void test_refusals_on_two_cpus_at_once_are_all_recorded(void **state)
 {
-    use_the_policy();
+    use_policy(POLICY);
     uid_t user = new_user();
     uint64_t total = 0;
     pid_t other = start_doing(user, {PAUSE, .value = 50},
@@ -156,7 +148,7 @@ static void test_refusals_on_two_cpus_at_once_are_all_recorded(void **state)
 
 static void test_a_flood_keeps_1024_entries_and_hides_nobody(void **state)
 {
-    use_the_policy();
+    use_policy(POLICY);
     uid_t quiet = new_user(), loud = new_user();
     perform(quiet, {PREAD, UNLISTED, 0, EACCES});
     perform(loud, {PREAD, 0x100000, 0, EACCES, .times = 20000, .msr_stride = 1});
@@ -175,7 +167,7 @@ static void test_a_flood_keeps_1024_entries_and_hides_nobody(void **state)
 
 static void test_the_suggested_policy_allows_what_was_refused_and_no_more(void **state)
 {
-    use_the_policy();
+    use_policy(POLICY);
     uid_t user = new_user();
     perform(user, {PREAD, 0x179, 0, EACCES}, {PREAD, 0x179, 0, EACCES, .cpu = 1},
             {PREAD, 0x198, 0, EACCES, .cpu = 1}, {PWRITE, UNLISTED, 0x1030, EACCES},
@@ -197,7 +189,7 @@ static void test_the_suggested_policy_allows_what_was_refused_and_no_more(void *
 
 static void test_follow_streams_news_repeats_and_losses(void **state)
 {
-    use_the_policy();
+    use_policy(POLICY);
     uid_t user = new_user();
     perform(user, {PREAD, UNLISTED, 0, EACCES, .times = 3});
     struct listener follower = listen_with("log --follow --json --user %u", user);
@@ -246,7 +238,7 @@ static void test_the_journal_gets_each_event_once(void **state)
 {
     uid_t user = new_user();
 
-    use_the_policy();
+    use_policy(POLICY);
     /* With no socket yet, libsystemd discards what earlier tests logged. */
     struct listener sender = listen_with("log --follow --journal");
     int journal = open_journal_socket();
@@ -287,7 +279,7 @@ static void test_many_floods_leave_room_for_the_next_user(void **state)
 {
     uid_t last = 0, quiet = new_user();
 
-    use_the_policy();
+    use_policy(POLICY);
     for (int i = 0; i < 17; i++)
         perform(last = new_user(), {PREAD, 0x100000, 0, EACCES, .times = KEPT, .msr_stride = 1});
     perform(quiet, {PREAD, UNLISTED, 0, EACCES});
@@ -316,7 +308,7 @@ static void test_a_full_log_says_what_it_lost(void **state)
 {
     uid_t user = new_user();
 
-    use_the_policy();
+    use_policy(POLICY);
     run_as(0, fill_the_log);
     uint64_t before = number_at(log_of(user), "/0/count");
     perform(user, {PREAD, UNLISTED, 0, EACCES, .times = 3});
