@@ -201,8 +201,10 @@ static void test_signal_reaches_the_process_at_the_threshold(void **state)
 
 static void assert_locked_out(int fd)
 {
-    for (enum call call = PREAD; call <= IOCTL; call++)
+    for (enum call call = PREAD; call <= IOCTL; call++) {
+        take_step(fd, &(struct step){call, 0x20c, 1, EACCES});
         take_step(fd, &(struct step){call, 0x20e, 1, EACCES});
+    }
 }
 
 static void get_locked_out(void)
