@@ -8,7 +8,6 @@
 #include <json-c/json.h>
 #include <stdio.h>
 
-#define EXAMPLES "/src/policy/examples/"
 /* The start of a policy. Rules follow it as lines that start with "  - ". */
 #define GRANT_PERF "version: 1\ngrants:\n- group: perf\n  registers:\n"
 

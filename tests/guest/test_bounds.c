@@ -114,6 +114,31 @@ static void test_bounds_of_two_rules_are_not_combined(void **state)
             {IOCTL, 0x20e, 0x62, EACCES}, {PWRITE, 0x20e, 0x33, EACCES});
 }
 
+/* QEMU's unit register reads zero, which means whole watts. It drops these writes. */
+static void test_watts_and_megahertz_are_rounded_inward(void **state)
+{
+    static const struct {
+        uint32_t msr;
+        uint64_t below, lowest, highest, above;
+    } limits[] = {{0x610, 49, 50, 150, 151}, {0x199, 12 << 8, 13 << 8, 29 << 8, 30 << 8}};
+
+    use_policy(GRANT_PERF "  - {msr: MSR_PKG_POWER_LIMIT, write: 0x7fff,\n"
+                          "     bounds: [{bits: 0-14, min: 49.1W, max: 150.9W}]}\n"
+                          "  - {msr: 0x199, write: 0xff00,\n"
+                          "     bounds: [{bits: 8-15, min: 1210MHz, max: 2.99GHz}]}\n");
+    for (size_t i = 0; i < COUNT_OF(limits); i++) {
+        uint32_t msr = limits[i].msr;
+
+        trace_writes(msr);
+        perform(new_user(), {PWRITE, msr, limits[i].below, EACCES}, {PWRITE, msr, limits[i].lowest},
+                {IOCTL, msr, limits[i].highest}, {IOCTL, msr, limits[i].above, EACCES});
+        assert_int_equal(traced_writes(msr, limits[i].below), 0);
+        assert_int_equal(traced_writes(msr, limits[i].lowest), 1);
+        assert_int_equal(traced_writes(msr, limits[i].highest), 1);
+        assert_int_equal(traced_writes(msr, limits[i].above), 0);
+    }
+}
+
 /* The kernel may drop a page that MADV_FREE gave up, without any writer. It then reads as zero. */
 
 #define NONZERO_RULES                                                     \
@@ -237,6 +262,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(test_bounds_and_required_bits_hold_at_each_edge),
         cmocka_unit_test(test_a_bound_can_span_all_64_bits),
         cmocka_unit_test(test_bounds_of_two_rules_are_not_combined),
+cmocka_unit_test(test_watts_and_megahertz_are_rounded_inward),
         cmocka_unit_test(test_a_checked_page_can_no_longer_be_dropped),
         cmocka_unit_test(test_reclaim_never_turns_a_checked_value_into_zero),
     };
