@@ -262,7 +262,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(test_bounds_and_required_bits_hold_at_each_edge),
         cmocka_unit_test(test_a_bound_can_span_all_64_bits),
         cmocka_unit_test(test_bounds_of_two_rules_are_not_combined),
-cmocka_unit_test(test_watts_and_megahertz_are_rounded_inward),
+        cmocka_unit_test(test_watts_and_megahertz_are_rounded_inward),
         cmocka_unit_test(test_a_checked_page_can_no_longer_be_dropped),
         cmocka_unit_test(test_reclaim_never_turns_a_checked_value_into_zero),
     };

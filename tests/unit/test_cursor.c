@@ -159,7 +159,7 @@ int main(void)
         cmocka_unit_test_teardown(test_an_entry_stored_late_is_neither_missed_nor_a_loss, forget),
         cmocka_unit_test_teardown(test_losses_begin_one_entry_beyond_the_depth, forget),
         cmocka_unit_test_teardown(test_each_entry_is_shown_or_lost_exactly_once, forget),
-cmocka_unit_test_teardown(test_a_gap_is_a_loss_once_16_entries_follow_it, forget),
+        cmocka_unit_test_teardown(test_a_gap_is_a_loss_once_16_entries_follow_it, forget),
         cmocka_unit_test_teardown(test_a_saved_cursor_counts_only_if_whole_and_of_this_log, forget),
     };
 
