@@ -64,7 +64,6 @@ pc2-pc10: [pc2-pc7, pc8, pc9, pc10]
 sandy-bridge-idle: [c3, c6, c7, pc2-pc7]
 deep-idle: [c3, c6, c7, pc2-pc10]
 ice-lake-idle: [c1, c6, c7, pc2-pc10]
-alder-lake-idle: [c1, c6, c7, pc2, pc3, pc6, pc8, pc10]
 lunar-lake-idle: [c1, c6, c7, pc2, pc6, pc10]
 server-idle: [c1, c6, pc2, pc6]
 

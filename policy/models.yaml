@@ -103,15 +103,16 @@ vendors:
         {family: 6, models: [0x8f, 0xcf], core: golden-cove,
          has: [server-idle, rapl-server, rapl-platform, fixed-platform-unit, uncore-ratio]}
       Granite Rapids: {family: 6, models: [0xad, 0xae], core: golden-cove, has: [server-idle, rapl-new-server]}
+      # These lack package C7 and C9, but turbostat up to 6.1 stops if it cannot read them.
       Alder Lake, Raptor Lake:
         {family: 6, models: [0x97, 0x9a, 0xb7, 0xba, 0xbf], core: hybrid-golden-cove,
-         efficiency_core: gracemont, has: [alder-lake-idle, rapl-all]}
+         efficiency_core: gracemont, has: [ice-lake-idle, rapl-all]}
       Meteor Lake, Arrow Lake-U:
         {family: 6, models: [0xaa, 0xac, 0xb5], core: hybrid-golden-cove, efficiency_core: crestmont,
-         has: [alder-lake-idle, rapl-all]}
+         has: [ice-lake-idle, rapl-all]}
       Arrow Lake:
         {family: 6, models: [0xc5, 0xc6], core: hybrid-lion-cove, efficiency_core: skymont,
-         has: [alder-lake-idle, rapl-all]}
+         has: [ice-lake-idle, rapl-all]}
       Lunar Lake, Panther Lake, Wildcat Lake:
         {family: 6, models: [0xbd, 0xcc, 0xd5, 0xe5], core: hybrid-lion-cove, efficiency_core: skymont,
          has: [lunar-lake-idle, rapl-all]}
@@ -126,12 +127,12 @@ vendors:
       Avoton: {family: 6, models: 0x4d, core: silvermont, has: [c1, c6, pc3, atom-pc6, rapl, rapl-cores]}
       Airmont:
         {family: 6, models: 0x4c, core: silvermont,
-         has: [c1, c3, c6, pc3, atom-pc6, rapl, rapl-cores, rapl-multiplies]}
+         has: [c1, c3, c6, pc3, pc6, atom-pc6, rapl, rapl-cores, rapl-multiplies]}
       Goldmont, Goldmont Plus: {family: 6, models: [0x5c, 0x7a], core: goldmont, has: [c1, deep-idle, rapl-client]}
       Denverton: {family: 6, models: 0x5f, core: goldmont, has: [server-idle, c3, pc3, pc10, rapl-client]}
       Snow Ridge: {family: 6, models: 0x86, core: tremont, has: [server-idle, c3, pc3, pc10, rapl]}
       Elkhart Lake, Jasper Lake: {family: 6, models: [0x96, 0x9c], core: tremont, has: [c1, deep-idle, rapl-client]}
-      Alder Lake-N: {family: 6, models: 0xbe, core: gracemont, has: [alder-lake-idle, rapl-all]}
+      Alder Lake-N: {family: 6, models: 0xbe, core: gracemont, has: [ice-lake-idle, rapl-all]}
       Sierra Forest: {family: 6, models: 0xaf, core: crestmont, has: [server-idle, module-c6, rapl-new-server]}
       Grand Ridge: {family: 6, models: 0xb6, core: crestmont, has: [c1, c6, module-c6, rapl-new-server]}
       Clearwater Forest: {family: 6, models: 0xdd, core: skymont, has: [server-idle, module-c6, rapl-new-server]}

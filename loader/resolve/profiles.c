@@ -94,6 +94,24 @@ static int add_bounds(const struct resolver *resolver, const struct cpu_kind *ki
     return 0;
 }
 
+/* Leaves the rule read-only if it needs a range that the CPU does not report. */
+static void allow_writing(const struct resolver *resolver, const struct cpu_kind *kind,
+                          const struct profile_entry *entry, uint64_t mask, struct plan_rule *rule,
+                          struct gaps *gaps)
+{
+    int status = add_bounds(resolver, kind, entry, rule);
+
+    if (status == -ENODATA && resolver->purpose == RESOLVE_TO_INSPECT) {
+        gaps->range_unknown = true;
+    } else if (status) {
+        gaps->range_absent = true;
+        return;
+    }
+    rule->writable = true;
+    rule->write = mask;
+    rule->keep = entry->keep;
+}
+
 static void expand_entry(const struct resolver *resolver, const struct cpu_kind *kind,
                          const struct profile_entry *entry, uint32_t origin, struct rule_list *list,
                          struct gaps *gaps)
@@ -107,17 +125,9 @@ static void expand_entry(const struct resolver *resolver, const struct cpu_kind 
 
         if (!(type->only >> index & 1) || !shared_mask(kind, entry, &reg, &mask))
             continue;
-        int status = add_bounds(resolver, kind, entry, &rule);
-        bool unknown = status == -ENODATA && resolver->purpose == RESOLVE_TO_INSPECT;
-
-        gaps->range_unknown |= unknown;
-        gaps->range_absent |= status && !unknown;
         /* A rule whose fields are all absent must not turn into "zero only". */
-        if (entry->writable && (mask || !entry->fields) && (!status || unknown)) {
-            rule.writable = true;
-            rule.write = mask;
-            rule.keep = entry->keep;
-        }
+        if (entry->writable && (mask || !entry->fields))
+            allow_writing(resolver, kind, entry, mask, &rule, gaps);
         machine_classify(resolver->machine, &rule);
         *APPEND(list->rules, list->count) = rule;
     }
