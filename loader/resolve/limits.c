@@ -26,7 +26,7 @@ int read_field(const struct resolver *resolver, const struct cpuset *cpus, uint3
     struct cpuset asked = cpuset_intersection(cpus, &machine->online);
 
     if (for_another_machine(resolver))
-        return -ENODATA;
+        return KNOWN_AT_LOAD;
     if (!cpuset_count(&asked))
         asked = machine->online;
     *reading = (struct reading){UINT64_MAX, 0};
@@ -36,7 +36,8 @@ int read_field(const struct resolver *resolver, const struct cpuset *cpus, uint3
 
         /* Only a fault of the CPU says now what `load` will find. */
         if (status)
-            return resolver->purpose == RESOLVE_TO_INSPECT && status != -EIO ? -ENODATA : status;
+            return resolver->purpose == RESOLVE_TO_INSPECT && status != -EIO ? KNOWN_AT_LOAD
+                                                                             : status;
         reading->lowest = MIN(reading->lowest, field_value(value, mask));
         reading->highest = MAX(reading->highest, field_value(value, mask));
     }
@@ -51,7 +52,10 @@ static int read_power_unit(struct resolver *resolver, struct place place)
     struct reading exponent = {0};
     int status = read_field(resolver, &machine->online, units->msr, POWER_UNIT_BITS, &exponent);
 
-    if (status == -ENODATA && !multiplies) {
+    if (status == KNOWN_AT_LOAD && multiplies)
+        return error_at(place.file, place.line,
+                        "cannot convert watts: this model has no usual unit; check as root on it");
+    if (status == KNOWN_AT_LOAD) {
         warning_at(place.file, place.line,
                    "watts are shown in the usual unit of 1/8 W; loading uses the machine's own");
         exponent.lowest = exponent.highest = USUAL_POWER_EXPONENT;

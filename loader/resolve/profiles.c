@@ -101,7 +101,7 @@ static void allow_writing(const struct resolver *resolver, const struct cpu_kind
 {
     int status = add_bounds(resolver, kind, entry, rule);
 
-    if (status == -ENODATA && resolver->purpose == RESOLVE_TO_INSPECT) {
+    if (status == KNOWN_AT_LOAD) {
         gaps->range_unknown = true;
     } else if (status) {
         gaps->range_absent = true;

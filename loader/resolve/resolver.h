@@ -31,7 +31,9 @@ void rule_list_free(struct rule_list *list);
 /* The policy is inspected for a machine that --cpu describes, of which this one says nothing. */
 bool for_another_machine(const struct resolver *resolver);
 
-/* -ENODATA if the value will only be known when the policy is loaded. Silent. */
+/* Only when inspecting: the value cannot be read from here. */
+#define KNOWN_AT_LOAD 1
+/* 0, KNOWN_AT_LOAD or a negative errno. Silent. */
 int read_field(const struct resolver *resolver, const struct cpuset *cpus, uint32_t msr,
                uint64_t mask, struct reading *reading);
 /* Turns a bound as written into the numbers that the field holds, rounding inward. */
