@@ -2,7 +2,8 @@
 # access would do; the first entry that fits is reported. Dangerous bits of ordinary registers are
 # in registers.yaml. The list cannot be complete: what protects the rest is that it is not granted.
 
-- registers: [IA32_LSTAR, IA32_CSTAR, IA32_SYSENTER_CS, IA32_SYSENTER_ESP, IA32_SYSENTER_EIP, 0x1cc-0x1d4]
+- registers: [IA32_LSTAR, IA32_CSTAR, IA32_SYSENTER_CS, IA32_SYSENTER_ESP, IA32_SYSENTER_EIP,
+              0x1cc-0x1d4]
   read: would reveal kernel addresses
   write: would redirect entry into the kernel
 - registers: [IA32_EFER, IA32_STAR, IA32_FMASK]
@@ -36,8 +37,8 @@
   unless: limit-reasons
   read: would reveal branch addresses of the kernel and of other processes
   write: would corrupt branch records
-- registers: [0x40-0x47, 0x60-0x67, 0x1c8, 0x1c9, 0x1db-0x1de, 0x680-0x68f, 0x691-0x69f, 0x6c0-0x6df,
-              0xdc0-0xddf, 0x14ce, 0x14cf, 0x1200-0x121f, 0x1500-0x151f, 0x1600-0x161f,
+- registers: [0x40-0x47, 0x60-0x67, 0x1c8, 0x1c9, 0x1db-0x1de, 0x680-0x68f, 0x691-0x69f,
+              0x6c0-0x6df, 0xdc0-0xddf, 0x14ce, 0x14cf, 0x1200-0x121f, 0x1500-0x151f, 0x1600-0x161f,
               0xc000010e, 0xc000010f, 0xc0010300-0xc001031f]
   read: would reveal branch addresses of the kernel and of other processes
   write: would start or corrupt branch records
@@ -53,7 +54,8 @@
   write: would change how memory is cached
 - registers: [IA32_SPEC_CTRL, IA32_PRED_CMD, 0xbc, 0x10b, MSR_TSX_FORCE_ABORT, 0x122, 0x123]
   write: would change the defences against side channels
-- registers: [0x33, IA32_FEATURE_CONTROL, 0x8c-0x8f, MSR_PKG_CST_CONFIG_CONTROL, 0x140, IA32_MISC_ENABLE]
+- registers: [0x33, IA32_FEATURE_CONTROL, 0x8c-0x8f, MSR_PKG_CST_CONFIG_CONTROL, 0x140,
+              IA32_MISC_ENABLE]
   write: would switch or lock CPU features that the kernel relies on
 - registers: [IA32_PM_ENABLE, AMD_CPPC_ENABLE]
   write: would hand frequency control to the CPU until reset

@@ -2,7 +2,8 @@
 # one. `general`, `fixed`, `width` and `usual` stand in for CPUID under --cpu.
 
 cores:
-  intel: {general: 0-3, fixed: 0-2, width: 48, usual: [aperf, perf-capabilities, perfmon-2, perfmon-3]}
+  intel:
+    {general: 0-3, fixed: 0-2, width: 48, usual: [aperf, perf-capabilities, perfmon-2, perfmon-3]}
   nehalem:
     like: intel
     has: [platform-registers, smi-count, load-latency, turbo-ratios, prefetch, prefetch-four,
@@ -25,7 +26,8 @@ cores:
     usual: anythread-deprecated
     lacks: offcore-sandy-bridge-ep
     has: [perf-metrics, offcore-ice-lake]
-  golden-cove: {like: sunny-cove, lacks: offcore-ice-lake, has: [frontend-wide, offcore-golden-cove]}
+  golden-cove:
+    {like: sunny-cove, lacks: offcore-ice-lake, has: [frontend-wide, offcore-golden-cove]}
   lion-cove:
     like: golden-cove
     general: 0-9
@@ -46,7 +48,8 @@ cores:
     usual: perfmon-4
     lacks: offcore-silvermont
     has: [ratios, prefetch, offcore-goldmont]
-  tremont: {like: goldmont, usual: anythread-deprecated, lacks: offcore-goldmont, has: offcore-tremont}
+  tremont:
+    {like: goldmont, usual: anythread-deprecated, lacks: offcore-goldmont, has: offcore-tremont}
   gracemont:
     like: tremont
     general: 0-5
@@ -70,16 +73,21 @@ vendors:
     has: intel
     unknown_core: intel
     models:
-      Nehalem: {family: 6, models: [0x1a, 0x1e, 0x1f, 0x2e], core: nehalem, has: [c3, c6, pc3, pc6, pc7]}
-      Westmere: {family: 6, models: [0x25, 0x2c, 0x2f], core: westmere, has: [c3, c6, pc3, pc6, pc7]}
+      Nehalem:
+        {family: 6, models: [0x1a, 0x1e, 0x1f, 0x2e], core: nehalem, has: [c3, c6, pc3, pc6, pc7]}
+      Westmere:
+        {family: 6, models: [0x25, 0x2c, 0x2f], core: westmere, has: [c3, c6, pc3, pc6, pc7]}
       Sandy Bridge, Ivy Bridge:
         {family: 6, models: [0x2a, 0x3a], core: sandy-bridge,
          has: [sandy-bridge-idle, rapl, rapl-cores, rapl-graphics]}
       Sandy Bridge-EP, Ivy Bridge-EP:
-        {family: 6, models: [0x2d, 0x3e], core: sandy-bridge-ep, has: [sandy-bridge-idle, rapl-server]}
+        {family: 6, models: [0x2d, 0x3e], core: sandy-bridge-ep,
+         has: [sandy-bridge-idle, rapl-server]}
       Haswell:
-        {family: 6, models: [0x3c, 0x46], core: haswell, has: [sandy-bridge-idle, rapl-client, limit-reasons]}
-      Haswell-L: {family: 6, models: 0x45, core: haswell, has: [deep-idle, rapl-client, limit-reasons]}
+        {family: 6, models: [0x3c, 0x46], core: haswell,
+         has: [sandy-bridge-idle, rapl-client, limit-reasons]}
+      Haswell-L:
+        {family: 6, models: 0x45, core: haswell, has: [deep-idle, rapl-client, limit-reasons]}
       Haswell-X:
         {family: 6, models: 0x3f, core: haswell,
          has: [sandy-bridge-idle, rapl-server, fixed-dram-unit, uncore-ratio, limit-reasons]}
@@ -89,53 +97,67 @@ vendors:
         {family: 6, models: [0x4f, 0x56], core: haswell,
          has: [sandy-bridge-idle, rapl-server, fixed-dram-unit, uncore-ratio]}
       Skylake, Kaby Lake, Coffee Lake, Comet Lake:
-        {family: 6, models: [0x4e, 0x5e, 0x8e, 0x9e, 0xa5, 0xa6], core: skylake, has: [deep-idle, rapl-all]}
+        {family: 6, models: [0x4e, 0x5e, 0x8e, 0x9e, 0xa5, 0xa6], core: skylake,
+         has: [deep-idle, rapl-all]}
       Skylake-X, Cascade Lake:
         {family: 6, models: 0x55, core: skylake,
          has: [sandy-bridge-idle, rapl-server, fixed-dram-unit, uncore-ratio]}
       Cannon Lake: {family: 6, models: 0x66, core: palm-cove, has: [c1, deep-idle, rapl-all]}
       Ice Lake, Tiger Lake, Rocket Lake:
-        {family: 6, models: [0x7d, 0x7e, 0x8c, 0x8d, 0xa7], core: sunny-cove, has: [ice-lake-idle, rapl-all]}
+        {family: 6, models: [0x7d, 0x7e, 0x8c, 0x8d, 0xa7], core: sunny-cove,
+         has: [ice-lake-idle, rapl-all]}
       Ice Lake-X, Ice Lake-D:
         {family: 6, models: [0x6a, 0x6c], core: sunny-cove,
          has: [server-idle, rapl-server, rapl-platform, fixed-dram-unit, uncore-ratio]}
       Sapphire Rapids, Emerald Rapids:
         {family: 6, models: [0x8f, 0xcf], core: golden-cove,
          has: [server-idle, rapl-server, rapl-platform, fixed-platform-unit, uncore-ratio]}
-      Granite Rapids: {family: 6, models: [0xad, 0xae], core: golden-cove, has: [server-idle, rapl-new-server]}
+      Granite Rapids:
+        {family: 6, models: [0xad, 0xae], core: golden-cove, has: [server-idle, rapl-new-server]}
       # These lack package C7 and C9, but turbostat up to 6.1 stops if it cannot read them.
       Alder Lake, Raptor Lake:
         {family: 6, models: [0x97, 0x9a, 0xb7, 0xba, 0xbf], core: hybrid-golden-cove,
          efficiency_core: gracemont, has: [ice-lake-idle, rapl-all]}
       Meteor Lake, Arrow Lake-U:
-        {family: 6, models: [0xaa, 0xac, 0xb5], core: hybrid-golden-cove, efficiency_core: crestmont,
+        {family: 6, models: [0xaa, 0xac, 0xb5], core: hybrid-golden-cove,
+         efficiency_core: crestmont,
          has: [ice-lake-idle, rapl-all]}
       Arrow Lake:
         {family: 6, models: [0xc5, 0xc6], core: hybrid-lion-cove, efficiency_core: skymont,
          has: [ice-lake-idle, rapl-all]}
       Lunar Lake, Panther Lake, Wildcat Lake:
-        {family: 6, models: [0xbd, 0xcc, 0xd5, 0xe5], core: hybrid-lion-cove, efficiency_core: skymont,
+        {family: 6, models: [0xbd, 0xcc, 0xd5, 0xe5], core: hybrid-lion-cove,
+         efficiency_core: skymont,
          has: [lunar-lake-idle, rapl-all]}
 
       Bonnell, Saltwell:
-        {family: 6, models: [0x1c, 0x26, 0x27, 0x35, 0x36], core: bonnell, has: [atom-pc2-pc4, atom-pc6]}
+        {family: 6, models: [0x1c, 0x26, 0x27, 0x35, 0x36], core: bonnell,
+         has: [atom-pc2-pc4, atom-pc6]}
       Silvermont:
         {family: 6, models: 0x37, core: silvermont,
          has: [c1, c6, module-c6, atom-pc6, rapl, rapl-cores, rapl-multiplies]}
-      Silvermont for phones: {family: 6, models: [0x4a, 0x5a], core: silvermont, has: [c1, rapl, rapl-multiplies]}
+      Silvermont for phones:
+        {family: 6, models: [0x4a, 0x5a], core: silvermont, has: [c1, rapl, rapl-multiplies]}
       SoFIA: {family: 6, models: 0x5d, core: silvermont, has: c1}
-      Avoton: {family: 6, models: 0x4d, core: silvermont, has: [c1, c6, pc3, atom-pc6, rapl, rapl-cores]}
+      Avoton:
+        {family: 6, models: 0x4d, core: silvermont, has: [c1, c6, pc3, atom-pc6, rapl, rapl-cores]}
       Airmont:
         {family: 6, models: 0x4c, core: silvermont,
          has: [c1, c3, c6, pc3, pc6, atom-pc6, rapl, rapl-cores, rapl-multiplies]}
-      Goldmont, Goldmont Plus: {family: 6, models: [0x5c, 0x7a], core: goldmont, has: [c1, deep-idle, rapl-client]}
-      Denverton: {family: 6, models: 0x5f, core: goldmont, has: [server-idle, c3, pc3, pc10, rapl-client]}
+      Goldmont, Goldmont Plus:
+        {family: 6, models: [0x5c, 0x7a], core: goldmont, has: [c1, deep-idle, rapl-client]}
+      Denverton:
+        {family: 6, models: 0x5f, core: goldmont, has: [server-idle, c3, pc3, pc10, rapl-client]}
       Snow Ridge: {family: 6, models: 0x86, core: tremont, has: [server-idle, c3, pc3, pc10, rapl]}
-      Elkhart Lake, Jasper Lake: {family: 6, models: [0x96, 0x9c], core: tremont, has: [c1, deep-idle, rapl-client]}
+      Elkhart Lake, Jasper Lake:
+        {family: 6, models: [0x96, 0x9c], core: tremont, has: [c1, deep-idle, rapl-client]}
       Alder Lake-N: {family: 6, models: 0xbe, core: gracemont, has: [ice-lake-idle, rapl-all]}
-      Sierra Forest: {family: 6, models: 0xaf, core: crestmont, has: [server-idle, module-c6, rapl-new-server]}
-      Grand Ridge: {family: 6, models: 0xb6, core: crestmont, has: [c1, c6, module-c6, rapl-new-server]}
-      Clearwater Forest: {family: 6, models: 0xdd, core: skymont, has: [server-idle, module-c6, rapl-new-server]}
+      Sierra Forest:
+        {family: 6, models: 0xaf, core: crestmont, has: [server-idle, module-c6, rapl-new-server]}
+      Grand Ridge:
+        {family: 6, models: 0xb6, core: crestmont, has: [c1, c6, module-c6, rapl-new-server]}
+      Clearwater Forest:
+        {family: 6, models: 0xdd, core: skymont, has: [server-idle, module-c6, rapl-new-server]}
       Knights Landing, Knights Mill:
         {family: 6, models: [0x57, 0x85], core: knights,
          has: [knights-c6, pc2, pc3, pc6, rapl, rapl-dram, fixed-dram-unit]}

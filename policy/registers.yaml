@@ -18,7 +18,9 @@
         EDGE: 18
         PC: {bits: 19, effect: would drive a processor pin}
         INT: {bits: 20, danger: would raise interrupts}
-        ANY: {bits: 21, needs: perfmon-3, unless: anythread-deprecated, effect: would count the sibling thread}
+        ANY:
+          {bits: 21, needs: perfmon-3, unless: anythread-deprecated,
+           effect: would count the sibling thread}
         EN: 22
         INV: 23
         CMASK: 24-31
@@ -29,12 +31,14 @@
         EQ: {bits: 36, needs: equal-compare}
         RDPMC_DISABLE: {bits: 37, danger: would change who can use RDPMC}
         UMASK2: {bits: 40-47, needs: umask2}
-    IA32_PERFCTR#: {msr: 0xc1, each: general, count: 10, only: 0-7, role: count, fields: {COUNT: 0-63}}
+    IA32_PERFCTR#:
+      {msr: 0xc1, each: general, count: 10, only: 0-7, role: count, fields: {COUNT: 0-63}}
     IA32_PMC#:
       {msr: 0x4c1, needs: perf-capabilities, each: general, count: 10, only: 0-7, role: count,
        fields: {COUNT: {bits: 0-63, width: general}}}
     IA32_FIXED_CTR#:
-      {msr: 0x309, each: fixed, count: 7, only: 0-3, role: count, fields: {COUNT: {bits: 0-63, width: fixed}}}
+      {msr: 0x309, each: fixed, count: 7, only: 0-3, role: count,
+       fields: {COUNT: {bits: 0-63, width: fixed}}}
     IA32_PERF_CAPABILITIES: {msr: 0x345, needs: perf-capabilities}
     IA32_PERF_METRICS: {msr: 0x329, needs: perf-metrics, role: count, counter: 35}
     IA32_PERF_GLOBAL_INUSE: {msr: 0x392, needs: perfmon-4}
@@ -64,11 +68,13 @@
         FIRST_LATENCY_GRT: {bits: 63, needs: offcore-gracemont}
         FIRST_LATENCY_CMT: {bits: 63, needs: offcore-crestmont}
         SECOND_MATCH_KNL: {mask: 0x4900, needs: offcore-knights}
-    MSR_OFFCORE_RSP_1: {msr: 0x1a7, needs: offcore-1, role: filter, counter: 1, fields: MSR_OFFCORE_RSP_0}
+    MSR_OFFCORE_RSP_1:
+      {msr: 0x1a7, needs: offcore-1, role: filter, counter: 1, fields: MSR_OFFCORE_RSP_0}
     MSR_PEBS_FRONTEND:
       {msr: 0x3f7, needs: frontend, role: filter, counter: 2,
        fields: {FILTER: {mask: 0x7fff17}, WIDE_FILTER: {bits: 3, needs: frontend-wide}}}
-    MSR_PEBS_LD_LAT: {msr: 0x3f6, needs: load-latency, role: filter, counter: 3, fields: {THRESHOLD: 0-15}}
+    MSR_PEBS_LD_LAT:
+      {msr: 0x3f6, needs: load-latency, role: filter, counter: 3, fields: {THRESHOLD: 0-15}}
 
 - needs: perfmon-2
   registers:
@@ -82,7 +88,8 @@
           {bits: 2, each: fixed, step: 4, needs: perfmon-3, unless: anythread-deprecated,
            effect: would count the sibling thread}
         PMI#: {bits: 3, each: fixed, step: 4, danger: would raise interrupts}
-        ADAPTIVE#: {bits: 32, each: fixed, step: 4, danger: would change the PEBS records written to memory}
+        ADAPTIVE#:
+          {bits: 32, each: fixed, step: 4, danger: would change the PEBS records written to memory}
         RDPMC_DISABLE#: {bits: 33, each: fixed, step: 4, danger: would change who can use RDPMC}
     IA32_PERF_GLOBAL_STATUS: 0x38e
     IA32_PERF_GLOBAL_CTRL:
@@ -105,9 +112,12 @@
 
 - needs: perfmon-6
   registers:
-    IA32_PMC_GP#_CTR: {msr: 0x1900, each: general, count: 16, step: 4, role: count, fields: IA32_PMC#}
-    IA32_PMC_GP#_CFG_A: {msr: 0x1901, each: general, count: 16, step: 4, role: select, fields: IA32_PERFEVTSEL#}
-    IA32_PMC_FX#_CTR: {msr: 0x1980, each: fixed, count: 8, step: 4, role: count, fields: IA32_FIXED_CTR#}
+    IA32_PMC_GP#_CTR:
+      {msr: 0x1900, each: general, count: 16, step: 4, role: count, fields: IA32_PMC#}
+    IA32_PMC_GP#_CFG_A:
+      {msr: 0x1901, each: general, count: 16, step: 4, role: select, fields: IA32_PERFEVTSEL#}
+    IA32_PMC_FX#_CTR:
+      {msr: 0x1980, each: fixed, count: 8, step: 4, role: count, fields: IA32_FIXED_CTR#}
 
 # Time, idle states and energy
 - registers:
@@ -141,9 +151,11 @@
     MSR_PP0_ENERGY_STATUS: {msr: 0x639, needs: rapl-cores, package: true}
     MSR_PP1_ENERGY_STATUS: {msr: 0x641, needs: rapl-graphics, package: true}
     MSR_DRAM_ENERGY_STATUS:
-      {msr: 0x619, needs: rapl-dram, package: true, fixed_unit: {needs: fixed-dram-unit, exponent: 16}}
+      {msr: 0x619, needs: rapl-dram, package: true,
+       fixed_unit: {needs: fixed-dram-unit, exponent: 16}}
     MSR_PLATFORM_ENERGY_STATUS:
-      {msr: 0x64d, needs: rapl-platform, package: true, fixed_unit: {needs: fixed-platform-unit, exponent: 0}}
+      {msr: 0x64d, needs: rapl-platform, package: true,
+       fixed_unit: {needs: fixed-platform-unit, exponent: 0}}
     MSR_PKG_POWER_LIMIT:
       msr: 0x610
       package: true
@@ -157,7 +169,9 @@
         PL2_CLAMP: 48
         PL2_WINDOW: 49-55
         LOCK: {bits: 63, danger: would lock the limits until reset}
-    MSR_PLATFORM_POWER_LIMIT: {msr: 0x65c, package: true, fields: {LOCK: {bits: 63, danger: would lock the limits until reset}}}
+    MSR_PLATFORM_POWER_LIMIT:
+      {msr: 0x65c, package: true, fields: {LOCK: {bits: 63,
+       danger: would lock the limits until reset}}}
     MSR_DRAM_POWER_LIMIT:
       msr: 0x618
       needs: rapl-dram
@@ -169,7 +183,8 @@
         LOCK: {bits: 31, danger: would lock the limit until reset}
     MSR_PP0_POWER_LIMIT: {msr: 0x638, package: true, fields: MSR_DRAM_POWER_LIMIT}
     MSR_PP1_POWER_LIMIT: {msr: 0x640, package: true, fields: MSR_DRAM_POWER_LIMIT}
-    MSR_PKG_POWER_INFO: {msr: 0x614, package: true, fields: {THERMAL_SPEC: 0-14, MIN: 16-30, MAX: 32-46}}
+    MSR_PKG_POWER_INFO:
+      {msr: 0x614, package: true, fields: {THERMAL_SPEC: 0-14, MIN: 16-30, MAX: 32-46}}
     MSR_DRAM_POWER_INFO: {msr: 0x61c, needs: rapl-dram, package: true, fields: MSR_PKG_POWER_INFO}
     MSR_PKG_PERF_STATUS: {msr: 0x613, package: true}
     MSR_DRAM_PERF_STATUS: {msr: 0x61b, needs: rapl-dram, package: true}
@@ -189,7 +204,8 @@
     IA32_ARCH_CAPABILITIES: 0x10a
     MSR_TSX_FORCE_ABORT: 0x10f
     IA32_PERF_CTL:
-      {msr: 0x199, fields: {RATIO: {bits: 8-15, needs: turbo-ratios, unit: ratio}, TURBO_DISENGAGE: 32}}
+      {msr: 0x199,
+       fields: {RATIO: {bits: 8-15, needs: turbo-ratios, unit: ratio}, TURBO_DISENGAGE: 32}}
     IA32_THERM_INTERRUPT: 0x19b
     IA32_THERM_STATUS: 0x19c
     IA32_MISC_ENABLE: 0x1a0
@@ -202,13 +218,16 @@
         L1_PREFETCH_OFF: {bits: 2, needs: prefetch}
         IP_PREFETCH_OFF: {bits: 3, needs: prefetch-four}
     MSR_MISC_PWR_MGMT: {msr: 0x1aa, package: true}
-    MSR_TURBO_RATIO_LIMIT: {msr: 0x1ad, package: true, fields: {HIGHEST_RATIO: {bits: 0-7, unit: ratio}}}
+    MSR_TURBO_RATIO_LIMIT:
+      {msr: 0x1ad, package: true, fields: {HIGHEST_RATIO: {bits: 0-7, unit: ratio}}}
     MSR_TURBO_RATIO_LIMIT1: {msr: 0x1ae, package: true}
     MSR_TURBO_RATIO_LIMIT2: {msr: 0x1af, package: true}
     IA32_PACKAGE_THERM_STATUS: {msr: 0x1b1, package: true}
     IA32_PACKAGE_THERM_INTERRUPT: {msr: 0x1b2, package: true}
     MSR_POWER_CTL: {msr: 0x1fc, package: true}
-    MSR_VR_CURRENT_CONFIG: {msr: 0x601, package: true, fields: {LOCK: {bits: 31, danger: would lock the setting until reset}}}
+    MSR_VR_CURRENT_CONFIG:
+      {msr: 0x601, package: true, fields: {LOCK: {bits: 31,
+       danger: would lock the setting until reset}}}
     MSR_PKGC3_IRTL: {msr: 0x60a, package: true}
     MSR_PKGC6_IRTL: {msr: 0x60b, package: true}
     MSR_PKGC7_IRTL: {msr: 0x60c, package: true}
@@ -277,12 +296,15 @@
         CMASK: 24-31
         GUEST_ONLY: 40
         HOST_ONLY: 41
-    AMD_PERF_CTR#: {msr: 0xc0010201, each: general, count: 6, step: 2, role: count, fields: IA32_PMC#}
-    AMD_LEGACY_PERF_CTL#: {msr: 0xc0010000, each: general, count: 4, role: select, fields: AMD_PERF_CTL#}
+    AMD_PERF_CTR#:
+      {msr: 0xc0010201, each: general, count: 6, step: 2, role: count, fields: IA32_PMC#}
+    AMD_LEGACY_PERF_CTL#:
+      {msr: 0xc0010000, each: general, count: 4, role: select, fields: AMD_PERF_CTL#}
     AMD_LEGACY_PERF_CTR#: {msr: 0xc0010004, each: general, count: 4, role: count, fields: IA32_PMC#}
     AMD_PERF_GLOBAL_STATUS: {msr: 0xc0000300, needs: amd-perfmon-2}
     AMD_PERF_GLOBAL_CTL:
-      {msr: 0xc0000301, needs: amd-perfmon-2, role: global, fields: {PMC#: {bits: 0, each: general}}}
+      {msr: 0xc0000301, needs: amd-perfmon-2, role: global,
+       fields: {PMC#: {bits: 0, each: general}}}
     AMD_PERF_GLOBAL_STATUS_CLR: {msr: 0xc0000302, needs: amd-perfmon-2, fields: AMD_PERF_GLOBAL_CTL}
     AMD_PERF_GLOBAL_STATUS_SET: {msr: 0xc0000303, needs: amd-perfmon-2}
     AMD_MPERF_READ_ONLY: {msr: 0xc00000e7, needs: amd-frequency-copies}
@@ -299,10 +321,12 @@
     AMD_CPPC_CAP1: {msr: 0xc00102b0, needs: amd-cppc, fields: {LOWEST: 0-7, HIGHEST: 24-31}}
     AMD_CPPC_ENABLE: {msr: 0xc00102b1, needs: amd-cppc, package: true}
     AMD_CPPC_REQ:
-      {msr: 0xc00102b3, needs: amd-cppc, fields: {MAX: 0-7, MIN: 8-15, DESIRED: 16-23, PREFERENCE: 24-31}}
+      {msr: 0xc00102b3, needs: amd-cppc,
+       fields: {MAX: 0-7, MIN: 8-15, DESIRED: 16-23, PREFERENCE: 24-31}}
     AMD_PREFETCH_CONTROL:
       {msr: 0xc0000108, needs: amd-prefetch-control,
-       fields: {L1_STREAM_OFF: 0, L1_STRIDE_OFF: 1, L1_REGION_OFF: 2, L2_STREAM_OFF: 3, UP_DOWN_OFF: 5}}
+       fields: {L1_STREAM_OFF: 0, L1_STRIDE_OFF: 1, L1_REGION_OFF: 2, L2_STREAM_OFF: 3,
+                UP_DOWN_OFF: 5}}
     AMD_SYSCFG: 0xc0010010
     AMD_PATCH_LOADER: 0xc0010020
     AMD_VM_HSAVE_PA: 0xc0010117

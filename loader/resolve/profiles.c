@@ -7,12 +7,6 @@
 
 #include <string.h>
 
-/* What was missing while one register of a profile was expanded. */
-struct gaps {
-    bool range_unknown; /* until the policy is loaded */
-    bool range_absent;
-};
-
 const struct profile *find_profile(const char *name, struct place place)
 {
     const struct catalog *catalog = catalog_get();
@@ -133,45 +127,59 @@ static void expand_entry(const struct resolver *resolver, const struct cpu_kind 
     }
 }
 
-static void report_gaps(const struct profile *profile, const struct register_type *type,
-                        struct gaps gaps, struct place place)
-{
-    if (gaps.range_absent)
-        complain(place, "warning",
-                 "profile %s leaves %s read-only: the CPU reports no range for it; a rule with "
-                 "'bounds' in the same grant makes it writable",
-                 profile->name, type->name);
-    else if (gaps.range_unknown)
-        complain(place, "warning",
-                 "profile %s: %s is shown without its bounds, which loading reads from the CPU",
-                 profile->name, type->name);
-}
-
-const struct rule_list *expand_profile(struct resolver *resolver, const struct profile *profile,
-                                       struct place place)
+const struct expansion *expand_profile(struct resolver *resolver, const struct profile *profile)
 {
     const struct machine *machine = resolver->machine;
-    struct rule_list **lists = &resolver->expanded[profile - catalog_get()->profiles];
-    size_t total = 0;
+    struct expansion *expansion = &resolver->expansions[profile - catalog_get()->profiles];
 
-    if (*lists)
-        return *lists;
+    if (expansion->profile)
+        return expansion;
     AUTO_FREE char *text = xasprintf("profile %s", profile->name);
     uint32_t origin = plan_add_text(resolver->plan, text);
 
-    *lists = xcalloc(machine->kind_count, sizeof(**lists));
+    expansion->profile = profile;
+    expansion->lists = xcalloc(machine->kind_count, sizeof(*expansion->lists));
+    expansion->gaps = xcalloc(profile->entry_count, sizeof(*expansion->gaps));
     for (size_t i = 0; i < profile->entry_count; i++) {
-        struct gaps gaps = {0};
-
         for (size_t kind = 0; kind < machine->kind_count; kind++)
             expand_entry(resolver, &machine->kinds[kind], &profile->entries[i], origin,
-                         &(*lists)[kind], &gaps);
-        report_gaps(profile, profile->entries[i].type, gaps, place);
+                         &expansion->lists[kind], &expansion->gaps[i]);
     }
+    return expansion;
+}
+
+void expansion_free(const struct machine *machine, struct expansion *expansion)
+{
+    for (size_t kind = 0; expansion->lists && kind < machine->kind_count; kind++)
+        rule_list_free(&expansion->lists[kind]);
+    free(expansion->lists);
+    free(expansion->gaps);
+}
+
+void report_gaps(const struct machine *machine, const struct expansion *expansion,
+                 const struct rule_list *own, struct place place)
+{
+    const struct profile *profile = expansion->profile;
+    size_t total = 0;
+
     for (size_t kind = 0; kind < machine->kind_count; kind++)
-        total += (*lists)[kind].count;
+        total += expansion->lists[kind].count;
     if (!total)
         complain(place, "warning", "profile %s has nothing for this CPU (%s)", profile->name,
                  machine->id);
-    return *lists;
+    for (size_t i = 0; i < profile->entry_count; i++) {
+        const struct register_type *type = profile->entries[i].type;
+
+        if (profile->replaceable && rule_list_has(own, type->msr))
+            continue;
+        if (expansion->gaps[i].range_absent)
+            complain(place, "warning",
+                     "profile %s leaves %s read-only: the CPU reports no range for it; a rule with "
+                     "'bounds' in the same grant makes it writable",
+                     profile->name, type->name);
+        else if (expansion->gaps[i].range_unknown)
+            complain(place, "warning",
+                     "profile %s: %s is shown without its bounds, which loading reads from the CPU",
+                     profile->name, type->name);
+    }
 }

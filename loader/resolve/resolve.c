@@ -38,7 +38,7 @@ static int resolver_open(struct resolver *resolver, const struct machine *machin
     if (machine->one_core_type && purpose == RESOLVE_TO_ENFORCE)
         return failure(BAD_INPUT, "--cpu with a core type is for inspection; leave the type out");
     *resolver = (struct resolver){.machine = machine, .purpose = purpose, .plan = plan};
-    resolver->expanded = xcalloc(catalog_get()->profile_count, sizeof(void *));
+    resolver->expansions = xcalloc(catalog_get()->profile_count, sizeof(*resolver->expansions));
     snprintf(plan->cpu_id, sizeof(plan->cpu_id), "%s", machine->stand_in ? machine->id : "");
     if (!machine->model)
         notice("%s is an unknown CPU model; profiles grant its architectural registers only",
@@ -52,15 +52,12 @@ static int resolver_open(struct resolver *resolver, const struct machine *machin
 
 static void resolver_close(struct resolver *resolver)
 {
-    for (size_t i = 0; resolver->expanded && i < catalog_get()->profile_count; i++) {
-        for (size_t kind = 0; resolver->expanded[i] && kind < resolver->machine->kind_count; kind++)
-            rule_list_free(&resolver->expanded[i][kind]);
-        free(resolver->expanded[i]);
-    }
-    free(resolver->expanded);
+    for (size_t i = 0; resolver->expansions && i < catalog_get()->profile_count; i++)
+        expansion_free(resolver->machine, &resolver->expansions[i]);
+    free(resolver->expansions);
 }
 
-static bool lists_register(const struct rule_list *list, uint32_t msr)
+bool rule_list_has(const struct rule_list *list, uint32_t msr)
 {
     for (size_t i = 0; i < list->count; i++) {
         if (list->rules[i].msr == msr)
@@ -112,12 +109,12 @@ static int add_profile(struct resolver *resolver, struct grant *grant, const cha
 
     if (!profile)
         return BAD_INPUT;
-    expand_profile(resolver, profile, place);
     for (size_t i = 0; i < grant->profile_count; i++) {
         if (grant->profiles[i] == profile)
             return 0;
     }
     *APPEND(grant->profiles, grant->profile_count) = profile;
+    report_gaps(resolver->machine, expand_profile(resolver, profile), &grant->own, place);
     return 0;
 }
 
@@ -128,10 +125,10 @@ static struct rule_list collect_rules(struct resolver *resolver, const struct gr
 
     for (size_t i = 0; i < grant->profile_count; i++) {
         const struct profile *profile = grant->profiles[i];
-        const struct rule_list *rules = &expand_profile(resolver, profile, (struct place){0})[kind];
+        const struct rule_list *rules = &expand_profile(resolver, profile)->lists[kind];
 
         for (size_t j = 0; j < rules->count; j++) {
-            if (!profile->replaceable || !lists_register(&grant->own, rules->rules[j].msr))
+            if (!profile->replaceable || !rule_list_has(&grant->own, rules->rules[j].msr))
                 add_profile_rule(&list, &rules->rules[j]);
         }
     }
@@ -203,14 +200,14 @@ static int resolve_grant(struct resolver *resolver, const char *file,
 
     if (!cpuset_count(&present) && !for_another_machine(resolver))
         warning_at(file, written->line, "this machine has none of the grant's CPUs");
+    if (resolve_own_rules(resolver, file, written, &grant.own))
+        status = BAD_INPUT;
     for (size_t i = 0; i < written->profile_count; i++) {
         const struct policy_name *profile = &written->profiles[i];
 
         if (add_profile(resolver, &grant, profile->name, (struct place){file, profile->line}))
             status = BAD_INPUT;
     }
-    if (resolve_own_rules(resolver, file, written, &grant.own))
-        status = BAD_INPUT;
     return status ? status : bind_grant(resolver, &grant, &written->cpus, true);
 }
 

@@ -19,14 +19,28 @@ struct reading {
     uint64_t lowest, highest;
 };
 
+/* Why a profile's rule lacks the range that it should have. */
+struct gaps {
+    bool range_unknown; /* until the policy is loaded */
+    bool range_absent;
+};
+
+/* A profile on this machine. */
+struct expansion {
+    const struct profile *profile;
+    struct rule_list *lists; /* one for each kind of CPU */
+    struct gaps *gaps;       /* one for each entry of the profile */
+};
+
 struct resolver {
     const struct machine *machine;
     enum purpose purpose;
     struct plan *plan;
-    struct rule_list **expanded; /* for each profile, NULL or one list for each kind of CPU */
-    uint64_t power_unit;         /* in 2^-15 mW; 0 until it is needed */
+    struct expansion *expansions; /* one for each profile, filled on first use */
+    uint64_t power_unit;          /* in 2^-15 mW; 0 until it is needed */
 };
 
+bool rule_list_has(const struct rule_list *list, uint32_t msr);
 void rule_list_free(struct rule_list *list);
 /* The policy is inspected for a machine that --cpu describes, of which this one says nothing. */
 bool for_another_machine(const struct resolver *resolver);
@@ -42,10 +56,11 @@ int convert_bound(struct resolver *resolver, const char *file, uint32_t msr,
 
 /* Reports an unknown name and returns NULL. */
 const struct profile *find_profile(const char *name, struct place place);
-/* The profile's rules, one list for each kind of CPU. Warns the first time about what is missing.
- */
-const struct rule_list *expand_profile(struct resolver *resolver, const struct profile *profile,
-                                       struct place place);
+const struct expansion *expand_profile(struct resolver *resolver, const struct profile *profile);
+/* Warns of what a grant with these rules of its own does not get from the profile. */
+void report_gaps(const struct machine *machine, const struct expansion *expansion,
+                 const struct rule_list *own, struct place place);
+void expansion_free(const struct machine *machine, struct expansion *expansion);
 /* Adds a grant's `registers` and allowlist, linted. They are the same on every kind of CPU. */
 int resolve_own_rules(struct resolver *resolver, const char *file, const struct policy_grant *grant,
                       struct rule_list *list);

@@ -181,6 +181,8 @@ static void power_fails_closed_without_a_range(void **state)
         assert_contains(resolved.messages,
                         "warning: profile power leaves MSR_PKG_POWER_LIMIT read-only");
     }
+    resolve_grant(NULL, RESOLVE_TO_ENFORCE, "profiles: [power], registers: [{msr: 0x610}]");
+    assert_string_equal(resolved.messages, "");
     for (int fault = 0; fault < 2; fault++) {
         fake_reset("0", "0");
         fake_read_error = fault ? -EIO : -ENODATA;
