@@ -37,10 +37,10 @@ void data_range(const struct node *node, uint32_t max, uint32_t *first, uint32_t
 uint64_t data_bits_at(const struct node *map, const char *key, uint64_t otherwise);
 
 /* One item stands for a list of one. */
-#define FOR_EACH_ITEM(item, parent)                                                            \
-    for (const struct node *item = (parent)->text ? (parent) : (parent)->children,             \
-                           *end = item ? item + ((parent)->text ? 1 : (parent)->count) : NULL; \
-         item != end; item++)
+#define FOR_EACH_ITEM(item, parent)                                                                \
+    for (const struct node *(item) = (parent)->text ? (parent) : (parent)->children,               \
+                           *end = (item) ? (item) + ((parent)->text ? 1 : (parent)->count) : NULL; \
+         (item) != end; (item)++)
 
 feature_set data_features(const struct catalog *catalog, const struct node *names);
 /* From the keys `needs` and `unless`. */

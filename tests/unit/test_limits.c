@@ -52,6 +52,7 @@ static void assert_unresolvable(const char *cpu_id, uint32_t msr, const char *bo
 
 static void watts_use_the_machines_unit_and_round_inward(void **state)
 {
+    (void)state;
     fake_server();
     assert_converts(NULL, 0x610, "bits: 0-14, min: 50W, max: 150W", 400, 1200);
     assert_converts(NULL, 0x610, "bits: 0-14, min: 50.001W, max: 149.999W", 401, 1199);
@@ -69,6 +70,7 @@ static void watts_use_the_machines_unit_and_round_inward(void **state)
 
 static void megahertz_round_inward(void **state)
 {
+    (void)state;
     fake_server();
     assert_converts(NULL, 0x199, "bits: 8-15, min: 1200MHz, max: 2400MHz", 12, 24);
     assert_converts(NULL, 0x620, "bits: 0-6, min: 1201MHz, max: 2399MHz", 13, 23);
@@ -77,6 +79,7 @@ static void megahertz_round_inward(void **state)
 
 static void a_unit_that_cannot_be_resolved_is_an_error(void **state)
 {
+    (void)state;
     fake_server();
     assert_unresolvable(NULL, 0x610, "bits: 0-13, max: 150W", "no known power");
     assert_unresolvable(NULL, 0x610, "bits: 0-14, max: 150MHz", "no known frequency");
@@ -97,6 +100,7 @@ static void a_unit_that_cannot_be_resolved_is_an_error(void **state)
 
 static void inspection_says_what_it_assumes(void **state)
 {
+    (void)state;
     fake_server();
     fake_msr(EVERY_CPU, 0x606, 1);
     assert_int_equal(convert(NULL, RESOLVE_TO_INSPECT, 0x610, "bits: 0-14, max: 150W"), 0);
@@ -125,6 +129,7 @@ static void assert_range(uint32_t msr, unsigned shift, uint64_t rest, uint64_t m
 
 static void power_keeps_within_what_intel_reports(void **state)
 {
+    (void)state;
     fake_server();
     resolve_grant(NULL, RESOLVE_TO_ENFORCE, "profiles: [power]");
     assert_string_equal(resolved.messages, "");
@@ -148,6 +153,7 @@ static void power_keeps_within_what_intel_reports(void **state)
 
 static void power_keeps_within_what_amd_reports(void **state)
 {
+    (void)state;
     fake_reset("0", "0");
     fake_msr(EVERY_CPU, 0xc0010061, 2 << 4);
     fake_msr(EVERY_CPU, 0xc00102b0, 0xa6783c10);
@@ -161,6 +167,7 @@ static void power_keeps_within_what_amd_reports(void **state)
 
 static void power_takes_the_tightest_range_among_cpus(void **state)
 {
+    (void)state;
     fake_server();
     fake_msr(6, 0x614, POWER_INFO(600, 3000));
     fake_msr(7, 0x614, POWER_INFO(500, 2000));
@@ -170,6 +177,7 @@ static void power_takes_the_tightest_range_among_cpus(void **state)
 
 static void power_fails_closed_without_a_range(void **state)
 {
+    (void)state;
     static const uint64_t no_range[] = {POWER_INFO(0, 0), POWER_INFO(0, 2400), POWER_INFO(560, 0),
                                         POWER_INFO(2500, 2600)};
 
@@ -194,6 +202,7 @@ static void power_fails_closed_without_a_range(void **state)
 
 static void a_sites_rule_replaces_powers_but_adds_to_others(void **state)
 {
+    (void)state;
     fake_server();
     resolve_grant(SKYLAKE, RESOLVE_TO_ENFORCE,
                   "profiles: [power, monitor], registers: [{msr: 0x199}, {msr: 0x186}, "
@@ -212,6 +221,7 @@ static double joules(const char *cpu_id, uint32_t msr)
 
 static void energy_units_follow_the_models_exceptions(void **state)
 {
+    (void)state;
     assert_true(joules(SKYLAKE, 0x611) == 0x1p-14);
     assert_true(joules(SKYLAKE, 0x619) == 0x1p-16);
     assert_true(joules("GenuineIntel-6-5E", 0x619) == 0x1p-14);

@@ -65,6 +65,7 @@ static const uint32_t ordinary[] = {0xc1,  0x186, 0x1ff,  0x270,  0x610,
 
 static void the_list_holds_on_either_vendor(void **state)
 {
+    (void)state;
     for (int amd = 0; amd < 2; amd++) {
         resolve_machine(amd ? ZEN : SKYLAKE);
         for (size_t i = 0; i < COUNT_OF(secret); i++) {
@@ -82,6 +83,7 @@ static void the_list_holds_on_either_vendor(void **state)
 
 static void errors_say_what_would_be_exposed(void **state)
 {
+    (void)state;
     assert_needs_mark(
         SKYLAKE, "msr: lstar",
         "IA32_LSTAR (0xc0000082): reading would reveal kernel addresses; to allow it, "
@@ -93,6 +95,7 @@ static void errors_say_what_would_be_exposed(void **state)
 
 static void one_address_differs_by_model(void **state)
 {
+    (void)state;
     assert_int_equal(lint("GenuineIntel-6-3C", "msr: 0x690"), 0);
     assert_needs_mark(SKYLAKE, "msr: 0x690", "branch addresses");
     assert_needs_mark("GenuineIntel-19-1", "msr: 0x690", "branch addresses");
@@ -100,6 +103,7 @@ static void one_address_differs_by_model(void **state)
 
 static void dangerous_bits_count_under_every_alias(void **state)
 {
+    (void)state;
     static const uint32_t selects[] = {0x186, 0x18f, 0x1901, 0x1925, 0xc0010000, 0xc001020a};
 
     for (size_t i = 0; i < COUNT_OF(selects); i++) {
@@ -119,6 +123,7 @@ static void dangerous_bits_count_under_every_alias(void **state)
 
 static void the_tools_rules_pass_and_nothing_wider(void **state)
 {
+    (void)state;
     assert_int_equal(lint(SKYLAKE, "msr: 0x3f1, write: 0"), 0);
     assert_needs_mark(SKYLAKE, "msr: 0x3f1, write: 1", "only 'write: 0' with 'others: zero'");
     assert_needs_mark(SKYLAKE, "msr: 0x3f1, write: 0, others: keep", "PEBS");
@@ -148,6 +153,7 @@ static int lint_with_allowlist(const char *keys)
 
 static void all_faults_are_reported_and_a_grants_mark_covers_only_its_allowlist(void **state)
 {
+    (void)state;
     assert_int_equal(lint_with_allowlist("registers: [{msr: 0x600}]"), BAD_INPUT);
     assert_contains(resolved.messages, "policy:3: error: IA32_DS_AREA");
     assert_contains(resolved.messages, "list:2: error: IA32_LSTAR");

@@ -34,6 +34,7 @@ static void resolve_monitor(const char *cpu_id)
 
 static void counter_counts_come_from_cpuid(void **state)
 {
+    (void)state;
     fake_reset("0-3", "0-7");
     fake_model("GenuineIntel", 6, 0x55);
     fake_perfmon(4, 8, 3);
@@ -60,6 +61,7 @@ static void counter_counts_come_from_cpuid(void **state)
 
 static void amd_counter_counts_come_from_cpuid(void **state)
 {
+    (void)state;
     fake_reset("0", "0");
     fake_model("AuthenticAMD", 0x19, 0x11);
     resolve_monitor(NULL);
@@ -79,6 +81,7 @@ static void amd_counter_counts_come_from_cpuid(void **state)
 
 static void another_vendor_gets_no_counters(void **state)
 {
+    (void)state;
     fake_reset("0", "0");
     fake_model("CentaurHauls", 6, 0x55);
     fake_perfmon(4, 8, 3);
@@ -89,6 +92,7 @@ static void another_vendor_gets_no_counters(void **state)
 
 static void alder_lakes_cores_differ_and_an_offline_one_gets_what_they_share(void **state)
 {
+    (void)state;
     fake_hybrid("0-2", 0x97);
     resolve_monitor(NULL);
     assert_int_equal(resolved.plan.binding_count, 3);
@@ -105,6 +109,7 @@ static void alder_lakes_cores_differ_and_an_offline_one_gets_what_they_share(voi
 
 static void an_offline_cpu_may_be_of_a_type_that_was_not_seen(void **state)
 {
+    (void)state;
     fake_hybrid("0", 0x97);
     resolve_monitor(NULL);
     assert_int_equal(access_on(0, 0x38f), 0x1000f000000ff);
@@ -113,6 +118,7 @@ static void an_offline_cpu_may_be_of_a_type_that_was_not_seen(void **state)
 
 static void later_hybrids_list_their_counters_on_each_cpu(void **state)
 {
+    (void)state;
     fake_hybrid("0-3", 0xbd);
     fake_perfmon(6, 8, 3);
     fake_cpuid(EVERY_CPU, 7, 1, 1 << 8, 0, 0, 0);
@@ -131,6 +137,7 @@ static void later_hybrids_list_their_counters_on_each_cpu(void **state)
 
 static void a_stand_in_for_a_hybrid_enforces_what_both_types_share(void **state)
 {
+    (void)state;
     fake_reset("0-3", "0-3");
     resolve_monitor("GenuineIntel-6-BD");
     assert_contains(resolved.messages, "GenuineIntel-6-BD:p-core");
@@ -144,6 +151,7 @@ static void a_stand_in_for_a_hybrid_enforces_what_both_types_share(void **state)
 
 static void this_machines_cpus_do_not_limit_anothers(void **state)
 {
+    (void)state;
     fake_reset("0-3", "0-3");
     resolve_grant("GenuineIntel-6-55", RESOLVE_TO_INSPECT, "cpus: 100-199, profiles: [monitor]");
     assert_string_equal(resolved.messages, "");
@@ -154,6 +162,7 @@ static void this_machines_cpus_do_not_limit_anothers(void **state)
 
 static void many_cpus_of_one_kind_share_one_binding(void **state)
 {
+    (void)state;
     fake_reset("0-1023", "0-1023");
     fake_model("GenuineIntel", 6, 0x8f);
     fake_perfmon(5, 8, 4);
@@ -164,6 +173,7 @@ static void many_cpus_of_one_kind_share_one_binding(void **state)
 
 static void cpu_ids_are_read_as_perf_spells_them(void **state)
 {
+    (void)state;
     static const char *const bad[][2] = {
         {"GenuinIntel-6-55", "did you mean 'GenuineIntel'"},
         {"GenuineIntel", "expected vendor"},
@@ -193,6 +203,7 @@ static void cpu_ids_are_read_as_perf_spells_them(void **state)
 
 static void asking_the_real_cpus_leaves_the_affinity_as_it_was(void **state)
 {
+    (void)state;
     AUTO(machine_close) struct machine *machine = NULL;
     cpu_set_t before, after;
 

@@ -183,6 +183,7 @@ static void expect_row(const struct row *row, const char *cpu_id)
 
 static void intel_models_get_exactly_their_registers(void **state)
 {
+    (void)state;
     for (const struct row *row = rows; row < rows + COUNT_OF(rows); row++) {
         for (size_t at = 0; at < strlen(row->models); at += 3) {
             AUTO_FREE char *id =
@@ -219,6 +220,7 @@ static void expect_zen(const char *cpu_id, bool global_control)
 
 static void zen_models_get_exactly_their_registers(void **state)
 {
+    (void)state;
     static const char *const before_zen_4[] = {"23-0",  "23-2F", "23-31", "23-5F", "23-71", "23-90",
                                                "23-AF", "25-1",  "25-F",  "25-21", "25-5F"};
     static const char *const from_zen_4[] = {"25-10", "25-1F", "25-61", "25-AF",
@@ -235,6 +237,7 @@ static void zen_models_get_exactly_their_registers(void **state)
 
 static void an_unknown_model_gets_architectural_registers_and_a_notice(void **state)
 {
+    (void)state;
     start("GenuineIntel-19-1", "profiles: [monitor, energy]");
     assert_contains(resolved.messages, "GenuineIntel-19-1 is an unknown CPU model");
     expect_counters(FOUR, false);
@@ -243,6 +246,7 @@ static void an_unknown_model_gets_architectural_registers_and_a_notice(void **st
 
 static void anythread_is_opt_in_and_only_where_it_exists(void **state)
 {
+    (void)state;
     start("GenuineIntel-6-55", "profiles: [monitor-anythread]");
     expect(0x186, 0xffe5ffff);
     expect(0x38d, 0x666);
@@ -256,6 +260,7 @@ static void anythread_is_opt_in_and_only_where_it_exists(void **state)
 
 static void masks_of_two_profiles_are_not_combined(void **state)
 {
+    (void)state;
     start("GenuineIntel-6-55", "profiles: [monitor-kernel, monitor-anythread]");
     assert_int_equal(verdict_on_write(0, 0x186, 0x430000), REASON_ALLOWED);
     assert_int_equal(verdict_on_write(0, 0x186, 0x610000), REASON_ALLOWED);
@@ -267,6 +272,7 @@ static void masks_of_two_profiles_are_not_combined(void **state)
 
 static void tools_get_their_narrow_writes(void **state)
 {
+    (void)state;
     start("GenuineIntel-6-55", "profiles: [likwid]");
     expect(0x186, 0xffc5ffff);
     expect(0x390, 0xc00000070000000f);
@@ -289,6 +295,7 @@ static void tools_get_their_narrow_writes(void **state)
 
 static void turbostat_only_reads_and_never_a_branch_address(void **state)
 {
+    (void)state;
     start("GenuineIntel-6-3C", "profiles: [turbostat]");
     expect(0x690, READ_ONLY);
     for (size_t i = 0; i < resolved.plan.rule_count; i++)
@@ -359,6 +366,7 @@ static void assert_harmless(const char *cpu_id)
 
 static void no_profile_admits_an_interrupt_pebs_or_lock_bit_or_unasked_energy(void **state)
 {
+    (void)state;
     const struct catalog *catalog = catalog_get();
     size_t public_profiles = 0;
 
@@ -384,6 +392,7 @@ static void no_profile_admits_an_interrupt_pebs_or_lock_bit_or_unasked_energy(vo
 
 static void a_cpu_that_claims_everything_gets_nothing_harmful(void **state)
 {
+    (void)state;
     static const uint32_t leaves[][2] = {{6, 0}, {7, 0}, {7, 1}, {0xa, 0}, {0x23, 0}, {0x23, 1}};
 
     fake_reset("0", "0");
@@ -404,6 +413,7 @@ static void a_cpu_that_claims_everything_gets_nothing_harmful(void **state)
 
 static void no_name_and_no_model_is_listed_twice(void **state)
 {
+    (void)state;
     const struct catalog *catalog = catalog_get();
 
     for (size_t i = 0; i < catalog->register_count; i++)

@@ -15,6 +15,7 @@ static void assert_text(char *text, const char *expected)
 
 static void names_are_read_in_any_case_and_with_either_prefix(void **state)
 {
+    (void)state;
     static const char *const names[] = {"IA32_PERFEVTSEL1", "perfevtsel1", "msr_ia32_PerfEvtSel1",
                                         "0x187", "391"};
 
@@ -38,6 +39,7 @@ static void names_are_read_in_any_case_and_with_either_prefix(void **state)
 
 static void an_address_has_the_name_of_this_model(void **state)
 {
+    (void)state;
     resolve_machine(SKYLAKE);
     assert_text(describe_register(resolved.machine, 0x3fa), "MSR_PKG_C7_RESIDENCY (0x3fa)");
     assert_text(describe_register(resolved.machine, 0x999), "0x999");
@@ -48,6 +50,7 @@ static void an_address_has_the_name_of_this_model(void **state)
 
 static void a_name_that_this_cpu_lacks_grants_nothing(void **state)
 {
+    (void)state;
     resolve_grant(SKYLAKE, RESOLVE_TO_ENFORCE,
                   "registers: [{msr: MSR_CORE_PERF_LIMIT_REASONS, unsafe: true}, {msr: aperf}]");
     assert_contains(resolved.messages, "p:3: warning: this CPU (" SKYLAKE ") has no MSR_CORE_PERF");
@@ -57,6 +60,7 @@ static void a_name_that_this_cpu_lacks_grants_nothing(void **state)
 
 static void every_unknown_name_is_reported_with_its_line(void **state)
 {
+    (void)state;
     assert_int_equal(resolve_text(SKYLAKE, RESOLVE_TO_ENFORCE,
                                   "version: 1\n"
                                   "grants:\n"
@@ -80,6 +84,7 @@ static void every_unknown_name_is_reported_with_its_line(void **state)
 
 static void an_account_may_be_missing_only_when_inspecting_for_another_machine(void **state)
 {
+    (void)state;
     const char *policy = "version: 1\ngrants: [{group: no-such-group, profiles: [energy]}]";
 
     fake_model("GenuineIntel", 6, 0x55);
@@ -92,6 +97,7 @@ static void an_account_may_be_missing_only_when_inspecting_for_another_machine(v
 
 static void monitors_and_exemptions_are_resolved(void **state)
 {
+    (void)state;
     assert_int_equal(
         resolve_text(SKYLAKE, RESOLVE_TO_ENFORCE,
                      "version: 1\nexempt: [1234]\n"
@@ -111,6 +117,7 @@ static void monitors_and_exemptions_are_resolved(void **state)
 
 static void a_raw_number_gets_its_role_under_every_alias(void **state)
 {
+    (void)state;
     static const struct {
         uint32_t msr;
         enum role role;
@@ -152,6 +159,7 @@ static int grant_job(const char *job, const char *profiles, const char *cpus)
 
 static void a_job_writes_a_packages_registers_only_if_it_holds_the_package(void **state)
 {
+    (void)state;
     fake_reset("0-7", "0-11");
     fake_msr(EVERY_CPU, 0x614, 2400ULL << 32 | 560 << 16);
     assert_int_equal(grant_job("j", "monitor,POWER", "0-6,8-11"), 0);
@@ -167,6 +175,7 @@ static void a_job_writes_a_packages_registers_only_if_it_holds_the_package(void 
 
 static void a_bad_list_of_profiles_grants_nothing(void **state)
 {
+    (void)state;
     static const char *const lists[] = {"monitor,enrgy", "monitor,", "", "counting"};
 
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
@@ -178,6 +187,7 @@ static void a_bad_list_of_profiles_grants_nothing(void **state)
 
 static void bits_are_named(void **state)
 {
+    (void)state;
     resolve_machine(SKYLAKE);
     const struct machine *machine = resolved.machine;
 
@@ -192,6 +202,7 @@ static void bits_are_named(void **state)
 
 static void every_reason_has_its_own_word_and_phrase(void **state)
 {
+    (void)state;
     struct verdict bound = {.reason = REASON_BOUND, .bits = 0x7fff, .min = 400, .max = 1200};
     struct verdict busy = {.reason = REASON_BUSY, .bits = 2ULL << 32 | 1};
 
