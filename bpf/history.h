@@ -89,7 +89,8 @@ int BPF_PROG(end_loan)
     const struct task_struct *task = bpf_get_current_task_btf();
     struct task_record *record = owns_memory(task) ? NULL : history_of(task->mm);
 
-    if (record && !task->io_uring)
+    /* A child that is killed inside exec stops for its tracer, still in the parent's memory. */
+    if (record && !task->io_uring && !task->ptrace)
         __sync_fetch_and_and(&record->slot.marks, ~(__u32)MEMORY_LENT);
     return 0;
 }
@@ -98,11 +99,17 @@ int BPF_PROG(end_loan)
 SEC("lsm/ptrace_access_check")
 int BPF_PROG(check_attach, struct task_struct *target, unsigned int mode)
 {
-    struct task_record *record = mode & PTRACE_MODE_ATTACH ? history_of(target->mm) : NULL;
-
-    if (!record)
+    if (!(mode & PTRACE_MODE_ATTACH))
         return 0;
     bool trusted = holds_capability(bpf_get_current_task_btf()->cred, CAP_SYS_PTRACE);
+    const struct mm_struct *mm = target->mm;
+
+    /* The caller took the memory before the target exited, and it may be a vfork parent's. */
+    if (!mm && !trusted)
+        return -EPERM;
+    struct task_record *record = history_of(mm);
+    if (!record)
+        return 0;
     if (!trusted && (record->slot.marks & MEMORY_SEALED))
         return -EPERM;
     __u32 marks = __sync_fetch_and_or(&record->slot.marks, MEMORY_SHARED);

@@ -14,8 +14,12 @@ int BPF_PROG(record_open, struct file *file)
     }
     if (!is_confined(file))
         return 0;
-    return hook_result(
-        record_file(address_of(file), file->f_cred->euid.val, minor_of(file->f_inode->i_rdev)));
+    int error =
+        record_file(address_of(file), file->f_cred->euid.val, minor_of(file->f_inode->i_rdev));
+    const struct gate_state *gate = gate_state();
+
+    /* In this order, `unload` either counts the file or has set `closing` by now. */
+    return hook_result(!gate || gate->closing ? -EPERM : error);
 }
 
 /* By address alone: the file has let go of its inode by now. */
@@ -42,10 +46,9 @@ static SUBROUTINE bool is_granted_open(const struct cred *cred)
     struct query query = {.opener.cpu = minor_of(inode->i_rdev)};
     read_opener(&query.opener, address_of(cred));
     const struct user_record *user = map_at(&users, query.opener.uid);
-    const struct gate_state *gate = gate_state();
 
-    /* record_open ran first, so `unload` either counts this file or has set `closing`. */
-    return gate && !gate->closing && user && user->open_files && holds_grant(&query);
+    /* An open that record_open has not seen would be missing from `unload`'s count. */
+    return user && user->open_files && holds_grant(&query);
 }
 
 /* The driver demands CAP_SYS_RAWIO, and an LSM can only refuse. The trampoline sees 64 bits that

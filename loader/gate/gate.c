@@ -81,6 +81,8 @@ static int read_plan_in_force(struct gate *gate)
 
     AUTO_FREE char *path = plan_path(gate->generation);
     int error = plan_load(path, &gate->plan);
+    if (error == -ENOENT && gate->state->closing)
+        return 0;
     if (error)
         return error == -ENOENT ? failure(-EINVAL, "%s is missing", path) : error;
 
@@ -91,6 +93,16 @@ static int read_plan_in_force(struct gate *gate)
     for (size_t i = 0; i < gate->plan.monitor_count && i < MAX_MONITORS; i++)
         gate->plan.monitors[i].unit.disabled = bank.units[i].disabled;
     return 0;
+}
+
+int gate_settle_programs(const struct gate *gate)
+{
+    char set[16] = "";
+
+    if (readlink(PINS_IN_FORCE "/" SET_NUMBER_LINK, set, sizeof(set) - 1) < 0)
+        return system_failure("cannot tell which programs are in force");
+    gate->state->counting_set = (uint32_t)strtoul(set, NULL, 10);
+    return pins_remove_transit();
 }
 
 int gate_attach_pinned(struct gate *gate)
@@ -110,6 +122,9 @@ int gate_attach_pinned(struct gate *gate)
         error = open_map(gate, map);
     if (!error)
         error = read_plan_in_force(gate);
+    /* A `load` may have been killed halfway. */
+    if (!error)
+        error = gate_settle_programs(gate);
     /* A gate with a part missing must not pass for no gate. */
     return error == -ENOENT ? -EINVAL : error;
 }

@@ -6,12 +6,16 @@
 /* A set of programs on its way in or out. Whatever is found here can be removed. */
 #define PINS_IN_TRANSIT PIN_ROOT "/transit"
 #define ADMIN_PIN "administer"
+/* A symbolic link whose text is the set's number: a BPF file system holds no files. */
+#define SET_NUMBER_LINK "set"
 
 extern const char *const map_names[MAP_COUNT];
 
 /* gate_open in two steps. The second returns -ENOENT in silence if no gate is loaded. */
 int gate_lock(struct gate *gate);
 int gate_attach_pinned(struct gate *gate);
+/* Hands the counting to the set in force and drops the one in transit, if there is one. */
+int gate_settle_programs(const struct gate *gate);
 /* Maps gate->maps[MAP_STATE]. */
 int gate_map_state(struct gate *gate);
 char *plan_path(uint32_t generation);

@@ -55,7 +55,6 @@ static int install_programs(struct gate *gate, bool upgrading)
     if (error)
         return error;
     calibration_store(&calibration, gate->state);
-    uint32_t set = gate->generation + 1;
     uint32_t was_closing = gate->state->closing;
 
     gate->state->closing = 0;
@@ -68,8 +67,7 @@ static int install_programs(struct gate *gate, bool upgrading)
     if (renameat2(AT_FDCWD, PINS_IN_TRANSIT, AT_FDCWD, PINS_IN_FORCE,
                   upgrading ? RENAME_EXCHANGE : 0))
         return system_failure("cannot put the gate's programs in force");
-    gate->state->counting_set = set;
-    return 0;
+    return gate_settle_programs(gate);
 }
 
 /* Grants nothing from here on, to descriptors old or new. */
@@ -102,8 +100,6 @@ static int remove_if_unused(struct gate *gate)
         return error ? error : -EBUSY;
     }
     error = nodes_restore();
-    if (!error)
-        error = pins_remove_transit();
     if (!error && rename(PINS_IN_FORCE, PINS_IN_TRANSIT))
         error = system_failure("cannot remove %s", PINS_IN_FORCE);
     return error ? error : pins_remove_all();
@@ -121,7 +117,7 @@ int gate_load(struct gate *gate, struct plan *plan)
 {
     bool upgrading = gate->state;
     uint32_t first_generation = gate->generation;
-    int error = upgrading ? pins_remove_transit() : pins_remove_all();
+    int error = upgrading ? 0 : pins_remove_all();
 
     if (!upgrading)
         copy_exemptions(&gate->plan, plan);
@@ -133,13 +129,13 @@ int gate_load(struct gate *gate, struct plan *plan)
         error = gate_apply(gate, plan);
     if (error && !upgrading) {
         undo_first_load(gate);
-        return error;
+    } else if (error) {
+        pins_remove_transit();
+        /* Takes back the self-test's grant. */
+        if (gate->generation != first_generation)
+            publish_to_kernel(gate);
     }
-    /* Takes back the self-test's grant. */
-    if (error && gate->generation != first_generation)
-        publish_to_kernel(gate);
-    int removal = pins_remove_transit();
-    return error ? error : removal;
+    return error;
 }
 
 int gate_unload(bool force)

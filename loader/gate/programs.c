@@ -77,10 +77,15 @@ int programs_load(struct gate *gate, bool may_write_user_memory, struct gate_bpf
     return upgrading ? 0 : adopt_new_maps(gate, programs);
 }
 
-/* In any order: a set that is not whole runs beside one that is, or before anyone is granted. */
+/* A set that is not whole runs beside one that is, or before anyone is granted. But the history
+ * outlasts that, so nothing may be trusted until every hook that can distrust it is there. */
 int programs_attach(struct gate_bpf *programs)
 {
-    return gate_bpf__attach(programs) ? system_failure("cannot attach the gate's programs") : 0;
+    bpf_program__set_autoattach(programs->progs.start_history, false);
+    if (gate_bpf__attach(programs) ||
+        !(programs->links.start_history = bpf_program__attach(programs->progs.start_history)))
+        return system_failure("cannot attach the gate's programs");
+    return 0;
 }
 
 static int pin(int fd, const char *prefix, const char *name)
@@ -92,7 +97,9 @@ static int pin(int fd, const char *prefix, const char *name)
 
 int programs_pin_in_transit(const struct gate_bpf *programs)
 {
-    if (mkdir(PINS_IN_TRANSIT, 0700))
+    AUTO_FREE char *set = xasprintf("%u", programs->rodata->program_set);
+
+    if (mkdir(PINS_IN_TRANSIT, 0700) || symlink(set, PINS_IN_TRANSIT "/" SET_NUMBER_LINK))
         return system_failure("cannot make %s", PINS_IN_TRANSIT);
     int error = pin(bpf_program__fd(programs->progs.administer), "", ADMIN_PIN);
 

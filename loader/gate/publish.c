@@ -103,12 +103,15 @@ int publish_to_kernel(struct gate *gate)
     plan_read_kept(&gate->plan, &online);
     number_monitors(&gate->plan, generation);
 
-    error = save_plans(&gate->plan, generation);
-    if (!error)
-        error = swap_policy(gate, generation);
+    /* A full disk must not keep the gate from closing, and a closed gate can do without files. */
+    int unsaved = save_plans(&gate->plan, generation);
+    bool closes = gate->state->closing && !gate->plan.rule_count;
+    error = unsaved && !closes ? unsaved : swap_policy(gate, generation);
     if (!error) {
         gate->generation = generation;
-        if (rename(NEXT_LIVE_PLAN_PATH, LIVE_PLAN_PATH))
+        if (unsaved)
+            unlink(LIVE_PLAN_PATH);
+        else if (rename(NEXT_LIVE_PLAN_PATH, LIVE_PLAN_PATH))
             error = system_failure("the policy is in force, but cannot replace %s", LIVE_PLAN_PATH);
     }
     remove_other_plans(gate->generation);
