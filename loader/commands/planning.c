@@ -28,8 +28,9 @@ static int plan_for_file(const char *path, const struct machine *machine, struct
     if (error)
         return error;
     /* A package upgrade loads the same file again, from another directory. */
-    AUTO_FREE char *absolute = path[0] == '/' ? NULL : realpath(path, NULL);
-    snprintf(plan->source, sizeof(plan->source), "%s", absolute ? absolute : path);
+    AUTO_FREE char *directory = path[0] == '/' ? NULL : getcwd(NULL, 0);
+    snprintf(plan->source, sizeof(plan->source), "%s%s%s", directory ? directory : "",
+             directory ? "/" : "", path);
     return 0;
 }
 

@@ -114,6 +114,12 @@ int plan_bind(struct plan *plan, const struct plan_binding *binding, const struc
     for (size_t i = 0; i < count; i++)
         pending[i] = &rules[i];
     qsort(pending, count, sizeof(void *), compare_rule_pointers);
+    for (size_t i = MAX_RULES_PER_REGISTER; i < count; i++) {
+        if (pending[i]->msr == pending[i - MAX_RULES_PER_REGISTER]->msr)
+            return error_at(plan->text + pending[i]->origin, pending[i]->line,
+                            "one grant has more than %d rules for register 0x%x",
+                            MAX_RULES_PER_REGISTER, pending[i]->msr);
+    }
     do {
         size_t taken = 0, left = 0;
 

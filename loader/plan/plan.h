@@ -11,6 +11,7 @@
 #define RUN_DIRECTORY "/run/msrgate"
 /* The plan in force, without the kept values, for commands that run unprivileged. */
 #define LIVE_PLAN_PATH RUN_DIRECTORY "/live"
+#define MAX_RULES_PER_REGISTER 256 /* in one grant */
 #define MAX_JOB_ID 64
 #define MAX_MONITOR_NAME 64
 

@@ -151,6 +151,17 @@ static void test_64_grants_of_4096_rules_on_1024_cpus(void **state)
     assert_in_range(image.count, 64 * 4096, 4 * 64 * 4096);
 }
 
+static void test_rules_for_one_register_are_limited(void **state)
+{
+    static const struct plan_rule rules[MAX_RULES_PER_REGISTER + 1];
+    const struct plan_binding binding = {0};
+
+    (void)state;
+    plan_add_text(&plan, "test");
+    assert_int_equal(plan_bind(&plan, &binding, rules, COUNT_OF(rules)), -EBADMSG);
+    assert_int_equal(plan_bind(&plan, &binding, rules, COUNT_OF(rules) - 1), 0);
+}
+
 static void test_jobs_share_rules_and_end_alone(void **state)
 {
     const struct plan_rule rule = {.msr = 5};
@@ -205,6 +216,7 @@ int main(void)
         cmocka_unit_test_teardown(test_every_bound_holds_at_its_edges, clear),
         cmocka_unit_test_teardown(test_any_of_65536_groups_counts, clear),
         cmocka_unit_test_teardown(test_64_grants_of_4096_rules_on_1024_cpus, clear),
+        cmocka_unit_test_teardown(test_rules_for_one_register_are_limited, clear),
         cmocka_unit_test_teardown(test_jobs_share_rules_and_end_alone, clear),
         cmocka_unit_test_teardown(test_a_plan_file_opens_whole_or_not_at_all, clear),
     };
