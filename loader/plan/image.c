@@ -119,7 +119,7 @@ static void place_the_rest(union cell *cells, const struct layout *layout)
         if (index == layout->kept_count || kept->cpu >= header->cpu_count)
             continue;
         union cell *cell = &cells[kept_cells_at(layout, index) + kept->cpu / KEPT_PER_CELL];
-        cell->kept.value[kept->cpu % KEPT_PER_CELL] = kept->value;
+        cell->kept.value[kept->cpu % KEPT_PER_CELL] = kept->value & ~layout->kept[index].never_kept;
         cell->kept.known |= 1U << (kept->cpu % KEPT_PER_CELL);
     }
 }

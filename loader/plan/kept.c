@@ -1,5 +1,6 @@
 #include "plan/kept.h"
 
+#include "plan/pmu.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 #include "util/msr.h"
@@ -48,9 +49,10 @@ struct kept_register *kept_registers(const struct plan *plan, size_t *count)
             const struct plan_rule *rule = &plan->rules[ruleset->first_rule + i];
             if (!rule_keeps_bits(rule))
                 continue;
-            struct cpuset *cpus =
-                &registers[kept_register_index(registers, *count, rule->msr)].cpus;
-            *cpus = cpuset_union(cpus, &binding->cpus);
+            struct kept_register *kept =
+                &registers[kept_register_index(registers, *count, rule->msr)];
+            kept->cpus = cpuset_union(&kept->cpus, &binding->cpus);
+            kept->never_kept |= never_kept_bits(rule->role);
         }
     }
     return registers;

@@ -5,6 +5,7 @@
 
 struct kept_register {
     uint32_t msr;
+    uint64_t never_kept;
     struct cpuset cpus; /* where some rule keeps it */
 };
 

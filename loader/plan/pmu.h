@@ -15,6 +15,15 @@
 #define FIXED_INTERRUPT 0x8ULL
 #define EVERY_FIXED_FIELD 0x11111111ULL
 
+/* `keep` takes these for zero. perf leaves them set when it stops a counter, and a user who then
+ * started it would raise interrupts. */
+static inline uint64_t never_kept_bits(enum role role)
+{
+    if (role == ROLE_SELECT)
+        return SELECT_INTERRUPT;
+    return role == ROLE_FIXED ? FIXED_INTERRUPT * EVERY_FIXED_FIELD : 0;
+}
+
 static inline uint64_t in_fixed_field(unsigned index, uint64_t bits)
 {
     return bits << (index * FIXED_FIELD_BITS);

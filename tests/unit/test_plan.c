@@ -83,6 +83,23 @@ static void test_kept_bits_are_those_of_the_cpu(void **state)
     assert_int_equal(ask(&member, OP_READ, 1021, 5, 0).reason, REASON_ALLOWED);
 }
 
+static void test_interrupt_enables_are_never_kept(void **state)
+{
+    const struct plan_rule rules[] = {
+        {.msr = 0x186, .writable = 1, .keep = 1, .write = 0x40ffff, .role = ROLE_SELECT},
+        {.msr = 0x38d, .writable = 1, .keep = 1, .write = 0x222, .role = ROLE_FIXED}};
+
+    (void)state;
+    grant(SUBJECT_GROUP, GROUP, "0", "", rules, 2);
+    *APPEND(plan.kept, plan.kept_count) = (struct plan_kept){0x130000, 0x186, 0};
+    *APPEND(plan.kept, plan.kept_count) = (struct plan_kept){0x090, 0x38d, 0};
+    build();
+    assert_int_equal(ask(&member, OP_WRITE, 0, 0x186, 0x53003c).bits, 0x100000);
+    assert_int_equal(ask(&member, OP_WRITE, 0, 0x186, 0x43003c).reason, REASON_ALLOWED);
+    assert_int_equal(ask(&member, OP_WRITE, 0, 0x38d, 0x0b0).bits, 0x080);
+    assert_int_equal(ask(&member, OP_WRITE, 0, 0x38d, 0x030).reason, REASON_ALLOWED);
+}
+
 static void test_every_bound_holds_at_its_edges(void **state)
 {
     struct bound bounds[MAX_BOUNDS];
@@ -213,6 +230,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(test_masks_of_two_rules_are_not_combined, clear),
         cmocka_unit_test_teardown(test_kept_bits_are_those_of_the_cpu, clear),
+        cmocka_unit_test_teardown(test_interrupt_enables_are_never_kept, clear),
         cmocka_unit_test_teardown(test_every_bound_holds_at_its_edges, clear),
         cmocka_unit_test_teardown(test_any_of_65536_groups_counts, clear),
         cmocka_unit_test_teardown(test_64_grants_of_4096_rules_on_1024_cpus, clear),
