@@ -2,7 +2,7 @@
 PACKAGES := $(BUILD)/packages
 DEB := $(PACKAGES)/msrgate_$(VERSION)_amd64.deb
 RPM := $(PACKAGES)/msrgate-$(VERSION)-1.x86_64.rpm
-PACKAGED := Makefile README.md bpf docs loader mk packaging policy
+PACKAGED := Makefile README.md bpf docs loader mk packaging policy tests
 PACKAGED_FILES := $(shell find $(wildcard $(PACKAGED)) -type f)
 # The inner make takes nothing from this one.
 FRESH := env -u MAKEFLAGS -u MAKELEVEL -u BUILD -u PREFIX -u DESTDIR
@@ -27,6 +27,7 @@ $(RPM): $(PACKAGED_FILES)
 	mkdir -p $(WORK)/SOURCES $(@D)
 	tar -czf $(WORK)/SOURCES/msrgate-$(VERSION).tar.gz --transform 's,^,msrgate-$(VERSION)/,' \
 		$(PACKAGED)
-	$(FRESH) rpmbuild -bb --nodeps --define '_topdir $(WORK)' --define 'source_version $(VERSION)' \
+	$(FRESH) rpmbuild -bb --quiet --nodeps --define '_topdir $(WORK)' \
+		--define 'source_version $(VERSION)' \
 		packaging/rpm/msrgate.spec
 	cp $(WORK)/RPMS/x86_64/$(@F) $@
