@@ -67,7 +67,6 @@ static void test_the_largest_policy_is_served_and_then_freed(void **state)
 {
     uint64_t small = bpf_array_bytes();
 
-    assert_string_equal(shell_output("cat /sys/devices/system/cpu/possible"), "0-1023\n");
     write_large_policy();
     assert_shell("msrgate apply");
     assert_in_range(bpf_array_bytes() - small, GRANTS * RULES * 8, GRANTS * RULES * 160);

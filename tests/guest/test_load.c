@@ -160,7 +160,7 @@ static void expect_closed_node(void)
 
 static void use_cpu_1(void)
 {
-    assert_written(pwrite_msr(open_msr(1), MASKED, GOOD), 1, MASKED, GOOD);
+    assert_written(pwrite_msr(open_msr(1), KEPT, kept_on(1) | 0x5a), 1, KEPT, kept_on(1) | 0x5a);
 }
 
 static void hold_while_offline(void)
@@ -174,6 +174,9 @@ static void hold_while_offline(void)
     await_step(4);
     assert_read_refused(fd, UNLISTED, EACCES);
     read_allowed(fd, READ_ONLY);
+    /* The policy was applied while nothing could be read from this CPU. */
+    assert_fails(pwrite_msr(fd, KEPT, 0x5a), EACCES);
+    assert_int_not_equal(read_allowed(fd, KEPT), 0x5a);
 }
 
 static void test_a_cpu_that_returns_stays_closed_until_hotplug(void **state)
@@ -182,12 +185,14 @@ static void test_a_cpu_that_returns_stays_closed_until_hotplug(void **state)
 
     await_step(1);
     write_file("/sys/devices/system/cpu/cpu1/online", "0");
+    assert_shell("msrgate apply");
     reach_step(2);
     await_step(3);
     write_file("/sys/devices/system/cpu/cpu1/online", "1");
     reach_step(4);
     finish(holder);
     run_as(ALICE, expect_closed_node);
+    reset_registers();
     assert_shell("msrgate hotplug 1");
     run_as(ALICE, use_cpu_1);
 }

@@ -95,6 +95,7 @@ static uint64_t value_after_reclaim(bool write_first)
 {
     uint64_t *page = map_page(MAP_PRIVATE);
 
+    plant(0, NOT_ZERO, 0);
     *page = GOOD;
     assert_fails(madvise(page, PAGE, MADV_FREE), 0);
     if (write_first)
@@ -107,7 +108,9 @@ static void test_a_checked_value_cannot_be_reclaimed_to_zero(void)
 {
     pin_to_cpu(0);
     assert_int_equal(value_after_reclaim(false), 0);
-    assert_int_equal(value_after_reclaim(true), GOOD);
+    /* The second write on a descriptor takes a shortcut. */
+    for (int use = 0; use < 2; use++)
+        assert_int_equal(value_after_reclaim(true), GOOD);
 }
 
 static void test_a_value_that_cannot_be_written_back_is_refused(void)
