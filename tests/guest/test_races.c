@@ -329,7 +329,7 @@ static void test_reclaim_after_madv_free(void **state)
     RACE->page_owner = start_as(ALICE, write_freed_pages);
 
     await_step(TARGET_READY);
-    run_as(0, reclaim_until_over);
+    start_as(0, reclaim_until_over);
     finish(RACE->page_owner);
 }
 
