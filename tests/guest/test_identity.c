@@ -64,7 +64,7 @@ static void test_the_device_is_known_by_number(void)
     assert_confined(open(path, O_RDWR));
 }
 
-static void use_lookalikes(void)
+static void use_lookalike(void)
 {
     uint64_t value = 0;
     int fd = open("/tmp/cpu/0/msr", O_RDWR);
@@ -72,14 +72,12 @@ static void use_lookalikes(void)
     assert_fails(pwrite_msr(fd, UNLISTED, BAD), 0);
     assert_fails(pread_msr(fd, UNLISTED, &value), 0);
     assert_int_equal(value, BAD);
-    assert_fails(open("/tmp/block-202", O_RDONLY), ENXIO);
 }
 
 static void test_other_files_are_left_alone(void **state)
 {
-    assert_shell("mkdir -p /tmp/cpu/0 && : >/tmp/cpu/0/msr && chmod 666 /tmp/cpu/0/msr && "
-                 "rm -f /tmp/block-202 && mknod -m 666 /tmp/block-202 b 202 0");
-    run_as(MALLORY, use_lookalikes);
+    assert_shell("mkdir -p /tmp/cpu/0 && : >/tmp/cpu/0/msr && chmod 666 /tmp/cpu/0/msr");
+    run_as(MALLORY, use_lookalike);
 }
 
 static void assert_no_raw_io(void)
@@ -265,6 +263,8 @@ static void fill_the_table(void)
         count++;
     assert_int_equal(errno, ENFILE);
     assert_in_range(count, 4000, 4096);
+    /* A block device with the same major number needs no room there. */
+    assert_fails(open("/tmp/block-202", O_RDONLY), ENXIO);
     reach_step(1);
     await_step(2);
 }
@@ -277,6 +277,7 @@ static void become_alice_with_many_files(void)
 
 static void test_one_user_cannot_take_all_descriptors(void **state)
 {
+    assert_shell("rm -f /tmp/block-202 && mknod -m 666 /tmp/block-202 b 202 0");
     pid_t hog = start_prepared(become_alice_with_many_files, fill_the_table);
 
     await_step(1);

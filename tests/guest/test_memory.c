@@ -376,6 +376,20 @@ static void test_a_writer_is_sealed_against_all_but_root(void **state)
     finish(writer);
 }
 
+/* There the child holds CAP_SYS_PTRACE. */
+static void test_the_seal_holds_in_a_user_namespace(void)
+{
+    assert_fails(unshare(CLONE_NEWUSER), 0);
+    assert_trusted();
+    pid_t child = fork();
+    if (child == 0) {
+        assert_fails(open_memory_of(getppid()), EACCES);
+        _exit(0);
+    }
+    finish(child);
+    assert_trusted();
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
@@ -400,6 +414,7 @@ int main(int argc, char **argv)
         root_test(test_a_userfaultfd_from_the_device_is_distrusted),
         alice_test(test_a_process_that_asks_to_be_traced_is_distrusted),
         root_test(test_a_writer_is_sealed_against_all_but_root),
+        alice_test(test_the_seal_holds_in_a_user_namespace),
     };
 
     return run_guest_tests(argc, argv, tests);

@@ -335,6 +335,15 @@ static void test_reclaim_after_madv_free(void **state)
 
 /* Paths that stay open to threads. */
 
+/* Puts the value back, so that each leak counts once. */
+static bool was_overwritten(unsigned cpu, uint32_t msr, uint64_t value)
+{
+    if (inspect(cpu, msr) == value)
+        return false;
+    plant(cpu, msr, value);
+    return true;
+}
+
 static volatile uint32_t registers[8] = {GOOD, MASKED};
 
 static void change_registers(bool forbidden)
@@ -347,13 +356,14 @@ static enum outcome write_registers(void)
 {
     int result = ioctl(device, X86_IOC_WRMSR_REGS, registers);
 
-    return outcome_of(result, result == 0 &&
-                                  (inspect(0, MASKED) != GOOD || inspect(0, UNLISTED) != SECRET));
+    return outcome_of(result, result == 0 && (was_overwritten(0, MASKED, GOOD) ||
+                                              was_overwritten(0, UNLISTED, SECRET)));
 }
 
 static void test_the_argument_of_the_ioctl(void)
 {
     device = open_msr(0);
+    assert_written(ioctl_msr(device, MASKED, GOOD), 0, MASKED, GOOD);
     start_rival_thread(change_registers);
     run_race(write_registers);
 }
@@ -369,7 +379,7 @@ static enum outcome write_to_cpu_0(void)
 {
     int result = ioctl_msr(device, CPU0_ONLY, 1);
 
-    return outcome_of(result, result == 0 && inspect(1, CPU0_ONLY) != 0);
+    return outcome_of(result, result == 0 && was_overwritten(1, CPU0_ONLY, 0));
 }
 
 static void test_the_descriptor_of_the_ioctl(void)
@@ -377,6 +387,7 @@ static void test_the_descriptor_of_the_ioctl(void)
     cpu_fds[0] = open_msr(0);
     cpu_fds[1] = open_msr(1);
     device = dup(cpu_fds[0]);
+    assert_written(ioctl_msr(device, CPU0_ONLY, 1), 0, CPU0_ONLY, 1);
     start_rival_thread(swap_descriptor);
     run_race(write_to_cpu_0);
 }
@@ -393,7 +404,7 @@ static enum outcome read_and_write_at_position(void)
 
     if (value == SECRET)
         return FORBIDDEN;
-    if (write(device, &(uint64_t){1}, 8) == 8 && inspect(0, UNLISTED) != SECRET)
+    if (write(device, &(uint64_t){1}, 8) == 8 && was_overwritten(0, UNLISTED, SECRET))
         return FORBIDDEN;
     return outcome_of(result, false);
 }
