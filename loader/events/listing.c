@@ -3,6 +3,7 @@
 
 #include "events/record.h"
 #include "events/support.h"
+#include "policy/policy.h"
 #include "util/account.h"
 #include "util/cleanup.h"
 #include "util/json.h"
@@ -35,7 +36,7 @@ static void print_unit(const struct plan *plan, const struct monitor_counts *cou
     const struct tally total = total_of(counts, unit);
 
     printf("%-*s %10llu %8llu  %-8s  %-7s  %u", width, plan->monitors[index].name, total.matches,
-           total.fired, unit->disabled ? "disabled" : "enabled", action_word(unit->action),
+           total.fired, unit->disabled ? "disabled" : "enabled", action_words[unit->action],
            unit->threshold);
     if (unit->within_ns)
         printf(" within %gs", (double)unit->within_ns / NS_PER_SECOND);
@@ -87,7 +88,7 @@ static void add_unit(struct json_object *object, const struct plan *plan,
 
     json_add_text(object, "name", plan->monitors[index].name);
     json_add_bool(object, "enabled", !unit->disabled);
-    json_add_text(object, "action", action_word(unit->action));
+    json_add_text(object, "action", action_words[unit->action]);
     json_add_number(object, "threshold", unit->threshold);
     json_add_number(object, "within_ns", unit->within_ns);
     record_add_optional(object, "after", armed_by(plan, unit));

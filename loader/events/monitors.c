@@ -33,11 +33,6 @@ const struct plan_monitor *monitor_named(const struct plan *plan, const char *na
     return NULL;
 }
 
-const char *action_word(enum action action)
-{
-    return action == ACTION_LOCKOUT ? "lockout" : action == ACTION_SIGNAL ? "signal" : "log";
-}
-
 static uint32_t bank_in_force(const struct gate *gate)
 {
     return gate->generation & 1;

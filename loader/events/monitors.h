@@ -18,7 +18,6 @@ struct monitor_counts {
 const struct plan_monitor *monitor_with_id(const struct plan *plan, uint32_t id);
 /* Reports an unknown name, with the nearest one, and returns NULL. */
 const struct plan_monitor *monitor_named(const struct plan *plan, const char *name);
-const char *action_word(enum action action);
 
 /* Needs the gate's lock. */
 int monitor_set_enabled(const struct gate *gate, const struct plan_monitor *monitor, bool enabled);

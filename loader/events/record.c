@@ -2,6 +2,7 @@
 
 #include "events/monitors.h"
 #include "events/support.h"
+#include "policy/policy.h"
 #include "resolve/describe.h"
 #include "util/account.h"
 #include "util/cleanup.h"
@@ -153,7 +154,7 @@ struct json_object *record_of_event(const struct legend *legend, const struct ev
     add_access(record, legend, entry);
     add_verdict(record, legend, entry);
     record_add_optional(record, "monitor", monitor ? monitor->name : NULL);
-    record_add_optional(record, "action", monitor ? action_word(monitor->unit.action) : NULL);
+    record_add_optional(record, "action", monitor ? action_words[monitor->unit.action] : NULL);
     add_message(record, legend, event, monitor);
     return record;
 }
@@ -165,7 +166,7 @@ struct json_object *record_of_lost_firing(uint32_t uid, const struct plan_monito
     json_add_text(record, "type", "lost-firing");
     record_add_user(record, uid);
     json_add_text(record, "monitor", monitor->name);
-    json_add_text(record, "action", action_word(monitor->unit.action));
+    json_add_text(record, "action", action_words[monitor->unit.action]);
     AUTO_FREE char *message =
         xasprintf("%s: monitor %s fired (%s); its log entry was lost", field(record, "user"),
                   monitor->name, field(record, "action"));

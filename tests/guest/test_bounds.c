@@ -114,7 +114,8 @@ static void test_bounds_of_two_rules_are_not_combined(void **state)
             {IOCTL, 0x20e, 0x62, EACCES}, {PWRITE, 0x20e, 0x33, EACCES});
 }
 
-/* QEMU's unit register reads zero, which means whole watts. It drops these writes. */
+/* QEMU's unit register reads zero, which means whole watts. It drops these writes, so the
+ * tracepoint must show them, and the ioctl has none. */
 static void test_watts_and_megahertz_are_rounded_inward(void **state)
 {
     static const struct {
@@ -131,7 +132,7 @@ static void test_watts_and_megahertz_are_rounded_inward(void **state)
 
         trace_writes(msr);
         perform(new_user(), {PWRITE, msr, limits[i].below, EACCES}, {PWRITE, msr, limits[i].lowest},
-                {IOCTL, msr, limits[i].highest}, {IOCTL, msr, limits[i].above, EACCES});
+                {WRITE, msr, limits[i].highest}, {WRITE, msr, limits[i].above, EACCES});
         assert_int_equal(traced_writes(msr, limits[i].below), 0);
         assert_int_equal(traced_writes(msr, limits[i].lowest), 1);
         assert_int_equal(traced_writes(msr, limits[i].highest), 1);

@@ -38,7 +38,8 @@ static void test_probing_kernel_addresses_locks_a_user_out(void **state)
 static void test_lowering_the_power_limit_tells_the_administrator(void **state)
 {
     use_example("power-lowered");
-    struct listener waiter = listen_with("monitor wait power-lowered -- printenv MSRGATE_MESSAGE");
+    struct listener waiter =
+        listen_with("monitor wait power-lowered -- sh -c 'echo \"$MSRGATE_MESSAGE\"'");
     perform(CAROL, {PWRITE, 0x610, 0x8000 | 1024}, {PWRITE, 0x610, 0x8000 | 399, EACCES},
             {PWRITE, 0x610, 0x8000 | 1023});
 

@@ -193,8 +193,9 @@ static void test_a_record_reaches_the_environment_as_text(void **state)
     assert_string_equal(getenv("MSRGATE_TIME"), "1970-01-02T05:30:01.234+05:30");
     assert_string_equal(getenv("MSRGATE_VALUE"), "");
     assert_string_equal(getenv("MSRGATE_REASON"), "unlisted");
-    assert_contains(getenv("MSRGATE_MESSAGE"), "54321 sixteen\\x0aletters![77] CPU 3: read of ");
-    assert_contains(getenv("MSRGATE_MESSAGE"), "(2 times)");
+    const char *message = getenv("MSRGATE_MESSAGE") ?: "";
+    assert_contains(message, "54321 sixteen\\x0aletters![77] CPU 3: read of ");
+    assert_contains(message, "(2 times)");
 }
 
 static void test_bad_usage_exits_2(void **state)
