@@ -14,6 +14,7 @@ static struct cursor cursor;
 
 static int forget(void **state)
 {
+    (void)state;
     batch_free(&log_now);
     batch_free(&news);
     cursor_free(&cursor);
@@ -48,6 +49,7 @@ static void advance(unsigned depth, size_t events, size_t losses)
 
 static void test_entries_come_once_and_oldest_first(void **state)
 {
+    (void)state;
     advance(DEPTH, 0, 0);
     store(9, LOG_REFUSAL, 0, 1);
     store(1, LOG_MONITOR, 0, 1);
@@ -60,6 +62,7 @@ static void test_entries_come_once_and_oldest_first(void **state)
 
 static void test_a_repeat_counts_only_what_is_new(void **state)
 {
+    (void)state;
     store(1, LOG_REFUSAL, 0, 5);
     advance(DEPTH, 1, 0);
     store(1, LOG_REFUSAL, 0, 12);
@@ -69,6 +72,7 @@ static void test_a_repeat_counts_only_what_is_new(void **state)
 
 static void test_an_entry_stored_late_is_neither_missed_nor_a_loss(void **state)
 {
+    (void)state;
     store(1, LOG_REFUSAL, 1, 1);
     advance(DEPTH, 1, 0);
     store(1, LOG_REFUSAL, 0, 1);
@@ -78,6 +82,7 @@ static void test_an_entry_stored_late_is_neither_missed_nor_a_loss(void **state)
 
 static void test_losses_begin_one_entry_beyond_the_depth(void **state)
 {
+    (void)state;
     for (uint64_t sequence = 0; sequence < DEPTH; sequence++)
         store(1, LOG_REFUSAL, sequence, 1);
     advance(DEPTH, DEPTH, 0);
@@ -94,6 +99,7 @@ static void test_losses_begin_one_entry_beyond_the_depth(void **state)
 /* Whenever a reader looks, and however little it takes, nothing goes unreported. */
 static void test_each_entry_is_shown_or_lost_exactly_once(void **state)
 {
+    (void)state;
     uint64_t made[6] = {0}, told[6] = {0};
 
     srandom(5);
@@ -115,6 +121,7 @@ static void test_each_entry_is_shown_or_lost_exactly_once(void **state)
 
 static void test_a_gap_is_a_loss_once_16_entries_follow_it(void **state)
 {
+    (void)state;
     for (uint64_t sequence = 0; sequence <= 17; sequence++) {
         if (sequence != 1)
             *APPEND(log_now.events, log_now.event_count) =
@@ -132,6 +139,7 @@ static void reload(uint32_t log_id)
 
 static void test_a_saved_cursor_counts_only_if_whole_and_of_this_log(void **state)
 {
+    (void)state;
     struct stat file;
 
     store(1, LOG_REFUSAL, 0, 1);

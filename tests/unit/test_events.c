@@ -46,6 +46,7 @@ static struct log_entry *refuse(enum operation operation, unsigned cpu, uint32_t
 
 static int forget(void **state)
 {
+    (void)state;
     batch_free(&refusals);
     return 0;
 }
@@ -92,6 +93,7 @@ static bool allows(const struct proposed *proposed, enum operation operation, un
 
 static void test_an_empty_log_suggests_an_empty_policy(void **state)
 {
+    (void)state;
     AUTO(proposed_free) struct proposed proposed = propose();
 
     assert_int_equal(proposed.plan.binding_count, 0);
@@ -99,6 +101,7 @@ static void test_an_empty_log_suggests_an_empty_policy(void **state)
 
 static void test_a_refused_field_gets_the_bounds_that_were_tried(void **state)
 {
+    (void)state;
     refuse(OP_WRITE, 0, PLAIN_MSR, 0x8030)->verdict =
         (struct verdict){.reason = REASON_BOUND, .bits = 0xff0};
     refuse(OP_WRITE, 0, PLAIN_MSR, 0x8050);
@@ -113,6 +116,7 @@ static void test_a_refused_field_gets_the_bounds_that_were_tried(void **state)
 
 static void test_what_is_dangerous_or_beyond_rules_is_named_once(void **state)
 {
+    (void)state;
     refuse(OP_READ, 0, 0xc0000082, 0);
     refuse(OP_READ, 1, 0xc0000082, 0);
     refuse(OP_WRITE, 0, 0x186, 0x5100c0); /* with the interrupt bit */
@@ -159,6 +163,7 @@ static void assert_within_what_was_tried(const struct proposed *proposed, unsign
 
 static void test_random_refusals_are_allowed_and_nothing_wider(void **state)
 {
+    (void)state;
     srandom(5);
     for (unsigned shift = 0; shift <= 56; shift++) {
         for (int i = 0; i < 16; i++) {
@@ -179,6 +184,7 @@ static void test_random_refusals_are_allowed_and_nothing_wider(void **state)
 
 static void test_a_record_reaches_the_environment_as_text(void **state)
 {
+    (void)state;
     struct log_entry *entry = refuse(OP_READ, 3, 0x186, 0);
     const struct legend legend = {machine, &(struct plan){0}, 86400 * 1000000000L};
 
@@ -200,6 +206,7 @@ static void test_a_record_reaches_the_environment_as_text(void **state)
 
 static void test_bad_usage_exits_2(void **state)
 {
+    (void)state;
     static const char *const mistakes[] = {
         "log --suggest --follow",
         "log --suggest --json",
