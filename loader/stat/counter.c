@@ -72,13 +72,13 @@ static int claim(const struct pmu *pmu, struct counter *counter, const struct ev
                       (event->user ? control_bits(counter, FIXED_USER, SELECT_USER) : 0) |
                       (event->kernel ? control_bits(counter, FIXED_KERNEL, SELECT_KERNEL) : 0);
     uint64_t kept = control->keep ? ~control->write : 0;
-    int error = get(pmu, counter->cpu, control, &counter->found_control);
+    int error = wanted & kept ? -EACCES : get(pmu, counter->cpu, control, &counter->found_control);
 
     if (!error)
         error = get(pmu, counter->cpu, counter->count, &counter->found_count);
     if (error)
         return error;
-    counter->control_bits = control_bits(counter, FIXED_FIELD, UINT64_MAX) & (wanted | ~kept);
+    counter->control_bits = control_bits(counter, FIXED_FIELD, UINT64_MAX) & ~kept;
     /* An interrupt bit that perf left behind must not come to life. */
     uint64_t stale = control_bits(counter, FIXED_INTERRUPT, SELECT_INTERRUPT) & kept;
     return update(pmu, counter->cpu, control, counter->control_bits, wanted,

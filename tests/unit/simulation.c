@@ -47,6 +47,7 @@ static const struct plan_rule *allowing_rule(uint32_t user, enum operation opera
 
 static int read_simulated(struct registers *self, unsigned cpu, uint32_t msr, uint64_t *value)
 {
+    (void)self;
     if (sim.writer != ROOT)
         allowing_rule(sim.writer, OP_READ, cpu, msr, 0);
     if (msr == sim.faulting_msr)
@@ -72,6 +73,7 @@ int sim_write_as(uint32_t user, unsigned cpu, uint32_t msr, uint64_t value)
 
 static int write_simulated(struct registers *self, unsigned cpu, uint32_t msr, uint64_t value)
 {
+    (void)self;
     if (msr == sim.race_msr) {
         sim.race_msr = 0;
         sim.race();
@@ -170,6 +172,7 @@ void simulate(const char *model, const char *profiles, const char *cpus)
 
 int simulation_end(void **state)
 {
+    (void)state;
     pmu_close(&sim.pmu);
     memset(&sim, 0, sizeof(sim));
     return 0;

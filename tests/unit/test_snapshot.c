@@ -47,6 +47,7 @@ static void set(uint32_t msr, uint64_t value)
 
 static void test_counters_stop_first_and_start_last(void **state)
 {
+    (void)state;
     static const struct simulated_write expected[] = {
         {0, 0x186, 0x0100c4},    {0, 0x38d, 0},   {0, 0x1a6, 1},
         {0, 0xc1, 0x1287654321}, {0, 0x309, 5},   {0, 0x4c1, 0x1287654321},
@@ -69,6 +70,7 @@ static void test_counters_stop_first_and_start_last(void **state)
 
 static void test_only_writable_bits_that_changed_are_written(void **state)
 {
+    (void)state;
     simulate(SKYLAKE, "monitor", "0-3");
     simulate_rule(&(struct plan_rule){.msr = SETTING, .writable = true, .write = 0x00f0});
     simulate_rule(&(struct plan_rule){.msr = SETTING, .writable = true, .write = 0x0f00});
@@ -82,6 +84,7 @@ static void test_only_writable_bits_that_changed_are_written(void **state)
 
 static void test_the_kernels_counters_are_left_alone(void **state)
 {
+    (void)state;
     simulate(SKYLAKE, "monitor", "0-3");
     struct snapshot snapshot = save();
     set(0x186, 0x53003c), set(0xc1, 7), set(0x1a6, 7);
@@ -95,6 +98,7 @@ static void test_the_kernels_counters_are_left_alone(void **state)
 
 static void test_what_perf_has_finished_with_never_restarts(void **state)
 {
+    (void)state;
     simulate(SKYLAKE, "monitor", "0-3");
     set(0x186, 0x53003c), set(0x187, RUNNING | 1);
     struct snapshot snapshot = save();
@@ -107,6 +111,7 @@ static void test_what_perf_has_finished_with_never_restarts(void **state)
 
 static void test_a_failing_register_stops_nothing(void **state)
 {
+    (void)state;
     simulate(SKYLAKE, "monitor", "0-3");
     sim.faulting_msr = 0x1a7;
     struct snapshot snapshot = save();
@@ -129,6 +134,7 @@ static int parse(const char *text, size_t size)
 
 static void test_version_1_is_read_and_written(void **state)
 {
+    (void)state;
     AUTO(snapshot_file_free) struct snapshot_file file = {.path = VERSION_1_FILE};
     const struct cpuset cpus = cpu_list("0-3");
     AUTO_FREE char *text = NULL;
@@ -150,6 +156,7 @@ static void test_version_1_is_read_and_written(void **state)
 
 static void test_files_as_editors_save_them(void **state)
 {
+    (void)state;
     const char *text = "\xef\xbb\xbfMSRGATE-SNAPSHOT 1\r\n\r\nModel\tgenuineintel-6-55 \r\n"
                        "1 0X38F 0XAB # note\r\n  0\t0x186  0x0\r\nEND 2";
 
@@ -158,6 +165,7 @@ static void test_files_as_editors_save_them(void **state)
 
 static void test_bad_files(void **state)
 {
+    (void)state;
     static const char *const texts[] = {
         "msrgate-snapshot 2\nmodel " SKYLAKE "\nend 0\n",
         "msrgate-snapshot 1\nmodel GenuineIntel-6-5\nend 0\n",
@@ -179,6 +187,7 @@ static void test_bad_files(void **state)
 
 static void test_a_file_cannot_widen_the_policy(void **state)
 {
+    (void)state;
     char text[] = HEADER "0 0xc0000082 0x1\n0 0xe8 0x1\n0 0x186 0xffffffffffffffff\nend 3\n";
     AUTO(snapshot_file_free) struct snapshot_file file = {.path = "saved"};
 
@@ -226,6 +235,7 @@ static void write_as(uint32_t user, uint32_t msr, uint64_t value)
 
 static void test_a_job_stops_its_own_counters_and_no_others(void **state)
 {
+    (void)state;
     simulate(SKYLAKE, "monitor", "0-3");
     struct job first = begin(ALICE, NULL, "0-3");
     write_as(ALICE, 0x186, RUNNING | 1), write_as(ALICE, 0x38d, 0x002);
@@ -246,17 +256,20 @@ static void test_a_job_stops_its_own_counters_and_no_others(void **state)
 
 static void test_the_same_users_counters_run_until_the_last_job_ends(void **state)
 {
+    (void)state;
     simulate(SKYLAKE, "monitor", "0-3");
-    struct job first = begin(ALICE, NULL, "0-3"), second = begin(ALICE, &first, "0-3");
-    write_as(ALICE, 0x186, RUNNING | 1);
-    assert_int_equal(end(&second, &first), 0);
+    struct job first = begin(ALICE, NULL, "0-3");
+    write_as(ALICE, 0x186, RUNNING | 1), write_as(ALICE, 0x1a6, 1);
+    struct job second = begin(ALICE, &first, "0-3");
+    assert_int_equal(end(&first, &second), 0);
     assert_int_equal(sim.write_count, 0);
-    assert_int_equal(end(&first, NULL), 1);
-    assert_holds(0x186, 0);
+    assert_int_equal(end(&second, NULL), 1);
+    assert_holds(0x186, 0), assert_holds(0x1a6, 0);
 }
 
 static void test_a_user_without_a_job_is_neither_stopped_nor_restarted(void **state)
 {
+    (void)state;
     simulate(SKYLAKE, "monitor", "0-3");
     write_as(BOB, 0x186, RUNNING | 1);
     struct job job = begin(ALICE, NULL, "0-3");
@@ -267,6 +280,7 @@ static void test_a_user_without_a_job_is_neither_stopped_nor_restarted(void **st
 
 static void test_package_registers_return_only_with_the_whole_package(void **state)
 {
+    (void)state;
     simulate(SKYLAKE, "monitor", "0-3");
     simulate_rule(
         &(struct plan_rule){.msr = SETTING, .writable = true, .write = 0xf0, .package_wide = true});
@@ -282,6 +296,7 @@ static void test_package_registers_return_only_with_the_whole_package(void **sta
 
 static void test_job_ids(void **state)
 {
+    (void)state;
     static const char *const bad[] = {"",   ".",   "..",  "../x", "a/b",
                                       "-x", "a b", "a\n", "\xe9", "*"};
     char longest[MAX_JOB_ID + 2] = {0};

@@ -50,6 +50,7 @@ static void assert_nothing_claimed(void)
 
 static void test_counts_and_puts_everything_back(void **state)
 {
+    (void)state;
     static const struct simulated_write before[] = {
         {1, 0x186, 0x0100aa}, {1, 0x187, 0}, {1, 0xc1, 0xabcd12345678}, {1, 0xc2, 0},
         {1, 0x30b, 77},       {1, 0x38d, 0}, {1, 0x38f, 0x4},           {0, 0x38f, ALL_ENABLED},
@@ -73,6 +74,7 @@ static void test_counts_and_puts_everything_back(void **state)
 
 static void test_amd_has_its_own_codes_and_global_control(void **state)
 {
+    (void)state;
     simulate(ZEN3, "monitor-kernel", "0-3");
     start_session("cycles:uk,branches:k,r1000000c7", "2");
     assert_int_equal(*sim_register(2, 0xc0010200), 0x430076);
@@ -92,6 +94,7 @@ static void test_amd_has_its_own_codes_and_global_control(void **state)
 /* At 2^37 events a second, polled as often as the session asks. */
 static void test_no_wrap_is_lost_at_any_width(void **state)
 {
+    (void)state;
     for (unsigned width = 24; width <= 64; width++) {
         uint64_t expected = 0;
 
@@ -137,6 +140,7 @@ static void assert_energy(const char *model, const char *event, uint32_t msr, do
 
 static void test_energy_wraps_at_32_bits_and_counts_once_a_package(void **state)
 {
+    (void)state;
     assert_energy(SKYLAKE, "energy-pkg", 0x611, 0x1p-14);
     assert_energy(SKYLAKE, "energy-ram", 0x619, 0x1p-16);
     assert_energy(ZEN3, "energy-pkg", 0xc001029b, 0x1p-14);
@@ -145,6 +149,7 @@ static void test_energy_wraps_at_32_bits_and_counts_once_a_package(void **state)
 
 static void test_clocks_are_only_read(void **state)
 {
+    (void)state;
     simulate(SKYLAKE, "monitor", "0-3");
     *sim_register(3, 0xe8) = UINT64_MAX - 1;
     start_session("aperf,mperf", NULL);
@@ -156,6 +161,7 @@ static void test_clocks_are_only_read(void **state)
 
 static void test_a_pause_longer_than_a_lap_is_admitted(void **state)
 {
+    (void)state;
     simulate(SKYLAKE, "monitor", "0");
     start_session("cycles,aperf", "0");
     assert_int_equal(session_close(&session, 3600), -ETIME);
@@ -166,6 +172,7 @@ static void test_a_pause_longer_than_a_lap_is_admitted(void **state)
 
 static void test_takes_only_idle_counters(void **state)
 {
+    (void)state;
     simulate(SKYLAKE, "monitor", "0-3");
     *sim_register(0, 0x38f) = 0x7;
     *sim_register(0, 0x186) = 0x53003c; /* the kernel's */
@@ -182,6 +189,7 @@ static void test_takes_only_idle_counters(void **state)
 
 static void test_without_a_counter_nothing_stays_borrowed(void **state)
 {
+    (void)state;
     simulate(SKYLAKE, "monitor", "0-3");
     *sim_register(3, 0x38f) = ALL_ENABLED;
     for (uint32_t select = 0x186; select < 0x189; select++)
@@ -216,6 +224,7 @@ static void bob_starts_fixed_0(void)
 
 static void test_a_lost_race_moves_on_or_tries_again(void **state)
 {
+    (void)state;
     simulate(SKYLAKE, "monitor", "0");
     sim.race_msr = 0x186, sim.race = bob_starts_counter_0;
     start_session("branches", "0");
@@ -237,6 +246,7 @@ static void test_a_lost_race_moves_on_or_tries_again(void **state)
 
 static void test_a_counter_that_perf_takes_is_reported_and_left(void **state)
 {
+    (void)state;
     simulate(SKYLAKE, "monitor", "0");
     start_session("branches", "0");
     *sim_register(0, 0x186) = 0x53003c;
@@ -248,6 +258,7 @@ static void test_a_counter_that_perf_takes_is_reported_and_left(void **state)
 
 static void test_perfs_leftover_interrupt_bit_is_dropped(void **state)
 {
+    (void)state;
     simulate(SKYLAKE, "monitor", "0");
     *sim_register(0, 0x186) = 0x13003c;
     start_session("branches", "0");
@@ -256,8 +267,33 @@ static void test_perfs_leftover_interrupt_bit_is_dropped(void **state)
     assert_int_equal(*sim_register(0, 0x186), 0x01003c);
 }
 
+/* As an allowlist grants them. */
+static void test_kept_bits_stay_but_start_no_interrupts(void **state)
+{
+    (void)state;
+    simulate(SKYLAKE, "energy", "0");
+    *sim_register(0, 0x186) = 1 << 20, *sim_register(0, 0x187) = 1 << 21;
+    for (uint8_t i = 0; i < 2; i++) {
+        *APPEND(sim.pmu.plan.kept, sim.pmu.plan.kept_count) =
+            (struct plan_kept){*sim_register(0, 0x186 + i), 0x186 + i, 0};
+        simulate_rule(&(struct plan_rule){.msr = 0xc1 + i, .role = ROLE_COUNT, .counter = i});
+        simulate_rule(&(struct plan_rule){.msr = 0x186 + i,
+                                          .writable = true,
+                                          .write = 0x41ffff,
+                                          .keep = true,
+                                          .role = ROLE_SELECT,
+                                          .counter = i});
+    }
+    start_session("branches", "0");
+    assert_int_equal(*sim_register(0, 0x186), 1 << 20);
+    assert_int_equal(*sim_register(0, 0x187), 1 << 21 | RUNNING | 0xc4);
+    run_and_close(1);
+    assert_int_equal(*sim_register(0, 0x187), 1 << 21);
+}
+
 static void test_asks_for_nothing_that_is_not_granted(void **state)
 {
+    (void)state;
     simulate(SKYLAKE, "monitor", "1");
     assert_int_equal(open_session("cycles:k", NULL), -EACCES);
     assert_int_equal(open_session("energy-pkg", NULL), -EACCES);
@@ -271,6 +307,7 @@ static void test_asks_for_nothing_that_is_not_granted(void **state)
 
 static void test_table_and_json(void **state)
 {
+    (void)state;
     AUTO_FREE char *table = NULL;
     const struct cpuset cpus = cpu_list("0-3");
     size_t size;
@@ -302,6 +339,7 @@ static void test_table_and_json(void **state)
 
 static void test_bad_event_lists(void **state)
 {
+    (void)state;
     static const char *const lists[] = {
         "",        "cycles,", "cyclse",  "r",        "rxyz",    "r0",
         "r1000c0", "r4000c0", "cycles:", "cycles:p", "aperf:u", "r10000000000000000",
@@ -337,6 +375,7 @@ static int measure_script(const char *script)
 
 static void test_signals_put_the_counters_back_and_reach_the_command(void **state)
 {
+    (void)state;
     assert_int_equal(measure_script("exit 7"), 7);
     assert_int_equal(measure_script("kill -KILL $$"), 128 + SIGKILL);
     assert_int_equal(measure_script("kill -TERM $PPID; exec sleep 60"), 128 + SIGTERM);
@@ -348,6 +387,7 @@ static void test_signals_put_the_counters_back_and_reach_the_command(void **stat
 
 static void test_the_command_does_not_run_without_counters(void **state)
 {
+    (void)state;
     char *argv[] = {"sh", "-c", "exit 7", NULL};
     struct workload workload;
 
@@ -369,6 +409,7 @@ int main(void)
         SIMULATED_TEST(test_a_lost_race_moves_on_or_tries_again),
         SIMULATED_TEST(test_a_counter_that_perf_takes_is_reported_and_left),
         SIMULATED_TEST(test_perfs_leftover_interrupt_bit_is_dropped),
+        SIMULATED_TEST(test_kept_bits_stay_but_start_no_interrupts),
         SIMULATED_TEST(test_asks_for_nothing_that_is_not_granted),
         SIMULATED_TEST(test_table_and_json),
         SIMULATED_TEST(test_bad_event_lists),

@@ -1,0 +1,260 @@
+/* A running counter is its starter's. QEMU drops writes to counters, so a probe shows which
+ * ones reached the CPU. */
+#include "harness.h"
+#include "ioctl_trace.h"
+#include "kernel_memory.h"
+#include "opener.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+
+#define SELECT0 0x186
+#define SELECT1 0x187
+#define COUNT0 0xc1
+#define WIDE_COUNT0 0x4c1
+#define FIXED_COUNT0 0x309
+#define FIXED_CONTROL 0x38d
+#define GLOBAL_CONTROL 0x38f
+#define OFFCORE0 0x1a6
+#define AMD_SELECT0 0xc0010200
+#define AMD_COUNT0 0xc0010201
+#define AMD_LEGACY_SELECT0 0xc0010000
+#define AMD_LEGACY_COUNT0 0xc0010004
+#define INSTRUCTIONS 0x4100c0
+#define CYCLES 0x41003c
+#define STOPPED 0x0100c0
+#define FIXED0 (1ULL << 32)
+#define RACES 2000
+
+#define MONITOR_POLICY "version: 1\ngrants:\n  - {group: perf, profiles: [monitor]}\n"
+
+static int alice[2], bob[2];
+
+static void assert_outcome(int node, uint32_t msr, uint64_t value, int error)
+{
+    trace_ioctls();
+    assert_fails(ioctl_msr(node, msr, value), error);
+    assert_int_equal(traced_ioctls(msr, value), !error);
+}
+
+#define assert_busy(node, msr, value) assert_outcome(node, msr, value, EBUSY)
+#define assert_reaches(node, msr, value) assert_outcome(node, msr, value, 0)
+#define assert_allowed(node, msr, value) assert_fails(ioctl_msr(node, msr, value), 0)
+
+static int start(void **state)
+{
+    static bool loaded;
+
+    if (!loaded)
+        load_policy("--cpu GenuineIntel-6-55", MONITOR_POLICY);
+    loaded = true;
+    assert_shell("msrgate release --on 0-1 >/dev/null");
+    for (unsigned cpu = 0; cpu < 2; cpu++) {
+        alice[cpu] = open_msr_as(ALICE, cpu);
+        bob[cpu] = open_msr_as(BOB, cpu);
+    }
+    return 0;
+}
+
+static int stop(void **state)
+{
+    for (unsigned cpu = 0; cpu < 2; cpu++) {
+        close(alice[cpu]);
+        close(bob[cpu]);
+    }
+    return 0;
+}
+
+static void test_a_counter_is_its_starters_until_stopped(void **state)
+{
+    uint64_t value;
+
+    assert_reaches(alice[0], SELECT0, INSTRUCTIONS);
+    assert_busy(bob[0], SELECT0, CYCLES);
+    assert_busy(bob[0], SELECT0, 0);
+    assert_busy(bob[0], COUNT0, 0);
+    assert_busy(bob[0], WIDE_COUNT0, 0);
+
+    assert_fails(pread_msr(bob[0], SELECT0, &value), 0);
+    assert_fails(pread_msr(bob[0], COUNT0, &value), 0);
+    assert_allowed(bob[1], SELECT0, CYCLES);
+    assert_allowed(bob[0], SELECT1, CYCLES);
+    assert_allowed(alice[0], WIDE_COUNT0, 0);
+    assert_allowed(alice[0], SELECT0, CYCLES);
+
+    assert_allowed(alice[0], SELECT0, STOPPED);
+    assert_reaches(bob[0], COUNT0, 0);
+    assert_reaches(bob[0], WIDE_COUNT0, 0);
+    assert_reaches(bob[0], SELECT0, CYCLES);
+    assert_busy(alice[0], SELECT0, INSTRUCTIONS);
+}
+
+static void test_a_refused_start_claims_nothing(void **state)
+{
+    assert_outcome(alice[0], SELECT0, INSTRUCTIONS | 1 << 20, EACCES);
+    assert_reaches(bob[0], SELECT0, CYCLES);
+}
+
+static void test_fixed_counters_share_their_control(void **state)
+{
+    assert_allowed(alice[0], FIXED_CONTROL, 0x002);
+    assert_busy(bob[0], FIXED_CONTROL, 0x020);
+    assert_busy(bob[0], FIXED_COUNT0, 0);
+    assert_reaches(bob[0], FIXED_CONTROL, 0x022);
+    assert_allowed(bob[0], FIXED_COUNT0 + 1, 0);
+    assert_busy(alice[0], FIXED_CONTROL, 0);
+    assert_reaches(alice[0], FIXED_CONTROL, 0x020);
+    assert_reaches(bob[0], FIXED_COUNT0, 0);
+}
+
+static void test_the_global_control_neither_stops_nor_resumes_anothers(void **state)
+{
+    assert_allowed(alice[0], SELECT0, INSTRUCTIONS);
+    assert_allowed(alice[0], FIXED_CONTROL, 0x002);
+    assert_busy(bob[0], GLOBAL_CONTROL, 0);
+    assert_busy(bob[0], GLOBAL_CONTROL, 0x3);
+    assert_busy(bob[0], GLOBAL_CONTROL, FIXED0 | 0x2);
+    assert_reaches(bob[0], GLOBAL_CONTROL, FIXED0 | 0x3);
+
+    assert_reaches(alice[0], GLOBAL_CONTROL, 0);
+    assert_busy(bob[0], GLOBAL_CONTROL, 0x3);
+    assert_busy(bob[0], SELECT0, CYCLES);
+    assert_reaches(bob[0], GLOBAL_CONTROL, 0x2);
+}
+
+static void test_an_offcore_filter_stays_while_its_writer_counts(void **state)
+{
+    assert_allowed(alice[0], OFFCORE0, 0x10001);
+    assert_allowed(alice[0], SELECT0, 0x4101b7);
+    assert_busy(bob[0], OFFCORE0, 0x10002);
+    assert_allowed(alice[0], SELECT0, 0);
+    assert_reaches(bob[0], OFFCORE0, 0x10002);
+}
+
+static void test_ownership_survives_wrmsr_and_apply_until_released(void **state)
+{
+    assert_shell(AS(alice) "wrmsr -p 1 %d %d", SELECT0, INSTRUCTIONS);
+    assert_allowed(alice[1], SELECT1, CYCLES);
+    use_policy(MONITOR_POLICY "  - {group: power, profiles: [energy]}\n");
+    assert_non_null(strstr(shell_output(AS(bob) "wrmsr -p 1 %d 0 2>&1; test $? = 127", SELECT0),
+                           "Device or resource busy"));
+    assert_non_null(strstr(shell_output("msrgate status"), "alice"));
+
+    assert_int_equal(shell(AS(bob) "msrgate release --on 1 2>/dev/null"), 1);
+    assert_busy(bob[1], SELECT0, CYCLES);
+    assert_shell("msrgate release --on 1 --counter general0 >/dev/null");
+    assert_reaches(bob[1], SELECT0, CYCLES);
+    assert_busy(bob[1], SELECT1, CYCLES);
+    assert_shell("msrgate release --on 1 >/dev/null");
+    assert_reaches(bob[1], SELECT1, CYCLES);
+    const char *status = shell_output("msrgate status --json");
+    assert_non_null(strstr(status, "bob"));
+    assert_null(strstr(status, "alice"));
+}
+
+static void test_root_is_not_bound(void **state)
+{
+    assert_allowed(alice[0], SELECT0, INSTRUCTIONS);
+    assert_shell("wrmsr -p 0 %d 0", SELECT0);
+}
+
+static struct {
+    atomic_uint arrivals;
+    int errors[2][RACES];
+} race;
+
+static void meet(unsigned *meetings)
+{
+    race.arrivals++;
+    for (++*meetings; race.arrivals < 2 * *meetings;)
+        sched_yield();
+}
+
+static void *claim_repeatedly(void *node)
+{
+    unsigned side = node == bob, meetings = 0;
+
+    pin_to_cpu(side);
+    for (unsigned round = 0; round < RACES; round++) {
+        meet(&meetings);
+        race.errors[side][round] = ioctl_msr(*(int *)node, SELECT0, CYCLES) ? errno : 0;
+        meet(&meetings);
+        if (!race.errors[side][round])
+            ioctl_msr(*(int *)node, SELECT0, 0);
+    }
+    return NULL;
+}
+
+static void test_of_two_simultaneous_claims_one_wins(void **state)
+{
+    pthread_t threads[2];
+
+    assert_int_equal(pthread_create(&threads[0], NULL, claim_repeatedly, alice), 0);
+    assert_int_equal(pthread_create(&threads[1], NULL, claim_repeatedly, bob), 0);
+    pthread_join(threads[0], NULL);
+    pthread_join(threads[1], NULL);
+    for (unsigned round = 0; round < RACES; round++) {
+        assert_true(!race.errors[0][round] || !race.errors[1][round]);
+        assert_int_equal(race.errors[0][round] + race.errors[1][round], EBUSY);
+    }
+}
+
+static void test_raw_rules_and_legacy_aliases_are_bound_too(void **state)
+{
+    load_policy("--cpu AuthenticAMD-25-1",
+                MONITOR_POLICY "  - user: bob\n"
+                               "    registers:\n"
+                               "      - {msr: 0xc0010000, write: 0xffc5ffff}\n"
+                               "      - {msr: 0xc0010004, write: 0xffffffffffffffff}\n");
+    assert_allowed(alice[0], AMD_SELECT0, INSTRUCTIONS);
+    assert_busy(bob[0], AMD_SELECT0, 0);
+    assert_busy(bob[0], AMD_COUNT0, 0);
+    assert_busy(bob[0], AMD_LEGACY_SELECT0, 0);
+    assert_busy(bob[0], AMD_LEGACY_COUNT0, 0);
+    assert_allowed(alice[0], AMD_SELECT0, 0);
+    assert_reaches(bob[0], AMD_LEGACY_COUNT0, 0);
+    assert_reaches(bob[0], AMD_LEGACY_SELECT0, CYCLES);
+    assert_busy(alice[0], AMD_SELECT0, INSTRUCTIONS);
+    assert_allowed(bob[0], AMD_SELECT0, 0);
+}
+
+static void test_the_kernels_counters_are_busy(void **state)
+{
+    volatile uint64_t *active = kernel_active_counters(1);
+
+    assert_int_equal(*active, 0);
+    *active = 1 | FIXED0 << 1;
+    assert_busy(alice[1], SELECT0, CYCLES);
+    assert_busy(alice[1], COUNT0, 0);
+    assert_busy(alice[1], FIXED_COUNT0 + 1, 0);
+    assert_busy(alice[1], FIXED_CONTROL, 0);
+    assert_busy(alice[1], GLOBAL_CONTROL, 0x3);
+    assert_reaches(alice[1], GLOBAL_CONTROL, 0x3 | FIXED0 << 1);
+    assert_allowed(alice[1], SELECT1, CYCLES);
+    assert_allowed(alice[0], SELECT0, CYCLES);
+    *active = 0;
+    assert_reaches(alice[1], SELECT0, CYCLES);
+    assert_reaches(alice[1], FIXED_CONTROL, 0);
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, start, stop)
+
+int main(int argc, char **argv)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(test_a_counter_is_its_starters_until_stopped),
+        TEST(test_a_refused_start_claims_nothing),
+        TEST(test_fixed_counters_share_their_control),
+        TEST(test_the_global_control_neither_stops_nor_resumes_anothers),
+        TEST(test_an_offcore_filter_stays_while_its_writer_counts),
+        TEST(test_ownership_survives_wrmsr_and_apply_until_released),
+        TEST(test_root_is_not_bound),
+        TEST(test_of_two_simultaneous_claims_one_wins),
+        TEST(test_the_kernels_counters_are_busy),
+        TEST(test_raw_rules_and_legacy_aliases_are_bound_too), /* last: it changes the model */
+    };
+
+    return run_guest_tests(argc, argv, tests);
+}
