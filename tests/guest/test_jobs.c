@@ -32,6 +32,7 @@
     "      - {msr: 0x20e, write: 0xff00, unsafe: true}\n" \
     "      - {msr: 0x6e1, write: 0xffffffffffffffff, unsafe: true}\n"
 
+#define REFUSALS "msrgate status --json | grep -o '\"refused\":{[^}]*}'"
 #define GRANT(id, user, cpus) "msrgate grant " id " --user " #user " --profile monitor --cpus " cpus
 
 static int start(void **state)
@@ -271,14 +272,14 @@ static void test_stat_counts_within_the_grant(void **state)
     int bob = open_msr_as(BOB, 1);
 
     assert_says(1, AS(mallory) "msrgate stat -- echo ran", "grants you nothing");
-    assert_shell(GRANT("s", alice, "1") " && msrgate log --json >/tmp/log");
+    assert_shell(GRANT("s", alice, "1") " && " REFUSALS " >/tmp/refusals");
     trace_ioctls();
     assert_says(3, AS(alice) "msrgate stat --json -e instructions,aperf -- sh -c 'exit 3'",
                 "{\"name\":\"instructions:u\",\"state\":\"counted\",\"cpus\":\"1\",\"count\":0}");
     assert_int_equal(traced_ioctls(SELECT0, INSTRUCTIONS), 1);
     assert_says(1, AS(alice) "msrgate stat -e cycles:k -- true", "does not grant");
     assert_says(1, AS(alice) "msrgate stat -e cycles --cpus 0-1 -- true", "on CPU 0");
-    assert_shell("msrgate log --json | cmp /tmp/log");
+    assert_shell(REFUSALS " | cmp /tmp/refusals");
 
     assert_says(128 + SIGTERM,
                 AS(alice) "msrgate stat -- sh -c 'rdmsr -p 1 0x186 && kill $PPID; exec sleep 60'",

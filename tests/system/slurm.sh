@@ -41,6 +41,7 @@ PrologFlags=Alloc
 NodeName=node1 NodeAddr=127.0.0.1 Sockets=2 CoresPerSocket=1 ThreadsPerCore=2 Features=msrgate-monitor
 PartitionName=all Nodes=node1 Default=YES State=UP
 END
+    echo CgroupPlugin=cgroup/v1 >/etc/slurm/cgroup.conf # unused, but v2 would ask for systemd
     ip address add 127.0.0.2/8 dev lo # or getaddrinfo fails
     chown munge: /run/munge
     as munge munged
