@@ -2,7 +2,6 @@
 
 #include "resolve/resolve.h"
 #include "util/cleanup.h"
-#include "util/memory.h"
 #include "util/report.h"
 
 #include <string.h>
@@ -75,41 +74,19 @@ static int finish_ungranted(const struct gate *gate, struct job_list *list)
     return error;
 }
 
-static int find_whole_packages(const struct cpuset *cpus, struct cpuset *whole)
-{
-    struct cpuset unseen = *cpus;
-
-    FOR_EACH_CPU (cpu, &unseen) {
-        AUTO_FREE char *name = xasprintf("cpu%u/topology/package_cpus_list", cpu);
-        struct cpuset package;
-        int error = cpuset_read(name, &package);
-
-        if (error)
-            return error;
-        struct cpuset missing = cpuset_difference(&package, cpus);
-        if (!cpuset_count(&missing))
-            *whole = cpuset_union(whole, &package);
-        unseen = cpuset_difference(&unseen, &package);
-    }
-    return 0;
-}
-
-static int record(const struct gate *gate, const struct job_terms *terms,
-                  const struct job_list *others)
+static int record(const struct gate *gate, const struct machine *machine,
+                  const struct job_terms *terms, const struct job_list *others)
 {
     AUTO(msr_nodes_close) struct msr_nodes nodes = msr_nodes_open();
     struct identity user = identity_of_user(terms->uid);
     AUTO_FREE uint32_t *groups = user.groups;
-    struct job_scope scope = {.id = terms->id, .user = &user};
-    int error = find_whole_packages(&terms->cpus, &scope.whole_packages);
-
-    if (error)
-        return error;
+    const struct job_scope scope = {terms->id, &user, whole_packages(machine, &terms->cpus)};
     AUTO(job_free) struct job job = {*terms, snapshot_cover(&gate->plan, &terms->cpus, &scope)};
+
     FOR_EACH_CPU (cpu, &terms->cpus) {
         struct claims claims;
+        int error = gate_read_claims(gate, cpu, &claims);
 
-        error = gate_read_claims(gate, cpu, &claims);
         if (!error)
             error = job_capture_cpu(&job, others, cpu, &claims, &nodes.registers);
         if (error)
@@ -119,14 +96,17 @@ static int record(const struct gate *gate, const struct job_terms *terms,
     return job_store(JOBS_DIRECTORY, &job);
 }
 
-static int add_to_plan(struct plan *plan, const struct job_terms *terms)
+/* Adds the job to gate->plan, and stores its record. */
+static int prepare(struct gate *gate, const struct job_terms *terms, const struct job_list *others)
 {
     struct plan_binding binding = {.cpus = terms->cpus, .kind = SUBJECT_USER, .id = terms->uid};
     AUTO(machine_close) struct machine *machine = NULL;
-    int error = machine_open(plan->cpu_id, &machine);
+    int error = machine_open(gate->plan.cpu_id, &machine);
 
     memcpy(binding.job, terms->id, sizeof(binding.job));
-    return error ? error : resolve_profiles(terms->profiles, machine, &binding, plan);
+    if (!error)
+        error = resolve_profiles(terms->profiles, machine, &binding, &gate->plan);
+    return error ? error : record(gate, machine, terms, others);
 }
 
 int job_grant(struct gate *gate, const struct job_terms *terms)
@@ -143,11 +123,8 @@ int job_grant(struct gate *gate, const struct job_terms *terms)
                 : is_granted(&gate->plan, terms->id))
         return failure(-EEXIST, "%s is granted already, on other terms; revoke it first",
                        terms->id);
-    if (!earlier) {
-        error = add_to_plan(&gate->plan, terms);
-        if (!error)
-            error = record(gate, terms, &list);
-    }
+    if (!earlier)
+        error = prepare(gate, terms, &list);
     /* Also when repeated: the first run may have been killed before it opened the nodes. */
     return error ? error : gate_publish(gate);
 }

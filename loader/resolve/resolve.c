@@ -265,8 +265,7 @@ int resolve_policy(const struct policy *policy, const struct machine *machine, e
     return status;
 }
 
-/* The CPUs whose whole package lies within `cpus`. The package of an offline CPU is unknown. */
-static struct cpuset whole_packages(const struct machine *machine, const struct cpuset *cpus)
+struct cpuset whole_packages(const struct machine *machine, const struct cpuset *cpus)
 {
     struct cpuset asked = cpuset_intersection(cpus, &machine->online), seen = {0}, held = {0};
 

@@ -28,3 +28,5 @@ int resolve_policy(const struct policy *policy, const struct machine *machine, e
  * registers that a package shares are writable only where binding->cpus holds the whole package. */
 int resolve_profiles(const char *profiles, const struct machine *machine,
                      const struct plan_binding *binding, struct plan *plan);
+/* The CPUs whose whole package lies within `cpus`. The package of an offline CPU is unknown. */
+struct cpuset whole_packages(const struct machine *machine, const struct cpuset *cpus);
