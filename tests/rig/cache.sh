@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Fetches kernels and builds the Debian image, once for all checkouts. Needs $rig and $work.
+# Fetches QEMU and the kernels and builds the Debian image, once for all checkouts. Needs $rig and $work.
 : "${rig:?}" "${work:?}"
 
 # The words of a list file, without its comments.
@@ -39,21 +39,35 @@ mirror() {
         fail "apt has no source labelled $1; run apt-get update"
 }
 
-# download_kernel METAPACKAGE SUITE...: leaves the kernel's packages in $work/apt.
-download_kernel() {
-    local metapackage=$1 suite label uri release
+# Points private_apt at these suites. The machine's own apt stays as it is.
+use_suites() {
+    local suite label uri
+    rm -rf "$work/apt"
     mkdir -p "$work/apt/lists/partial"
-    for suite in "${@:2}"; do
+    for suite; do
         label=Debian
         [[ $suite != *-security ]] || label=Debian-Security
         uri=$(mirror $label)
         echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $uri $suite main"
     done >"$work/apt/sources.list"
     private_apt apt-get update --error-on=any
-    release=$(private_apt apt-cache depends "$metapackage" | sed -n 's/.*Depends: linux-image-//p')
-    # Newer kernels are split into several packages.
-    private_apt apt-cache pkgnames | grep -Ex "linux-(image|base|binary|modules)-${release//+/\\+}" |
-        (cd "$work/apt" && mapfile -t names && private_apt apt-get download "${names[@]}")
+}
+
+# unpack_packages FOLDER NAME...
+unpack_packages() {
+    local package
+    (cd "$work/apt" && private_apt apt-get download "${@:2}")
+    for package in "$work"/apt/*.deb; do
+        dpkg -x "$package" "$1"
+    done
+}
+
+# Debian 12's own QEMU 7.2 can go on running code that another virtual CPU has patched, so a guest
+# now and then crashes when a BPF program or a tracepoint is attached or removed. That package
+# still supplies the libraries and the BIOS.
+fetch_qemu() {
+    use_suites bookworm-backports
+    unpack_packages "$1" qemu-system-x86 qemu-system-data
 }
 
 # Unpacking the kernel here saves each boot the seconds that it takes under emulation.
@@ -81,17 +95,18 @@ copy_modules() {
 }
 
 fetch_kernel() {
-    local name=$1 to=$2 tree=$work/tree package release
-    case $name in
-    6.1) download_kernel linux-image-amd64 bookworm bookworm-security ;;
-    6.12) download_kernel linux-image-6.12-amd64 bookworm bookworm-security ;;
-    newest) download_kernel linux-image-amd64 trixie-backports ;;
+    local to=$2 tree=$work/tree metapackage=linux-image-amd64 names release
+    case $1 in
+    newest) use_suites trixie-backports ;;
+    *) use_suites bookworm bookworm-security ;;
     esac
-    for package in "$work"/apt/*.deb; do
-        dpkg -x "$package" "$tree"
-    done
+    [ "$1" != 6.12 ] || metapackage=linux-image-6.12-amd64
+    release=$(private_apt apt-cache depends $metapackage | sed -n 's/.*Depends: linux-image-//p')
+    # Newer kernels are split into several packages.
+    mapfile -t names < <(private_apt apt-cache pkgnames |
+        grep -Ex "linux-(image|base|binary|modules)-${release//+/\\+}")
+    unpack_packages "$tree" "${names[@]}"
     [ -e "$tree/lib" ] || ln -s usr/lib "$tree/lib"
-    release=$(ls "$tree/lib/modules")
     mkdir -p "$to"
     cp "$(find "$tree" -type f -name 'vmlinuz*' -print -quit)" "$to/vmlinuz"
     extract_vmlinux "$to/vmlinuz" "$to/vmlinux"
