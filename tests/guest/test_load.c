@@ -1,9 +1,13 @@
 /* load and apply. This program comes first in its boot, before any register has been written. */
 #include "fixture.h"
 
+#include "plan/plan.h"
+
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 
 #define OTHER_POLICY "/etc/msrgate/other.yaml"
 #define TAINT_FROM_MSR_WRITE 4
@@ -50,15 +54,40 @@ static void open_before_load(void)
     assert_refused(pwrite_msr(fd, MASKED, 0), EOPNOTSUPP, 0, MASKED);
 }
 
+static void share_memory_and_wait(void)
+{
+    assert_fails(open("/proc/self/mem", O_RDWR), 0);
+    raise(SIGSTOP);
+    assert_refused(pwrite_msr(open_msr(0), MASKED, 0), EOPNOTSUPP, 0, MASKED);
+}
+
+static void load(void)
+{
+    load_policy("", standard_policy);
+    reach_step(2);
+}
+
+/* Processes start all through `load`, so some meet only a part of its programs. */
 static void test_load_binds_older_processes(void **state)
 {
+    pid_t latecomers[256];
+    size_t count = 0;
+
     assert_no_gate();
     reset_registers();
     pid_t elder = start_with_rawio(ALICE, open_before_load);
     await_step(1);
-    load_policy("", standard_policy);
-    reach_step(2);
+    pid_t loader = start_as(0, load);
+    while (count < COUNT_OF(latecomers) && access(LIVE_PLAN_PATH, F_OK)) {
+        latecomers[count] = start_as(ALICE, share_memory_and_wait);
+        waitpid(latecomers[count++], NULL, WUNTRACED);
+    }
+    finish(loader);
     finish(elder);
+    while (count--) {
+        kill(latecomers[count], SIGCONT);
+        finish(latecomers[count]);
+    }
 }
 
 static void stay_trusted(void)

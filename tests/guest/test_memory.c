@@ -159,12 +159,17 @@ static void test_popen_and_system_are_forgiven(void)
     assert_trusted();
 }
 
-static void lend_memory(int (*borrower)(void *))
+static pid_t start_borrower(int (*borrower)(void *))
 {
     static char stack[1 << 16] __attribute__((aligned(16)));
 
     assert_trusted();
-    finish(clone(borrower, stack + sizeof(stack), CLONE_VM | CLONE_VFORK | SIGCHLD, NULL));
+    return clone(borrower, stack + sizeof(stack), CLONE_VM | CLONE_VFORK | SIGCHLD, NULL);
+}
+
+static void lend_memory(int (*borrower)(void *))
+{
+    finish(start_borrower(borrower));
 }
 
 static int exec_true(void *unused)
@@ -216,6 +221,20 @@ static int set_up_ring_and_exec(void *unused)
 static void test_a_vfork_child_with_a_ring_is_not_forgiven(void)
 {
     lend_memory(set_up_ring_and_exec);
+    assert_distrusted();
+}
+
+static int ask_for_tracing_and_exec(void *unused)
+{
+    return ptrace(PTRACE_TRACEME, 0, 0, 0) || exec_true(NULL);
+}
+
+static void test_a_traced_vfork_child_is_not_forgiven(void)
+{
+    int status;
+
+    waitpid(start_borrower(ask_for_tracing_and_exec), &status, 0);
+    assert_true(WIFSTOPPED(status));
     assert_distrusted();
 }
 
@@ -390,6 +409,21 @@ static void test_the_seal_holds_in_a_user_namespace(void)
     assert_trusted();
 }
 
+/* The gate cannot tell whose memory such a caller has got hold of. pidfd_getfd asks the same
+ * question as /proc/PID/mem, and asks it for a zombie too. */
+static void test_nobody_attaches_to_a_task_that_has_left_its_memory(void)
+{
+    pid_t child = fork();
+
+    if (child == 0)
+        pause();
+    int handle = (int)syscall(SYS_pidfd_open, child, 0);
+    assert_fails(syscall(SYS_pidfd_getfd, handle, 0, 0), 0);
+    kill(child, SIGKILL);
+    assert_fails(waitid(P_PID, child, &(siginfo_t){0}, WEXITED | WNOWAIT), 0);
+    assert_fails(syscall(SYS_pidfd_getfd, handle, 0, 0), EPERM);
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
@@ -405,6 +439,7 @@ int main(int argc, char **argv)
         alice_test(test_a_vfork_child_that_never_execs_is_not_forgiven),
         alice_test(test_a_vfork_child_that_opened_the_memory_is_not_forgiven),
         alice_test(test_a_vfork_child_with_a_ring_is_not_forgiven),
+        alice_test(test_a_traced_vfork_child_is_not_forgiven),
         root_test(test_proc_mem_is_known_under_any_name),
         alice_test(test_an_aio_context_is_distrusted),
         alice_test(test_pinned_pages_are_distrusted),
@@ -415,6 +450,7 @@ int main(int argc, char **argv)
         alice_test(test_a_process_that_asks_to_be_traced_is_distrusted),
         root_test(test_a_writer_is_sealed_against_all_but_root),
         alice_test(test_the_seal_holds_in_a_user_namespace),
+        alice_test(test_nobody_attaches_to_a_task_that_has_left_its_memory),
     };
 
     return run_guest_tests(argc, argv, tests);

@@ -109,6 +109,7 @@ static void test_force_leaves_descriptors_with_nothing(void **state)
     assert_shell("msrgate unload --force 2>/dev/null && msrgate status | grep -q closed");
     reach_step(2);
     finish(holder);
+    finish(start_with_rawio(ALICE, expect_no_entry));
     assert_unconfined(fd);
     /* Root's descriptor does not hold the gate. */
     assert_shell("msrgate unload");
