@@ -155,6 +155,8 @@ programs_are_gone() {
 
 test_an_upgrade_reloads_in_place() {
     local before
+    # The emulated CPU has no counters for a job to be granted.
+    expect 0 msrgate load --cpu GenuineIntel-6-55
     before=$(gate_programs)
     expect 0 msrgate grant job1 --user carol --profile monitor --cpus 1
     expect 0 dpkg -i /opt/next.deb
@@ -162,8 +164,7 @@ test_an_upgrade_reloads_in_place() {
     assert_output next
     eventually programs_are_gone "$before"
     assert_member_is_served 0x5000
-    expect 0 msrgate status
-    assert_output job1
+    expect 0 as carol rdmsr -p 1 0x186
     expect 0 systemctl is-active msrgate msrgate-journal
 }
 

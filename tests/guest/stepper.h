@@ -1,0 +1,25 @@
+/* Runs msrgate under ptrace, and ends it or fails a call at a chosen step. A step is a system
+ * call that changes what the kernel or another process can see. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define MAX_STEPS 512
+/* Where the traced command's output goes. */
+#define STEPPER_OUTPUT "/tmp/stepper.out"
+
+struct steps {
+    const char *names[MAX_STEPS];
+    size_t count;
+    int status; /* from waitpid */
+};
+
+/* `command` is msrgate's arguments, split by sh. */
+struct steps steps_record(const char *command);
+/* SIGKILL arrives just before the step. False if the command ended earlier. */
+bool steps_kill_at(const char *command, size_t step);
+/* The step returns `error` without being made. Returns the wait status. */
+int steps_fail_at(const char *command, size_t step, int error);
+/* The last step of each name; with EVERY_STEP in the environment, all. */
+bool step_is_chosen(const struct steps *steps, size_t step);

@@ -1,0 +1,152 @@
+/* Long runs of ordinary work, while the witness works, leave nothing behind. */
+#include "witness.h"
+
+#include "gate/gate.h"
+#include "util/cleanup.h"
+#include "util/memory.h"
+
+#include <bpf/bpf.h>
+#include <glob.h>
+#include <spawn.h>
+#include <string.h>
+
+#define APPLIES 1000
+#define APPLIERS 4
+#define SOAK_ROUNDS 10000
+
+static void test_a_thousand_applies(void **state)
+{
+    use_policy(WITNESS_POLICY);
+    witness_start(WITNESS_HOLDS);
+    AUTO_FREE char *before = census_take();
+    for (int i = 0; i < APPLIERS; i++) {
+        AUTO_FREE char *path = xasprintf("/etc/msrgate/%d.yaml", i);
+        /* Each policy gives the witness's rules another number, and carol what it is refused. */
+        AUTO_FREE char *policy = xasprintf(
+            "version: 1\ngrants:\n%s  - {group: perf, registers: [{msr: %d},\n"
+            "     {msr: 0x20e, write: 0xff000, unsafe: true}]}\n",
+            i % 2 ? "  - {user: carol, registers: [{msr: 0x20c, unsafe: true}]}\n" : "", 0x30 + i);
+
+        write_file(path, policy);
+    }
+    assert_shell("for i in $(seq 0 %d); do"
+                 "  for n in $(seq %d); do"
+                 "    msrgate apply --policy /etc/msrgate/$i.yaml >/dev/null && echo;"
+                 "  done &"
+                 "done | wc -l | grep -qx %d",
+                 APPLIERS - 1, APPLIES / APPLIERS, APPLIES);
+    witness_check();
+    use_policy(WITNESS_POLICY);
+    census_check(before);
+    witness_stop();
+}
+
+static void start_processes(void)
+{
+    char *const arguments[] = {"/src/bin/brief", NULL};
+    pid_t child;
+
+    for (int i = 0; i < SOAK_ROUNDS; i++) {
+        assert_int_equal(posix_spawn(&child, arguments[0], NULL, NULL, arguments, NULL), 0);
+        finish(child);
+    }
+}
+
+static unsigned count_entries(int map)
+{
+    char key[64];
+    unsigned count = 0;
+
+    for (const void *previous = NULL; bpf_map_get_next_key(map, previous, key) == 0; previous = key)
+        count++;
+    return count;
+}
+
+/* An entry of these tables starts with its key, which is zero while it is free. */
+static unsigned count_slots(int map)
+{
+    uint64_t entry[32];
+    unsigned count = 0;
+
+    for (uint32_t index = 0; bpf_map_lookup_elem(map, &index, entry) == 0; index++)
+        count += entry[0] != 0;
+    return count;
+}
+
+/* The log is left out: it keeps entries on purpose, up to a fixed number. */
+static char *count_everything(void)
+{
+    AUTO(globfree) glob_t descriptors = {0};
+    AUTO(gate_close) struct gate gate = {0};
+
+    assert_int_equal(gate_open(&gate), 0);
+    assert_int_equal(glob("/proc/self/fd/*", 0, NULL, &descriptors), 0);
+    return xasprintf("%u confined descriptors, %u processes, %u ioctls, %u users, %zu rules; "
+                     "%zu descriptors in the loader",
+                     count_slots(gate.maps[MAP_FILES]), count_slots(gate.maps[MAP_TASKS]),
+                     count_slots(gate.maps[MAP_IOCTLS]), count_entries(gate.maps[MAP_USERS]),
+                     gate.plan.rule_count, descriptors.gl_pathc);
+}
+
+/* The kernel frees a process some time after its end. */
+static char *count_when_steady(void)
+{
+    for (char *counts = count_everything();;) {
+        AUTO_FREE char *earlier = counts;
+
+        sleep(1);
+        counts = count_everything();
+        if (strcmp(counts, earlier) == 0)
+            return counts;
+    }
+}
+
+/* Adds a temporary grant or takes it away, by the calls that `grant` and `revoke` make. */
+static void change_policy(int round)
+{
+    const struct plan_binding job = {
+        .cpus = cpuset_all(), .kind = SUBJECT_USER, .id = CAROL, .job = "soak"};
+    const struct plan_rule rule = {.msr = round};
+    AUTO(gate_close) struct gate gate = {0};
+
+    assert_int_equal(gate_open(&gate), 0);
+    assert_int_equal(round % 2 ? plan_remove_job(&gate.plan, job.job)
+                               : plan_bind(&gate.plan, &job, &rule, 1),
+                     0);
+    assert_int_equal(gate_publish(&gate), 0);
+}
+
+static void test_soak(void **state)
+{
+    use_policy(WITNESS_POLICY);
+    assert_shell(AS(bob) "rdmsr 0x20e >/dev/null");
+    witness_start(WITNESS_REOPENS);
+    witness_set_mode(WITNESS_RESTS);
+    AUTO_FREE char *census = census_take();
+    AUTO_FREE char *before = count_when_steady();
+
+    witness_set_mode(WITNESS_HOLDS);
+    pid_t processes = start_as(BOB, start_processes);
+    for (int round = 0; round < SOAK_ROUNDS; round++)
+        change_policy(round);
+    finish(processes);
+    witness_check();
+    witness_set_mode(WITNESS_RESTS);
+
+    census_check(census);
+    AUTO_FREE char *after = count_when_steady();
+    print_message("before: %s\nafter:  %s\n%.*s\n", before, after, (int)strcspn(census, "\n"),
+                  census);
+    assert_string_equal(after, before);
+    witness_stop();
+}
+
+int main(int argc, char **argv)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_a_thousand_applies),
+        cmocka_unit_test(test_soak),
+    };
+
+    return run_guest_tests(argc, argv, tests);
+}
