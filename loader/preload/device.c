@@ -13,6 +13,10 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#define REMEMBERED_DESCRIPTORS 8192
+
+static _Atomic uint8_t last_seen[REMEMBERED_DESCRIPTORS]; /* enum device */
+
 int node_cpu(const struct stat *node)
 {
     bool is_msr = S_ISCHR(node->st_mode) && major(node->st_rdev) == MSR_DEVICE_MAJOR;
@@ -28,16 +32,36 @@ static int device_cpu(int fd)
     return syscall(SYS_fstat, fd, &node) ? -1 : node_cpu(&node);
 }
 
+static enum device remember(int fd, enum device device)
+{
+    if ((unsigned)fd < REMEMBERED_DESCRIPTORS && last_seen[fd] != device)
+        last_seen[fd] = (uint8_t)device;
+    return device;
+}
+
 enum device device_of(int fd)
 {
     long mark = syscall(SYS_fcntl, fd, F_GETSIG);
 
     if (mark == DEVICE_PLAIN || mark == DEVICE_MERGING)
-        return (enum device)mark;
+        return remember(fd, (enum device)mark);
     if (mark < 0 || device_cpu(fd) < 0)
-        return NOT_A_DEVICE;
+        return remember(fd, NOT_A_DEVICE);
     fcntl(fd, F_SETSIG, DEVICE_PLAIN);
-    return DEVICE_PLAIN;
+    return remember(fd, DEVICE_PLAIN);
+}
+
+enum device device_presumed(int fd)
+{
+    enum device device = (unsigned)fd < REMEMBERED_DESCRIPTORS ? last_seen[fd] : NOT_A_DEVICE;
+
+    return device == NOT_A_DEVICE ? device_of(fd) : device;
+}
+
+void device_forget(unsigned first_fd, unsigned last_fd)
+{
+    for (unsigned fd = first_fd; fd <= last_fd && fd < REMEMBERED_DESCRIPTORS; fd++)
+        remember((int)fd, NOT_A_DEVICE);
 }
 
 void device_mark_merging(int fd)
@@ -130,6 +154,8 @@ int device_write(int fd, enum device device, uint32_t msr, uint64_t value)
     if (ioctl(fd, X86_IOC_WRMSR_REGS, eax_ecx_edx_and_zeros)) {
         int error = errno;
 
+        if (device_of(fd) != device)
+            return ESTALE;
         device_report(fd, REFUSED_WRITE, msr, sent, error);
         return error;
     }

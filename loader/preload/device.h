@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <sys/stat.h>
 
-/* The library keeps no table of descriptors. It marks the open file itself, in the signal number
+/* The library marks the open file itself, in the signal number
  * of F_SETSIG, which the msr driver never sends. The kernel then carries the mark through dup,
  * fork, exec and sockets, and drops it with the file. The two numbers are those that libc keeps
  * for itself, so no other file has them. */
@@ -17,6 +17,10 @@ enum device {
 };
 
 enum device device_of(int fd);
+/* The same, but with no system call if fd was a device when last seen. That is out of date only
+ * after a raw system call closed it, which device_write finds out. */
+enum device device_presumed(int fd);
+void device_forget(unsigned first_fd, unsigned last_fd);
 /* Makes writes to fd merge, if it is an msr device. */
 void device_mark_merging(int fd);
 /* -1 if this is no msr node. */
@@ -26,6 +30,7 @@ int node_cpu(const struct stat *node);
 bool is_refusal(int error);
 void device_report(int fd, enum request_kind kind, uint64_t offset, uint64_t value, int error);
 
-/* These move one value, report a refusal, and return 0 or an errno. */
+/* These move one value, report a refusal, and return 0 or an errno: ESTALE if fd turns out not
+ * to be such a device. */
 int device_read(int fd, uint32_t msr, uint64_t *value);
 int device_write(int fd, enum device device, uint32_t msr, uint64_t value);

@@ -70,7 +70,7 @@ static inline uint64_t merge_value(struct rule_range rules, unsigned cpu, uint64
     int fewest = INT32_MAX;
 
     for (const struct merge_rule *rule = rules.begin; rule < rules.end; rule++) {
-        uint64_t merged = (value & rule->write) | (current & ~rule->write);
+        uint64_t merged = (value & rule->write) | (current & ~rule->write & ~rule->never_kept);
         /* A result that its own rule refuses ranks below every other. */
         int changes = __builtin_popcountll(merged ^ value) +
                       (rule->keep || rule_admits(rule, merged) ? 0 : 65);

@@ -35,6 +35,7 @@ static int opened(int fd, int directory, const char *path)
     int error = errno;
 
     if (fd >= 0) {
+        device_forget((unsigned)fd, (unsigned)fd);
         if (strcmp(basename(path), "msr_safe") == 0)
             device_mark_merging(fd);
     } else if ((error == EACCES || error == EPERM) && strncmp(basename(path), "msr", 3) == 0) {

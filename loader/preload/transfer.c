@@ -107,7 +107,7 @@ static ssize_t write_one(int fd, const void *buffer, size_t size, off_t offset)
     if (size != VALUE_SIZE || !buffer)
         return 0;
     int saved_errno = errno;
-    enum device device = device_of(fd);
+    enum device device = device_presumed(fd);
     uint64_t msr = device == NOT_A_DEVICE ? UINT64_MAX : register_at(fd, offset);
     uint64_t value;
 
@@ -117,6 +117,10 @@ static ssize_t write_one(int fd, const void *buffer, size_t size, off_t offset)
     }
     memcpy(&value, buffer, VALUE_SIZE);
     int error = device_write(fd, device, (uint32_t)msr, value);
+    if (error == ESTALE) {
+        errno = saved_errno;
+        return write_one(fd, buffer, size, offset);
+    }
     errno = error ? error : saved_errno;
     return error ? -1 : (ssize_t)VALUE_SIZE;
 }

@@ -1,5 +1,6 @@
 #include "run/masks.h"
 
+#include "plan/pmu.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 
@@ -22,6 +23,7 @@ static void add_rules(struct rule_list *list, const struct plan *plan,
             *APPEND(list->rules, list->count) =
                 (struct merge_rule){.msr = rule->msr,
                                     .write = rule->write,
+                                    .never_kept = never_kept_bits(rule->role),
                                     .keep = rule->keep,
                                     .first_cpu = (uint16_t)first_cpu,
                                     .last_cpu = (uint16_t)last_cpu};

@@ -32,6 +32,7 @@ static uint64_t sent(const struct plan *plan, const struct identity *who, unsign
 
 static void protected_bits_come_from_the_register(void **state)
 {
+    (void)state;
     AUTO(plan_free) struct plan plan = {0};
 
     grant(&plan, 50, "0", (struct plan_rule){.msr = MSR + 1, .write = 1});
@@ -41,8 +42,21 @@ static void protected_bits_come_from_the_register(void **state)
     assert_int_equal(sent(&plan, &member, 0, 0, 0xabcd), 0xab00);
 }
 
+static void interrupt_enables_are_never_kept(void **state)
+{
+    (void)state;
+    AUTO(plan_free) struct plan select = {0};
+    AUTO(plan_free) struct plan fixed = {0};
+
+    grant(&select, 50, "0", (struct plan_rule){.write = 0xff, .keep = true, .role = ROLE_SELECT});
+    grant(&fixed, 50, "0", (struct plan_rule){.write = 0x2, .keep = true, .role = ROLE_FIXED});
+    assert_int_equal(sent(&select, &member, 0, 0x1000c0, 0x13003c), 0x300c0);
+    assert_int_equal(sent(&fixed, &member, 0, 0x2, 0xb8), 0x32);
+}
+
 static void a_write_that_is_allowed_stays_as_it_is(void **state)
 {
+    (void)state;
     AUTO(plan_free) struct plan plan = {0};
 
     grant(&plan, 50, "0", (struct plan_rule){.write = 0xf, .keep = true});
@@ -52,6 +66,7 @@ static void a_write_that_is_allowed_stays_as_it_is(void **state)
 
 static void masks_are_never_combined(void **state)
 {
+    (void)state;
     AUTO(plan_free) struct plan plan = {0};
 
     grant(&plan, 50, "0", (struct plan_rule){.write = 0x0f});
@@ -62,6 +77,7 @@ static void masks_are_never_combined(void **state)
 
 static void only_own_rules_on_this_cpu_count(void **state)
 {
+    (void)state;
     AUTO(plan_free) struct plan plan = {0};
     const struct identity root = {.uid = 0, .groups = member.groups, .group_count = 1};
 
@@ -89,6 +105,7 @@ static bool allows(const struct plan *plan, uint64_t value)
 
 static void the_kernel_accepts_what_is_merged(void **state)
 {
+    (void)state;
     unsigned seed = 4;
 
     for (int round = 0; round < 2000; round++) {
@@ -110,6 +127,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(protected_bits_come_from_the_register),
+        cmocka_unit_test(interrupt_enables_are_never_kept),
         cmocka_unit_test(a_write_that_is_allowed_stays_as_it_is),
         cmocka_unit_test(masks_are_never_combined),
         cmocka_unit_test(only_own_rules_on_this_cpu_count),

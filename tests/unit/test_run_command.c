@@ -15,6 +15,7 @@
 
 static void the_exit_status_is_the_commands(void **state)
 {
+    (void)state;
     assert_int_equal(run_msrgate("run true").status, 0);
     assert_int_equal(run_msrgate("run -- sh -c 'exit 42'").status, 42);
     assert_int_equal(run_msrgate("run").status, 2);
@@ -26,6 +27,7 @@ static void the_exit_status_is_the_commands(void **state)
 
 static void the_command_gets_its_arguments_and_streams(void **state)
 {
+    (void)state;
     struct run run = run_msrgate("run printf '%s|' --merge -- 'a b'");
 
     assert_string_equal(run.out, "--merge|--|a b|");
@@ -37,6 +39,7 @@ static void the_command_gets_its_arguments_and_streams(void **state)
 
 static void signals_reach_the_command_and_end_run(void **state)
 {
+    (void)state;
     int status = system("exec \"$MSRGATE\" run sh -c 'kill -TERM $$'");
 
     assert_true(WIFSIGNALED(status));
@@ -50,6 +53,7 @@ static void signals_reach_the_command_and_end_run(void **state)
 
 static void children_inherit_the_library_beside_others(void **state)
 {
+    (void)state;
     assert_int_not_equal(system(IS_PRELOADED), 0);
     assert_int_equal(run_msrgate("run sh -c 'env " IS_PRELOADED "'").status, 0);
     assert_shell("LD_PRELOAD=libm.so.6 \"$MSRGATE\" run sh -c '" IS_PRELOADED
@@ -58,6 +62,7 @@ static void children_inherit_the_library_beside_others(void **state)
 
 static void an_installed_tree_may_be_anywhere(void **state)
 {
+    (void)state;
     assert_shell("mkdir -p a/bin && cp \"$MSRGATE\" a/bin");
     assert_shell("a/bin/msrgate run true 2>&1 | grep -q 'cannot read .*libmsrgate-run.so'");
     assert_shell("mkdir -p a/lib/msrgate && cp " LIBRARY " a/lib/msrgate");
@@ -82,6 +87,7 @@ static void write_elf(const char *name, unsigned char class, uint32_t segment_ty
 
 static void programs_that_cannot_be_helped_are_named(void **state)
 {
+    (void)state;
     write_elf("dynamic", ELFCLASS64, PT_INTERP);
     write_elf("static", ELFCLASS64, PT_LOAD);
     write_elf("narrow", ELFCLASS32, PT_INTERP);
@@ -102,6 +108,7 @@ static void programs_that_cannot_be_helped_are_named(void **state)
 
 static void the_library_needs_only_libc_and_exports_only_its_names(void **state)
 {
+    (void)state;
     assert_shell("test \"$(objdump -p " LIBRARY " | awk '/NEEDED/ {print $2}')\" = libc.so.6");
     assert_shell("names() { nm -Dj --defined-only --without-symbol-versions \"$1\"; };"
                  " names \"$(ldd " LIBRARY " | awk '/libc.so/ {print $3}')\" >libc;"
