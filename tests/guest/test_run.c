@@ -239,6 +239,7 @@ static void juggle_descriptors(void)
 
     become_threaded();
     assert_written(pwrite_msr(INHERITED_FD, MASKED, 1), 1, MASKED, 1);
+    assert_written(pwrite_msr(fd, MASKED, 1), 0, MASKED, 1);
     assert_written(pwrite_msr(dup(fd), MASKED, 2), 0, MASKED, 2);
     assert_written(pwrite_msr(fcntl(fd, F_DUPFD, 900), MASKED, 3), 0, MASKED, 3);
 
