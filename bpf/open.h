@@ -46,9 +46,11 @@ static SUBROUTINE bool is_granted_open(const struct cred *cred)
     struct query query = {.opener.cpu = minor_of(inode->i_rdev)};
     read_opener(&query.opener, address_of(cred));
     const struct user_record *user = map_at(&users, query.opener.uid);
+    const struct gate_state *gate = gate_state();
 
-    /* An open that record_open has not seen would be missing from `unload`'s count. */
-    return user && user->open_files && holds_grant(&query);
+    /* An open that record_open has not seen would be missing from `unload`'s count. It may even be
+     * detached before this program is, but by then `closing` is set. */
+    return gate && !gate->closing && user && user->open_files && holds_grant(&query);
 }
 
 /* The driver demands CAP_SYS_RAWIO, and an LSM can only refuse. The trampoline sees 64 bits that
