@@ -6,7 +6,7 @@
 
 extern const struct cpu_hw_events cpu_hw_events __ksym;
 
-SUBROUTINE int first_owner(__u32 cpu, __u64 counters)
+INLINE int first_owner(__u32 cpu, __u64 counters)
 {
     struct cpu_record *record = map_at(&cpus, cpu);
     __u32 lowest = 0;

@@ -5,7 +5,7 @@
 
 INLINE struct file_record *find_file(__u64 file)
 {
-    return table_find(&files, file_table_bits, file);
+    return table_find(&files, table_bits, file);
 }
 
 SUBROUTINE int record_file(__u64 file, __u32 uid, __u32 cpu)
@@ -18,8 +18,8 @@ SUBROUTINE int record_file(__u64 file, __u32 uid, __u32 cpu)
         return -ENFILE;
 
     /* One user must leave room for the others. */
-    bool within_share = __sync_fetch_and_add(&user->open_files, 1) < 1ULL << (file_table_bits - 1);
-    struct file_record *record = within_share ? table_add(&files, file_table_bits, file) : NULL;
+    bool within_share = __sync_fetch_and_add(&user->open_files, 1) < 1ULL << (table_bits - 1);
+    struct file_record *record = within_share ? table_add(&files, table_bits, file) : NULL;
     if (!record) {
         __sync_fetch_and_sub(&user->open_files, 1);
         return -ENFILE;

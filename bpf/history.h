@@ -13,7 +13,7 @@
 INLINE struct task_record *history_under(const struct task_struct *task, const struct mm_struct *mm)
 {
     __u64 key = address_of(task);
-    struct task_record *record = key ? table_find(&tasks, TASK_TABLE_BITS, key) : NULL;
+    struct task_record *record = key ? table_find(&tasks, table_bits, key) : NULL;
 
     return record && record->memory_id == mm->context.ctx_id ? record : NULL;
 }
@@ -42,10 +42,10 @@ SEC("lsm/bprm_committed_creds")
 int BPF_PROG(start_history)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    struct task_record *record = table_find(&tasks, TASK_TABLE_BITS, address_of(task));
+    struct task_record *record = table_find(&tasks, table_bits, address_of(task));
 
     if (!record)
-        record = table_add(&tasks, TASK_TABLE_BITS, address_of(task));
+        record = table_add(&tasks, table_bits, address_of(task));
     if (record) {
         record->slot.marks = 0;
         record->memory_id = task->mm->context.ctx_id;
@@ -56,7 +56,7 @@ int BPF_PROG(start_history)
 SEC("lsm/task_free")
 int BPF_PROG(forget_task, struct task_struct *task)
 {
-    struct task_record *history = table_find(&tasks, TASK_TABLE_BITS, address_of(task));
+    struct task_record *history = table_find(&tasks, table_bits, address_of(task));
     struct ioctl_record *ioctl = table_find(&ioctls, IOCTL_TABLE_BITS, address_of(task));
 
     if (history)

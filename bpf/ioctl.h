@@ -28,7 +28,7 @@ INLINE int note_ioctl(const struct task_struct *task, __u64 confined_file)
     return note || !confined_file ? 0 : -ENOMEM;
 }
 
-SUBROUTINE int refuse_ioctl(__u64 file, __u32 command)
+INLINE int refuse_ioctl(__u64 file, __u32 command)
 {
     struct query query;
 

@@ -32,21 +32,33 @@ INLINE bool count_repeat(struct log_entry *latest, const struct log_entry *entry
     return true;
 }
 
-/* Once the log is crowded, a new entry costs its user a recent one. That keeps the last quarter of
- * the log for users who have few entries, however many others flood it. */
+/* Once the log is crowded, an entry that is no longer among its user's latest joins a queue, and
+ * is dropped when it leaves that. So the latest entries of all stay, and there is room for users
+ * with few entries, however many others flood the log. */
 #define CROWDED_LOG (LOG_ENTRIES / 4 * 3)
 #define ENTRIES_WHEN_CROWDED 16
+
+INLINE void queue_for_dropping(struct gate_state *gate, const struct log_key *key, __u64 sequence)
+{
+    struct queued_entry *place =
+        &gate->queue[__sync_fetch_and_add(&gate->queued, 1) % LOG_ENTRIES_PER_USER];
+    const struct log_entry *leaving = bpf_map_lookup_elem(&events, &place->key);
+
+    if (leaving && leaving->sequence + 1 == place->next_sequence &&
+        !bpf_map_delete_elem(&events, &place->key))
+        __sync_fetch_and_sub(&gate->log_entries, 1);
+    place->key = *key;
+    place->key.position = sequence % LOG_ENTRIES_PER_USER;
+    place->next_sequence = sequence + 1;
+}
 
 INLINE bool store_entry(struct gate_state *gate, const struct log_key *key,
                         const struct log_entry *entry)
 {
-    struct log_key recent = *key;
-
+    if (gate->log_entries >= CROWDED_LOG && entry->sequence >= ENTRIES_WHEN_CROWDED)
+        queue_for_dropping(gate, key, entry->sequence - ENTRIES_WHEN_CROWDED);
     if (!bpf_map_update_elem(&events, key, entry, BPF_EXIST))
         return true;
-    recent.position = (entry->sequence - ENTRIES_WHEN_CROWDED) % LOG_ENTRIES_PER_USER;
-    if (gate->log_entries >= CROWDED_LOG && !bpf_map_delete_elem(&events, &recent))
-        __sync_fetch_and_sub(&gate->log_entries, 1);
     if (bpf_map_update_elem(&events, key, entry, BPF_NOEXIST))
         return false;
     __sync_fetch_and_add(&gate->log_entries, 1);

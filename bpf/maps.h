@@ -28,7 +28,7 @@
 ARRAY_MAP(state, struct gate_state, 1, BPF_F_MMAPABLE);
 ARRAY_MAP(monitors, struct monitor_bank, 2, BPF_F_RDONLY_PROG);
 ARRAY_MAP(files, struct file_record, SIZED_BY_LOADER, BPF_F_MMAPABLE);
-ARRAY_MAP(tasks, struct task_record, (1 << TASK_TABLE_BITS) + MAX_REACH, 0);
+ARRAY_MAP(tasks, struct task_record, SIZED_BY_LOADER, 0);
 ARRAY_MAP(ioctls, struct ioctl_record, (1 << IOCTL_TABLE_BITS) + MAX_REACH, 0);
 ARRAY_MAP(cpus, struct cpu_record, SIZED_BY_LOADER, 0);
 HASH_MAP(users, __u32, struct user_record, 4096);
@@ -55,7 +55,7 @@ struct {
 
 /* Fixed by the loader before the programs are verified. */
 const volatile __u32 program_set;
-const volatile __u32 file_table_bits;
+const volatile __u32 table_bits; /* of `files` and `tasks` */
 const volatile bool may_write_user_memory;
 
 INLINE void *map_at(void *map, __u32 key)

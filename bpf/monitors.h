@@ -70,7 +70,7 @@ INLINE struct tally *tally_of(struct user_record *user, const struct monitor_uni
     return &user->tallies[unit_index(unit->tally)];
 }
 
-SUBROUTINE int is_armed(__u32 generation, __u32 index, __u32 uid)
+INLINE bool is_armed(__u32 generation, __u32 index, __u32 uid)
 {
     const struct monitor_unit *unit = unit_at(generation, index);
 

@@ -35,7 +35,7 @@ int BPF_PROG(record_close, struct file *file)
 
 /* The node that the caller is opening at this moment decides. A note left by file_open could go
  * stale, and then answer for /dev/mem. */
-static SUBROUTINE bool is_granted_open(const struct cred *cred)
+INLINE bool is_granted_open(const struct cred *cred)
 {
     const struct task_struct *task = bpf_get_current_task_btf();
     const struct inode *inode = task->nameidata->path.dentry->d_inode;

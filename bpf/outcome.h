@@ -29,17 +29,13 @@ INLINE void count_allowed(struct gate_state *gate, const struct query *query)
 
 /* Returns what the hook returns. `buffer`, unless 0, is where an unread value lies: it is read for
  * the log and the monitors alone. */
-SUBROUTINE int conclude(struct query *query, __u64 buffer)
+SUBROUTINE int record_outcome(struct query *query, __u64 buffer)
 {
     struct gate_state *gate = gate_state();
     struct search search;
 
     if (!query || !gate || !open_policy(&search))
         return -EACCES;
-    if (is_locked_out(gate, query->opener.uid))
-        query->verdict = (struct verdict){.reason = REASON_LOCKED_OUT};
-    if (query->verdict.reason == REASON_ALLOWED && query->operation == OP_WRITE && query->role)
-        check_counters(query);
 
     bool refused = query->verdict.reason != REASON_ALLOWED;
     if (query->opener.uid == SELF_TEST_UID) {
@@ -64,6 +60,23 @@ SUBROUTINE int conclude(struct query *query, __u64 buffer)
     return errno_for(query->verdict.reason);
 }
 
+INLINE void check_lockout(struct query *query)
+{
+    const struct gate_state *gate = gate_state();
+
+    if (!gate || is_locked_out(gate, query->opener.uid))
+        query->verdict = (struct verdict){.reason = REASON_LOCKED_OUT};
+}
+
+/* Follows the policy's verdict. */
+INLINE int conclude(struct query *query, __u64 buffer)
+{
+    check_lockout(query);
+    if (query->verdict.reason == REASON_ALLOWED && query->operation == OP_WRITE && query->role)
+        check_counters(query);
+    return record_outcome(query, buffer);
+}
+
 INLINE void start_query(struct query *query, __u64 file, enum operation operation)
 {
     const struct file_record *record = find_file(file);
@@ -75,5 +88,6 @@ INLINE void start_query(struct query *query, __u64 file, enum operation operatio
 INLINE int refuse(struct query *query, enum reason reason)
 {
     query->verdict = (struct verdict){.reason = reason};
-    return conclude(query, 0);
+    check_lockout(query);
+    return record_outcome(query, 0);
 }

@@ -85,7 +85,7 @@ static long match_exemption(__u32 index, void *context)
     return 1;
 }
 
-SUBROUTINE int is_exempt(__u32 uid)
+INLINE bool is_exempt(__u32 uid)
 {
     struct exemption_search wanted = {.uid = uid};
 

@@ -26,6 +26,23 @@ enum frame {
     FRAME_COUNT,
 };
 
+enum log_kind {
+    LOG_REFUSAL,
+    LOG_MONITOR,
+};
+
+/* Each user overwrites only their own entries, and refusals never overwrite monitor events. */
+struct log_key {
+    __u32 uid;
+    __u16 kind;
+    __u16 position; /* sequence % LOG_ENTRIES_PER_USER */
+};
+
+struct queued_entry {
+    struct log_key key;
+    __u64 next_sequence; /* the entry's plus one; 0: an empty place */
+};
+
 struct gate_state {
     __u32 layout;       /* stays first in every layout */
     __u32 counting_set; /* during an upgrade both sets of programs decide, but one counts */
@@ -37,8 +54,10 @@ struct gate_state {
     __u64 log_entries;
     __u64 driver; /* the instance of the msr module that was calibrated */
     struct frame_layout frames[FRAME_COUNT];
+    __u64 queued; /* log entries that have joined the queue; see log.h */
+    struct queued_entry queue[LOG_ENTRIES_PER_USER];
 };
-PINNED_SIZE(struct gate_state, 336);
+PINNED_SIZE(struct gate_state, 16728);
 
 /* How every record of a table begins (see table.h). A table has MAX_REACH slots beyond 2^bits. */
 struct slot {
@@ -51,7 +70,6 @@ struct slot {
 };
 
 #define MAX_REACH 127
-#define TASK_TABLE_BITS 14
 #define IOCTL_TABLE_BITS 12
 
 /* One confined descriptor, by the address of its file. */
@@ -100,18 +118,6 @@ struct user_record {
     struct tally tallies[MAX_MONITORS];
 };
 PINNED_SIZE(struct user_record, 800);
-
-enum log_kind {
-    LOG_REFUSAL,
-    LOG_MONITOR,
-};
-
-/* Each user overwrites only their own entries, and refusals never overwrite monitor events. */
-struct log_key {
-    __u32 uid;
-    __u16 kind;
-    __u16 position; /* sequence % LOG_ENTRIES_PER_USER */
-};
 
 struct log_entry {
     __u64 sequence;

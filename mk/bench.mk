@@ -1,11 +1,15 @@
 # docs/performance.md gives the method.
 MEASURE := $(BUILD)/bench/measure
-BENCH_KERNELS ?= 6.1 6.12 newest
-BENCH_MODES ?= instructions clock memory
+# Each run is MODE:KERNEL. Only 6.1 can be told of more possible CPUs than QEMU emulates.
+BENCH_RUNS ?= $(foreach mode,instructions clock,$(mode):6.1 $(mode):6.12 $(mode):newest) memory:6.1
 BENCH_GUEST_instructions := --smp 1 --qemu '-icount shift=0,sleep=off'
 BENCH_GUEST_clock := --smp 2
-# The most that QEMU emulates. The gate sizes its maps by possible CPUs.
-BENCH_GUEST_memory := --smp 1,maxcpus=255
+BENCH_GUEST_memory := --smp 1 --append possible_cpus=256
+
+# $(call bench_run,MODE KERNEL)
+bench_run = tests/rig/guest --kernel $(lastword $1) --userland debian --timeout 300 \
+	$(BENCH_GUEST_$(firstword $1)) --file $(MEASURE):/usr/local/bin/measure -- \
+	tests/bench/calls --cpu GenuineIntel-6-55 $(firstword $1)
 
 $(MEASURE): tests/bench/measure.c
 	@mkdir -p $(@D)
@@ -13,10 +17,7 @@ $(MEASURE): tests/bench/measure.c
 
 .PHONY: bench bench-here
 bench: all $(MEASURE)
-	@set -e; for kernel in $(BENCH_KERNELS); do $(foreach mode,$(BENCH_MODES),\
-		tests/rig/guest --kernel $$kernel --userland debian --timeout 600 $(BENCH_GUEST_$(mode)) \
-			--file $(MEASURE):/usr/local/bin/measure -- \
-			tests/bench/calls --cpu GenuineIntel-6-55 $(mode);) done
+	@$(foreach run,$(BENCH_RUNS),$(call bench_run,$(subst :, ,$(run))) &&) :
 
 # Loads a gate into this machine's kernel, and so is for a machine that you set aside for it.
 bench-here: all $(MEASURE)

@@ -31,7 +31,7 @@ static int run_check(const struct options *options)
     return 0;
 }
 
-COMMAND(check, .name = "check", .summary = "validate a policy and print the rules that it grants",
+COMMAND(check, .name = "check", .summary = "Validate a policy and print the rules that it grants",
         .options = "policy group cpu json allowlist ",
         .help = "Needs no privilege and changes nothing. Every fault is reported with its file and "
                 "line, and the exit status is then 2. --group shows what `load --group` grants.\n\n"

@@ -98,7 +98,7 @@ static int run_explain(const struct options *options)
     return explanation_allows(&explanation) ? 0 : 1;
 }
 
-COMMAND(explain, .name = "explain", .summary = "say whether a policy allows one access, and why",
+COMMAND(explain, .name = "explain", .summary = "Say whether a policy allows one access, and why",
         .operands = "read MSR | write MSR VALUE", .options = "policy cpu group user on json ",
         .help =
             "Needs no privilege and writes no register. --user takes in the user's groups; --on "

@@ -68,7 +68,7 @@ static int run_monitor(const struct options *options)
 }
 
 COMMAND(monitor_command, .name = "monitor",
-        .summary = "List, switch or wait for the policy's monitors.",
+        .summary = "List, switch or wait for the policy's monitors",
         .operands = "list\nenable NAME\ndisable NAME\nwait NAME [-- COMMAND...]",
         .options = "json ", .min_operands = 1, .max_operands = ANY_NUMBER_OF_OPERANDS,
         .help = "`list` shows counts and lockouts. `disable` lasts until `enable`, or until the "

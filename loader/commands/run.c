@@ -25,7 +25,7 @@ static int run(const struct options *options)
 }
 
 COMMAND(run_command, .name = "run",
-        .summary = "Run an unmodified tool that plain access cannot serve.",
+        .summary = "Run an unmodified tool that plain access cannot serve",
         .operands = "[--] COMMAND [ARGUMENT...]", .options = "merge ",
         .help = "Serves tools that write from threads or under a debugger, and tools that check "
                 "their own privileges. Each distinct refusal is explained once on stderr. No "

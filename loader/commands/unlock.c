@@ -17,7 +17,7 @@ static int run_unlock(const struct options *options)
     return error ? error : gate_unlock_user(&gate, uid);
 }
 
-COMMAND(unlock_command, .name = "unlock", .summary = "End a user's lockout.", .operands = "USER",
+COMMAND(unlock_command, .name = "unlock", .summary = "End a user's lockout", .operands = "USER",
         .min_operands = 1, .max_operands = 1,
         .help = "USER is a name or a number. Descriptors that are open work again at once. It is "
                 "no error if the user is not locked out. `msrgate monitor list` shows who is.\n\n"

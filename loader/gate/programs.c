@@ -10,8 +10,8 @@
 #include <gate.skel.h>
 #include <sys/stat.h>
 
-#define FILE_SLOTS_PER_CPU 64
-#define MIN_FILE_TABLE_BITS 13
+#define SLOTS_PER_CPU 32
+#define MIN_TABLE_BITS 13
 
 static int print_warning(enum libbpf_print_level level, const char *format, va_list arguments)
 {
@@ -30,11 +30,12 @@ static struct bpf_map *map_of(const struct gate_bpf *programs, size_t index)
 
 static int size_new_maps(const struct gate *gate, const struct gate_bpf *programs)
 {
-    uint32_t slots = 1U << MIN_FILE_TABLE_BITS;
+    uint32_t slots = 1U << MIN_TABLE_BITS;
 
-    while (slots < gate->cpu_count * FILE_SLOTS_PER_CPU)
+    while (slots < gate->cpu_count * SLOTS_PER_CPU)
         slots *= 2;
     return bpf_map__set_max_entries(programs->maps.files, slots + MAX_REACH) ||
+           bpf_map__set_max_entries(programs->maps.tasks, slots + MAX_REACH) ||
            bpf_map__set_max_entries(programs->maps.cpus, gate->cpu_count);
 }
 
@@ -69,7 +70,7 @@ int programs_load(struct gate *gate, bool may_write_user_memory, struct gate_bpf
         return system_failure("cannot prepare the gate's programs");
     /* Each `load` publishes before it attaches, so no two sets get the same number. */
     programs->rodata->program_set = gate->generation + 1;
-    programs->rodata->file_table_bits =
+    programs->rodata->table_bits =
         (uint32_t)__builtin_ctz(bpf_map__max_entries(programs->maps.files) - MAX_REACH);
     programs->rodata->may_write_user_memory = may_write_user_memory;
     if (gate_bpf__load(programs))

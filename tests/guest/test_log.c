@@ -285,10 +285,12 @@ static void test_many_floods_leave_room_for_the_next_user(void **state)
     perform(quiet, {PREAD, UNLISTED, 0, EACCES});
     assert_fields(member_at(log_of(quiet), "/0"), "{'type': 'refusal', 'msr': '0x9000'}");
 
-    struct json_object *log = log_of(last);
-    assert_length(log, 1 + 16);
-    assert_fields(member_at(log, "/0"), "{'type': 'overwritten', 'count': %d}", KEPT - 16);
-    assert_fields(member_at(log, "/16"), "{'msr': '%#x'}", 0x100000 + KEPT - 1);
+    assert_length(log_of(last), KEPT);
+    /* The last user's entries have pushed out all but 16 of these from the queue. */
+    struct json_object *log = log_of(last - 1);
+    assert_length(log, 1 + 32);
+    assert_fields(member_at(log, "/0"), "{'type': 'overwritten', 'count': %d}", KEPT - 32);
+    assert_fields(member_at(log, "/32"), "{'msr': '%#x'}", 0x100000 + KEPT - 1);
 }
 
 static void fill_the_log(void)
