@@ -33,7 +33,7 @@ static const struct {
     {SYS_mkdir, ANY_COMMAND, "make a folder"},
     {SYS_rmdir, ANY_COMMAND, "remove a folder"},
     {SYS_rename, ANY_COMMAND, "rename"},
-    {SYS_renameat, ANY_COMMAND, "move into force"},
+    {SYS_renameat, ANY_COMMAND, "exchange"},
     {SYS_renameat2, ANY_COMMAND, "exchange"},
     {SYS_unlink, ANY_COMMAND, "unlink"},
     {SYS_unlinkat, ANY_COMMAND, "unlink"},
@@ -134,11 +134,13 @@ int steps_fail_at(const char *command, size_t step, int error)
     return steps.status;
 }
 
-bool step_is_chosen(const struct steps *steps, size_t step)
+bool step_is_chosen(const struct steps *steps, size_t step, const char *names)
 {
+    if (getenv("EVERY_STEP"))
+        return true;
     for (size_t later = step + 1; later < steps->count; later++) {
         if (strcmp(steps->names[later], steps->names[step]) == 0)
-            return getenv("EVERY_STEP") != NULL;
+            return false;
     }
-    return true;
+    return !names || strstr(names, steps->names[step]);
 }

@@ -31,7 +31,8 @@ static void test_a_thousand_applies(void **state)
     }
     assert_shell("for i in $(seq 0 %d); do"
                  "  for n in $(seq %d); do"
-                 "    msrgate apply --policy /etc/msrgate/$i.yaml >/dev/null && echo;"
+                 "    taskset $((i %% 2 + 1)) msrgate apply --policy /etc/msrgate/$i.yaml "
+                 ">/dev/null && echo;"
                  "  done &"
                  "done | wc -l | grep -qx %d",
                  APPLIERS - 1, APPLIES / APPLIERS, APPLIES);
@@ -46,6 +47,7 @@ static void start_processes(void)
     char *const arguments[] = {"/src/bin/brief", NULL};
     pid_t child;
 
+    pin_to_cpu(1);
     for (int i = 0; i < SOAK_ROUNDS; i++) {
         assert_int_equal(posix_spawn(&child, arguments[0], NULL, NULL, arguments, NULL), 0);
         finish(child);

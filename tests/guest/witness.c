@@ -7,6 +7,7 @@
 #include <bpf/bpf.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 
@@ -115,6 +116,8 @@ static void become_witness(void)
             close(fd);
     }
     pin_to_cpu(WITNESS_CPU);
+    /* It gives way to whatever else a test runs there. */
+    assert_fails(setpriority(PRIO_PROCESS, 0, 10), 0);
     become(ALICE);
 }
 

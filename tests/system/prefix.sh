@@ -8,7 +8,8 @@ prefix=/opt/site/msrgate
 # assert_tree_works PREFIX
 assert_tree_works() {
     expect 0 "$1/bin/msrgate" load --group perf --cpu GenuineIntel-6-55
-    expect 0 as alice "$1/bin/msrgate" run -- sh -c 'wrmsr 0x186 0x4100c0 && cat /proc/self/maps'
+    # shellcheck disable=SC2016 # the shell under `run` shows its own mappings
+    expect 0 as alice "$1/bin/msrgate" run -- sh -c 'wrmsr 0x186 0x4100c0 && cat /proc/$$/maps; exit'
     assert_output " $1/lib/msrgate/libmsrgate-run.so"
     expect 127 as alice rdmsr 0x20c
     expect 0 "$1/bin/msrgate" unload

@@ -9,7 +9,7 @@
 int main(void)
 {
     uint64_t value = 0x2000;
-    int fd = msr_open(0, O_RDWR);
+    int fd = msr_open(1, O_RDWR);
 
     return pwrite(fd, &value, sizeof(value), 0x20e) < 0 || msr_read(fd, 0x20e, &value) ||
            msr_write(fd, 0x20e, 1) != -EACCES;
