@@ -12,7 +12,14 @@
 
 #define APPLIES 1000
 #define APPLIERS 4
-#define SOAK_ROUNDS 10000
+
+/* Even, so that the last change undoes the one before. */
+static int soak_rounds(void)
+{
+    const char *text = getenv("SOAK_ROUNDS");
+
+    return text ? (int)strtol(text, NULL, 10) / 2 * 2 : 10000;
+}
 
 static void test_a_thousand_applies(void **state)
 {
@@ -48,8 +55,8 @@ static void start_processes(void)
     pid_t child;
 
     pin_to_cpu(1);
-    for (int i = 0; i < SOAK_ROUNDS; i++) {
-        assert_int_equal(posix_spawn(&child, arguments[0], NULL, NULL, arguments, NULL), 0);
+    for (int i = 0; i < soak_rounds(); i++) {
+        assert_int_equal(posix_spawn(&child, arguments[0], NULL, NULL, arguments, environ), 0);
         finish(child);
     }
 }
@@ -129,7 +136,7 @@ static void test_soak(void **state)
 
     witness_set_mode(WITNESS_HOLDS);
     pid_t processes = start_as(BOB, start_processes);
-    for (int round = 0; round < SOAK_ROUNDS; round++)
+    for (int round = 0; round < soak_rounds(); round++)
         change_policy(round);
     finish(processes);
     witness_check();
