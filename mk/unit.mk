@@ -21,6 +21,7 @@ $(BUILD)/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/loader.a
 
 .PHONY: test-unit
 test-unit: all $(UNIT_TESTS)
-	set -e; for test in $(UNIT_TESTS); do MSRGATE=$(abspath $(MSRGATE)) $$test; done
+	@for test in $(UNIT_TESTS); do MSRGATE=$(abspath $(MSRGATE)) $$test || failed=1; done; \
+		exit $${failed:-0}
 
 -include $(UNIT_OBJECTS:.o=.d) $(wildcard $(BUILD)/sanitized/tests/unit/test_*.d)
