@@ -142,5 +142,5 @@ bool step_is_chosen(const struct steps *steps, size_t step, const char *names)
         if (strcmp(steps->names[later], steps->names[step]) == 0)
             return false;
     }
-    return !names || strstr(names, steps->names[step]);
+    return !names || getenv("EVERY_KIND") || strstr(names, steps->names[step]);
 }

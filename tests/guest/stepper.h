@@ -21,6 +21,6 @@ struct steps steps_record(const char *command);
 bool steps_kill_at(const char *command, size_t step);
 /* The step returns `error` without being made. Returns the wait status. */
 int steps_fail_at(const char *command, size_t step, int error);
-/* The last step of each kind that `names` lists, or of every kind if it is NULL. With EVERY_STEP in
- * the environment, all steps. */
+/* The last step of each kind that `names` lists, or of every kind if it is NULL or EVERY_KIND is in
+ * the environment. With EVERY_STEP there, all steps. */
 bool step_is_chosen(const struct steps *steps, size_t step, const char *names);

@@ -10,7 +10,7 @@
 #include <spawn.h>
 #include <string.h>
 
-#define APPLIES 1000
+#define APPLIES (soak_rounds() / 10)
 #define APPLIERS 4
 
 /* Even, so that the last change undoes the one before. */
@@ -21,7 +21,7 @@ static int soak_rounds(void)
     return text ? (int)strtol(text, NULL, 10) / 2 * 2 : 10000;
 }
 
-static void test_a_thousand_applies(void **state)
+static void test_applies_at_the_same_time(void **state)
 {
     use_policy(WITNESS_POLICY);
     witness_start(WITNESS_HOLDS);
@@ -153,7 +153,7 @@ static void test_soak(void **state)
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_a_thousand_applies),
+        cmocka_unit_test(test_applies_at_the_same_time),
         cmocka_unit_test(test_soak),
     };
 
