@@ -18,7 +18,8 @@ static int run_check(const struct options *options)
     else if (policy_read(path, TRUST_ANY_FILE, &policy))
         return BAD_INPUT;
 
-    int error = inspection_open(&policy, options->cpu, &inspection);
+    enum purpose purpose = options->allowlist ? RESOLVE_TO_EXPORT : RESOLVE_TO_INSPECT;
+    int error = inspection_open(&policy, options->cpu, purpose, &inspection);
 
     if (error)
         return error;

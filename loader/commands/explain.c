@@ -82,7 +82,7 @@ static int run_explain(const struct options *options)
         policy_read(path, TRUST_ANY_FILE, &policy))
         return BAD_INPUT;
 
-    int error = inspection_open(&policy, options->cpu, &inspection);
+    int error = inspection_open(&policy, options->cpu, RESOLVE_TO_INSPECT, &inspection);
 
     if (error)
         return error;

@@ -10,7 +10,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-int inspection_open(const struct policy *policy, const char *cpu_id, struct inspection *inspection)
+int inspection_open(const struct policy *policy, const char *cpu_id, enum purpose purpose,
+                    struct inspection *inspection)
 {
     AUTO(plan_free) struct plan live = {0};
 
@@ -20,9 +21,7 @@ int inspection_open(const struct policy *policy, const char *cpu_id, struct insp
 
     int error = machine_open(cpu_id, &inspection->machine);
 
-    return error
-               ? error
-               : resolve_policy(policy, inspection->machine, RESOLVE_TO_INSPECT, &inspection->plan);
+    return error ? error : resolve_policy(policy, inspection->machine, purpose, &inspection->plan);
 }
 
 void inspection_close(struct inspection *inspection)

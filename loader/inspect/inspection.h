@@ -11,7 +11,8 @@ struct inspection {
 
 /* With no cpu_id, it assumes the model that the running gate was given, if any. Close the
  * inspection after a failure too. */
-int inspection_open(const struct policy *policy, const char *cpu_id, struct inspection *inspection);
+int inspection_open(const struct policy *policy, const char *cpu_id, enum purpose purpose,
+                    struct inspection *inspection);
 void inspection_close(struct inspection *inspection);
 
 /* The rules of neighbouring bindings, sorted by register. */
@@ -41,5 +42,6 @@ void json_add_rule(struct json_object *object, const struct inspection *inspecti
 
 void inspection_print_table(const struct inspection *inspection);
 void inspection_print_json(const struct inspection *inspection);
-/* Says what the format cannot express in comments and on stderr. Fails if there is no rule. */
+/* Needs RESOLVE_TO_EXPORT. Says what the format cannot express in comments and on stderr. Fails if
+ * there is no rule. */
 int inspection_print_allowlist(const struct inspection *inspection);

@@ -36,7 +36,7 @@ int read_field(const struct resolver *resolver, const struct cpuset *cpus, uint3
 
         /* Only a fault of the CPU says now what `load` will find. */
         if (status)
-            return resolver->purpose == RESOLVE_TO_INSPECT && status != -EIO ? KNOWN_AT_LOAD
+            return resolver->purpose != RESOLVE_TO_ENFORCE && status != -EIO ? KNOWN_AT_LOAD
                                                                              : status;
         reading->lowest = MIN(reading->lowest, field_value(value, mask));
         reading->highest = MAX(reading->highest, field_value(value, mask));

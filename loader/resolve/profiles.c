@@ -80,6 +80,9 @@ static int add_bounds(const struct resolver *resolver, const struct cpu_kind *ki
 
         if (!status)
             status = read_limit(resolver, kind, wanted->max, false, &bound->max);
+        /* Without its bounds, the rule would be exported as a plain mask. */
+        if (status == KNOWN_AT_LOAD && resolver->purpose == RESOLVE_TO_EXPORT)
+            continue;
         if (status || bound->min > bound->max)
             return status ? status : -ERANGE;
     }

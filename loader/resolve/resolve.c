@@ -29,7 +29,7 @@ void rule_list_free(struct rule_list *list)
 
 bool for_another_machine(const struct resolver *resolver)
 {
-    return resolver->purpose == RESOLVE_TO_INSPECT && resolver->machine->stand_in;
+    return resolver->purpose != RESOLVE_TO_ENFORCE && resolver->machine->stand_in;
 }
 
 static int resolver_open(struct resolver *resolver, const struct machine *machine,

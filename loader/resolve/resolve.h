@@ -15,6 +15,7 @@ const char *machine_id(const struct machine *machine);
 
 enum purpose {
     RESOLVE_TO_INSPECT, /* perhaps unprivileged or for another machine */
+    RESOLVE_TO_EXPORT,  /* the same, but a bound that cannot be read stays, spanning its field */
     RESOLVE_TO_ENFORCE, /* as root, with the msr driver loaded */
 };
 

@@ -139,6 +139,19 @@ static void an_allowlist_is_narrowed_and_says_so(void **state)
     assert_int_equal(run_msrgate(CHECK "--policy p.yaml --allowlist").status, 1);
 }
 
+static void an_allowlist_leaves_out_writes_whose_bounds_only_loading_can_read(void **state)
+{
+    (void)state;
+    scratch_write("p.yaml", "version: 1\ngrants: [{group: 4242, profiles: [power]}]\n");
+
+    struct run run = run_msrgate(CHECK "--policy p.yaml --allowlist");
+
+    assert_int_equal(run.status, 0);
+    assert_contains(run.out, "0x00000610 0x0000000000000000 # MSR_PKG_POWER_LIMIT\n"
+                             "#   left out: a write within bounds\n");
+    assert_contains(run.out, "0x000001B0 0x000000000000000F # IA32_ENERGY_PERF_BIAS\n");
+}
+
 static void an_allowlist_reads_back_the_same(void **state)
 {
     AUTO_FREE char *first = xstrdup(run_msrgate(CHECK "--group 4242 --allowlist").out);
@@ -183,6 +196,7 @@ int main(void)
         cmocka_unit_test(another_machine_may_have_other_groups),
         cmocka_unit_test(bad_input_exits_2_and_prints_no_rules),
         cmocka_unit_test(an_allowlist_is_narrowed_and_says_so),
+        cmocka_unit_test(an_allowlist_leaves_out_writes_whose_bounds_only_loading_can_read),
         cmocka_unit_test(an_allowlist_reads_back_the_same),
         cmocka_unit_test(there_is_room_for_64_grants_of_4096_rules),
     };
