@@ -44,6 +44,11 @@ int file_read_all(int fd, size_t limit, char **data, size_t *size)
 
 int file_replace(const char *path, const void *data, size_t size, mode_t mode)
 {
+    struct stat old;
+
+    /* The rename would put a plain file in the place of /dev/null or /dev/stdout. */
+    if (lstat(path, &old) == 0 && !S_ISREG(old.st_mode))
+        return failure(-EINVAL, "cannot write %s: it is not a regular file", path);
     AUTO_FREE char *draft = xasprintf("%s.XXXXXX", path);
     int fd = mkostemp(draft, O_CLOEXEC);
 

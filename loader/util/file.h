@@ -7,5 +7,5 @@
 char *file_first_line(const char *path);
 /* Reads to the end of fd and adds a NUL. -EFBIG beyond `limit` bytes. Silent. */
 int file_read_all(int fd, size_t limit, char **data, size_t *size);
-/* Gives path this content or leaves it as it was. */
+/* Gives path this content or leaves it as it was. Refuses a link, a device and the like. */
 int file_replace(const char *path, const void *data, size_t size, mode_t mode);

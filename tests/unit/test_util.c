@@ -1,13 +1,11 @@
+#include "tests/unit/scratch.h"
+#include "util/cleanup.h"
 #include "util/cpuset.h"
+#include "util/file.h"
 #include "util/number.h"
 #include "util/report.h"
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdlib.h>
-
-#include <cmocka.h>
+#include <sys/stat.h>
 
 static void test_cpu_lists(void **state)
 {
@@ -48,13 +46,39 @@ static void test_text_stays_text(void **state)
     free(text);
 }
 
+static void test_only_a_regular_file_is_replaced(void **state)
+{
+    struct stat status;
+
+    (void)state;
+    scratch_write("file", "old");
+    assert_int_equal(mkfifo("pipe", 0600), 0);
+    assert_int_equal(symlink("file", "link"), 0);
+    capture_start();
+    int on_pipe = file_replace("pipe", "bad", 3, 0600);
+    int on_link = file_replace("link", "bad", 3, 0600);
+    const char *messages = capture_end();
+
+    assert_int_equal(on_pipe, -EINVAL);
+    assert_int_equal(on_link, -EINVAL);
+    assert_contains(messages, "cannot write pipe: it is not a regular file");
+    assert_true(lstat("pipe", &status) == 0 && S_ISFIFO(status.st_mode));
+    assert_true(lstat("link", &status) == 0 && S_ISLNK(status.st_mode));
+    assert_int_equal(file_replace("file", "new", 3, 0600), 0);
+
+    AUTO_FREE char *content = file_first_line("file");
+
+    assert_string_equal(content, "new");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_cpu_lists),
         cmocka_unit_test(test_numbers_are_never_cut_down),
         cmocka_unit_test(test_text_stays_text),
+        cmocka_unit_test(test_only_a_regular_file_is_replaced),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, scratch_enter, scratch_leave);
 }
