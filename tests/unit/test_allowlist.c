@@ -72,9 +72,19 @@ static void faults_name_their_line(void **state)
     }
 }
 
-static int read_grants_of_4096_rules(unsigned grant_count)
+static int read_policy(void)
 {
     AUTO(policy_free) struct policy policy = {0};
+
+    capture_start();
+    int status = policy_read("p.yaml", TRUST_ANY_FILE, &policy);
+
+    messages = capture_end();
+    return status;
+}
+
+static int read_grants_of_4096_rules(unsigned grant_count, const char *last_line)
+{
     AUTO_FCLOSE FILE *list = fopen("list", "w");
     AUTO_FCLOSE FILE *yaml = fopen("p.yaml", "w");
 
@@ -83,20 +93,37 @@ static int read_grants_of_4096_rules(unsigned grant_count)
     fputs("version: 1\ngrants:\n", yaml);
     for (unsigned i = 0; i < grant_count; i++)
         fprintf(yaml, "- {group: %u, allowlist: list}\n", i);
+    fputs(last_line, yaml);
     fflush(NULL);
-    capture_start();
-    int status = policy_read("p.yaml", TRUST_ANY_FILE, &policy);
-
-    messages = capture_end();
-    return status;
+    return read_policy();
 }
 
 static void one_list_named_often_cannot_exhaust_memory(void **state)
 {
     (void)state;
-    assert_int_equal(read_grants_of_4096_rules(128), 0);
-    assert_int_equal(read_grants_of_4096_rules(MAX_GRANTS), BAD_INPUT);
+    assert_int_equal(read_grants_of_4096_rules(128, ""), 0);
+    assert_int_equal(read_grants_of_4096_rules(128, "- {user: u, registers: [{msr: 1}]}"),
+                     BAD_INPUT);
+    assert_contains(messages, "past the limit of 524288 rules");
+    assert_int_equal(read_grants_of_4096_rules(MAX_GRANTS, ""), BAD_INPUT);
     assert_contains(messages, "p.yaml:131: error: this grant takes the policy past the limit");
+}
+
+static int read_list_of_size(int size)
+{
+    AUTO_FREE char *list = xasprintf("%*s", size, "0x10 0\n");
+
+    scratch_write("list", list);
+    scratch_write("p.yaml", "version: 1\ngrants: [{group: g, allowlist: list}]\n");
+    return read_policy();
+}
+
+static void a_list_holds_one_mebibyte(void **state)
+{
+    (void)state;
+    assert_int_equal(read_list_of_size(1 << 20), 0);
+    assert_int_equal(read_list_of_size((1 << 20) + 1), BAD_INPUT);
+    assert_contains(messages, "list: error: larger than the limit of 1 MiB");
 }
 
 int main(void)
@@ -105,6 +132,7 @@ int main(void)
         cmocka_unit_test(zero_is_read_only_and_other_bits_are_kept),
         cmocka_unit_test(faults_name_their_line),
         cmocka_unit_test(one_list_named_often_cannot_exhaust_memory),
+        cmocka_unit_test(a_list_holds_one_mebibyte),
     };
 
     return cmocka_run_group_tests(tests, scratch_enter, scratch_leave);

@@ -187,7 +187,6 @@ static void faults_in_rules(void **state)
         {RULE("msr: 1, write: 1, others: kept"), "others: unknown value 'kept'"},
         {RULE("msr: 1, others: keep"), "others: has no meaning without 'write'"},
         {RULE("msr: 1, write: 3, set: 6"), "set: the bits 0x4 are not in 'write'"},
-        {RULE("msr: 1, write: 1, bounds: [1, 2, 3, 4, 5, 6, 7, 8, 9]"), "the limit of 8"},
         {BOUND("max: 1"), "the key 'bits' is missing"},
         {BOUND("bits: 0-64, max: 1"), "not a bit or a range"},
         {BOUND("bits: 16-23, max: 1"), "none of the bits 16-23 is in 'write'"},
@@ -270,6 +269,36 @@ static void monitors_and_their_names_are_limited(void **state)
     assert_faults(cases, COUNT_OF(cases));
 }
 
+/* `frame` has a %s for the list's items. */
+static void assert_list_holds(const char *frame, const char *item, unsigned limit)
+{
+    AUTO_FREE char *items = xcalloc(limit + 1, strlen(item) + 1);
+    char *end = items;
+
+    for (unsigned i = 0; i < limit; i++)
+        end += sprintf(end, "%s,", item);
+
+    AUTO_FREE char *full = xasprintf(frame, items);
+    AUTO(policy_free) struct policy policy = accepted(full);
+
+    sprintf(end, "%s", item);
+
+    AUTO_FREE char *overfull = xasprintf(frame, items);
+    AUTO_FREE char *cause = xasprintf("%u items are more than the limit of %u\n", limit + 1, limit);
+    const char *const cases[][2] = {{overfull, cause}};
+
+    assert_faults(cases, COUNT_OF(cases));
+}
+
+static void lists_end_at_their_stated_limits(void **state)
+{
+    (void)state;
+    assert_list_holds("version: 1\ngrants: [%s]", "{group: g, profiles: a}", 2048);
+    assert_list_holds(GRANT("profiles: [%s]"), "a", 64);
+    assert_list_holds(RULE("msr: 1, write: 1, bounds: [%s]"), "{bits: 0, max: 1}", 8);
+    assert_list_holds("version: 1\nexempt: [%s]", "u", 256);
+}
+
 static void one_run_reports_every_fault(void **state)
 {
     struct policy policy = {0};
@@ -311,6 +340,7 @@ int main(void)
         cmocka_unit_test(faults_in_monitors),
         cmocka_unit_test(a_cycle_names_its_members_alone),
         cmocka_unit_test(monitors_and_their_names_are_limited),
+        cmocka_unit_test(lists_end_at_their_stated_limits),
         cmocka_unit_test(one_run_reports_every_fault),
         cmocka_unit_test(idle_keys_get_a_warning),
     };
