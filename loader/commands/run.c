@@ -1,13 +1,8 @@
 #include "commands/command.h"
 #include "run/companion.h"
 #include "run/program.h"
+#include "util/exec.h"
 #include "util/report.h"
-
-#include <unistd.h>
-
-/* As in a shell. */
-#define EXIT_CANNOT_RUN 126
-#define EXIT_NOT_FOUND 127
 
 static int run(const struct options *options)
 {
@@ -20,8 +15,7 @@ static int run(const struct options *options)
     if (obstacle)
         notice("%s %s, so `run` cannot help it: it gets plain access, and no refusal is explained",
                program, obstacle);
-    execvp(program, options->operands);
-    return system_failure("cannot run %s", program) == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+    return exec_command(options->operands);
 }
 
 COMMAND(run_command, .name = "run",

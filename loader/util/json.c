@@ -1,5 +1,6 @@
 #include "util/json.h"
 
+#include "util/account.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 #include "util/report.h"
@@ -28,6 +29,14 @@ void json_add_bool(struct json_object *object, const char *key, bool flag)
     json_object_object_add(object, key, json_object_new_boolean(flag));
 }
 
+void json_add_user(struct json_object *object, uint32_t uid)
+{
+    AUTO_FREE char *name = account_name(SUBJECT_USER, uid);
+
+    json_add_number(object, "uid", uid);
+    json_add_text(object, "user", name);
+}
+
 struct json_object *json_add_array(struct json_object *object, const char *key)
 {
     struct json_object *child = json_object_new_array();
@@ -50,6 +59,11 @@ struct json_object *json_append_object(struct json_object *array)
 
     json_object_array_add(array, child);
     return child;
+}
+
+const char *json_text(struct json_object *object, const char *key)
+{
+    return json_object_get_string(json_object_object_get(object, key));
 }
 
 void json_print(struct json_object *object)

@@ -1,5 +1,7 @@
 #include "util/memory.h"
 
+#include "util/cleanup.h"
+
 #include <err.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -32,13 +34,35 @@ char *xstrdup(const char *text)
     return checked(strdup(text));
 }
 
+static char *xvasprintf(const char *format, va_list arguments)
+{
+    char *text;
+
+    return checked(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
 char *xasprintf(const char *format, ...)
 {
     va_list arguments;
-    char *text;
 
     va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
+    char *text = xvasprintf(format, arguments);
     va_end(arguments);
-    return checked(length < 0 ? NULL : text);
+    return text;
+}
+
+void xappend(char **text, const char *separator, const char *format, ...)
+{
+    AUTO_FREE char *before = *text;
+    va_list arguments;
+
+    va_start(arguments, format);
+    AUTO_FREE char *phrase = xvasprintf(format, arguments);
+    va_end(arguments);
+    *text = before ? xasprintf("%s%s%s", before, separator, phrase) : xstrdup(phrase);
+}
+
+FILE *xopen_memstream(char **text, size_t *size)
+{
+    return checked(open_memstream(text, size));
 }

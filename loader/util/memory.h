@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdio.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
@@ -14,3 +15,8 @@ void *grow_array(void *array, size_t count, size_t size);
 void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull));
 char *xstrdup(const char *text) __attribute__((returns_nonnull));
 char *xasprintf(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+/* Adds a phrase to *text, after the separator unless *text is still NULL. */
+void xappend(char **text, const char *separator, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+/* Builds *text, which is complete after fclose. */
+FILE *xopen_memstream(char **text, size_t *size) __attribute__((returns_nonnull));
