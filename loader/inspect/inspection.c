@@ -5,6 +5,7 @@
 #include "util/cleanup.h"
 #include "util/json.h"
 #include "util/memory.h"
+#include "util/order.h"
 #include "util/report.h"
 
 #include <inttypes.h>
@@ -34,11 +35,7 @@ static int by_register(const void *left, const void *right)
 {
     const struct plan_rule *a = left, *b = right;
 
-    if (a->msr != b->msr)
-        return a->msr < b->msr ? -1 : 1;
-    if (a->line != b->line)
-        return a->line < b->line ? -1 : 1;
-    return (a->origin > b->origin) - (a->origin < b->origin);
+    return ORDER(a->msr, b->msr) ?: ORDER(a->line, b->line) ?: ORDER(a->origin, b->origin);
 }
 
 struct sorted_rules rules_of_bindings(const struct plan *plan, size_t first, size_t end)

@@ -3,6 +3,7 @@
 #include "policy/text.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
+#include "util/order.h"
 #include "util/report.h"
 
 #include <ctype.h>
@@ -99,9 +100,7 @@ static int by_register_then_line(const void *left, const void *right)
 {
     const struct policy_rule *a = left, *b = right;
 
-    if (a->reg.msr != b->reg.msr)
-        return a->reg.msr < b->reg.msr ? -1 : 1;
-    return (a->line > b->line) - (a->line < b->line);
+    return ORDER(a->reg.msr, b->reg.msr) ?: ORDER(a->line, b->line);
 }
 
 static void drop_duplicates(struct list *list)

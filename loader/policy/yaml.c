@@ -4,6 +4,7 @@
 #include "policy/text.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
+#include "util/order.h"
 #include "util/report.h"
 
 #include <string.h>
@@ -73,9 +74,8 @@ static int take_text(const struct builder *builder, char **text)
 static int by_key_then_line(const void *left, const void *right)
 {
     const struct node *a = left, *b = right;
-    int order = strcasecmp(a->key, b->key);
 
-    return order ? order : (a->line > b->line) - (a->line < b->line);
+    return strcasecmp(a->key, b->key) ?: ORDER(a->line, b->line);
 }
 
 static void report_duplicates(struct builder *builder, const struct node *map)

@@ -5,25 +5,6 @@
 
 #include <string.h>
 
-const struct known_register *registers_at(uint32_t msr, size_t *count)
-{
-    const struct catalog *catalog = catalog_get();
-    size_t low = 0, high = catalog->register_count;
-
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-
-        if (catalog->registers[middle].msr < msr)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    while (high < catalog->register_count && catalog->registers[high].msr == msr)
-        high++;
-    *count = high - low;
-    return &catalog->registers[low];
-}
-
 static const char *skip_prefix(const char *name, const char *prefix)
 {
     return strncasecmp(name, prefix, strlen(prefix)) == 0 ? name + strlen(prefix) : name;

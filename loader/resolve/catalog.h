@@ -75,10 +75,10 @@ struct register_type {
 
 /* One address of a register type. */
 struct known_register {
+    uint32_t msr; /* first, for by_leading_u32 */
+    unsigned index;
     const struct register_type *type;
     char *name;
-    uint32_t msr;
-    unsigned index;
 };
 
 /* What decides the registers of one logical CPU. */
@@ -150,7 +150,7 @@ struct danger {
 struct catalog {
     struct feature *features;
     struct register_type *types;
-    struct known_register *registers; /* by address */
+    struct known_register *registers; /* by address; models differ in what they keep at some */
     struct core_design *designs;
     struct vendor *vendors;
     struct model *models;
@@ -165,8 +165,6 @@ const struct catalog *catalog_get(void);
 /* For the few features that the code itself asks about. */
 feature_set feature_named(const char *name);
 
-/* The registers at an address: models differ in what they keep at some. */
-const struct known_register *registers_at(uint32_t msr, size_t *count);
 /* Without the prefixes MSR_ and IA32_, on which Intel's manual and Linux differ. */
 const char *bare_name(const char *name);
 /* By bare name, in any letter case. NULL if there is none. */

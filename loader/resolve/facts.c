@@ -2,6 +2,7 @@
 #include "resolve/facts.h"
 
 #include "resolve/machine.h"
+#include "util/order.h"
 
 #include <math.h>
 #include <sys/param.h>
@@ -28,14 +29,16 @@ bool machine_has_register(const struct machine *machine, const struct known_regi
 
 const struct known_register *machine_register(const struct machine *machine, uint32_t msr)
 {
-    size_t count;
-    const struct known_register *registers = registers_at(msr, &count);
+    const struct catalog *catalog = catalog_get();
+    const struct known_register *all = catalog->registers, *foreign = NULL;
+    size_t i = count_below(&msr, all, catalog->register_count, sizeof(*all), by_leading_u32);
 
-    for (size_t i = 0; i < count; i++) {
-        if (machine_has_register(machine, &registers[i]))
-            return &registers[i];
+    for (; i < catalog->register_count && all[i].msr == msr; i++) {
+        if (machine_has_register(machine, &all[i]))
+            return &all[i];
+        foreign = foreign ?: &all[i];
     }
-    return count ? registers : NULL;
+    return foreign;
 }
 
 void machine_classify(const struct machine *machine, struct plan_rule *rule)

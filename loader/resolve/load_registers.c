@@ -2,6 +2,7 @@
 #include "resolve/data.h"
 
 #include "util/memory.h"
+#include "util/order.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -107,9 +108,7 @@ static int by_address(const void *left, const void *right)
 {
     const struct known_register *a = left, *b = right;
 
-    if (a->msr != b->msr)
-        return a->msr < b->msr ? -1 : 1;
-    return (a->type > b->type) - (a->type < b->type);
+    return ORDER(a->msr, b->msr) ?: ORDER(a->type, b->type);
 }
 
 void load_registers(struct catalog *catalog)
@@ -123,7 +122,7 @@ void load_registers(struct catalog *catalog)
 
         for (unsigned index = 0; index < type->count; index++)
             *APPEND(catalog->registers, catalog->register_count) = (struct known_register){
-                type, numbered_name(type->name, index), type->msr + index * type->step, index};
+                type->msr + index * type->step, index, type, numbered_name(type->name, index)};
     }
     qsort(catalog->registers, catalog->register_count, sizeof(*catalog->registers), by_address);
 }

@@ -116,7 +116,7 @@ static void expand_entry(const struct resolver *resolver, const struct cpu_kind 
     const struct register_type *type = entry->type;
 
     for (unsigned index = 0; index < type->count; index++) {
-        struct known_register reg = {type, NULL, type->msr + index * type->step, index};
+        struct known_register reg = {type->msr + index * type->step, index, type, NULL};
         struct plan_rule rule = {.msr = reg.msr, .origin = origin};
         uint64_t mask = 0;
 
