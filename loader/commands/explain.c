@@ -34,7 +34,6 @@ static int read_identity(const struct options *options, struct identity *who)
     return 0;
 }
 
-/* All but the register, whose name depends on the machine. */
 static int read_question(const struct options *options, struct question *question)
 {
     char *const *words = options->operands;
@@ -54,7 +53,7 @@ static int read_question(const struct options *options, struct question *questio
         return failure(BAD_INPUT, "--on takes one CPU's number, below %d", MAX_CPUS);
     question->operation = write ? OP_WRITE : OP_READ;
     question->cpu = (unsigned)cpu;
-    return 0;
+    return register_parse(words[1], &question->msr);
 }
 
 static struct explanation explain_here(const struct options *options, const struct plan *plan,
@@ -86,8 +85,6 @@ static int run_explain(const struct options *options)
 
     if (error)
         return error;
-    if (register_parse(inspection.machine, options->operands[1], &question.msr))
-        return BAD_INPUT;
 
     struct explanation explanation = explain_here(options, &inspection.plan, &question);
 

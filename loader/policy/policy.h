@@ -44,7 +44,7 @@ struct policy_rule {
     uint64_t write;
     uint64_t must_set; /* the key `set`; lies within `write` */
     struct policy_bound *bounds;
-    size_t bound_count;
+    size_t bound_count; /* at most MAX_BOUNDS */
 };
 
 struct policy_name {

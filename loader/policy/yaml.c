@@ -1,6 +1,5 @@
 #include "policy/yaml.h"
 
-#include "policy/source.h"
 #include "policy/text.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
@@ -210,16 +209,6 @@ int tree_parse(const char *path, const char *data, size_t size, struct node *roo
     else
         *root = built;
     return status;
-}
-
-int tree_read(const char *path, struct node *root)
-{
-    AUTO_FREE char *data = NULL;
-    size_t size = 0;
-
-    if (source_read(path, TRUST_ANY_FILE, MAX_YAML_BYTES, &data, &size))
-        return BAD_INPUT;
-    return tree_parse(path, data, size, root);
 }
 
 void tree_free(struct node *root)

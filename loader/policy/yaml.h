@@ -27,11 +27,9 @@ struct node {
     for (const struct node *(child) = (parent)->children; \
          (child) && (child) != (parent)->children + (parent)->count; (child)++)
 
-/* These report a fault under `path` and return BAD_INPUT, leaving *root untouched. */
+/* Reports a fault under `path` and returns BAD_INPUT, leaving *root untouched. */
 int tree_parse(const char *path, const char *data, size_t size, struct node *root);
-int tree_read(const char *path, struct node *root);
 void tree_free(struct node *root);
 
-/* The member with this key in any letter case. NULL if there is none, or `map` is NULL or no map.
- */
+/* The member with this key in any letter case. NULL if absent, or if `map` is NULL or no map. */
 const struct node *node_member(const struct node *map, const char *key);

@@ -43,11 +43,10 @@ const struct known_register *find_register(const char *name, struct place place)
     return NULL;
 }
 
-int register_parse(const struct machine *machine, const char *text, uint32_t *msr)
+int register_parse(const char *text, uint32_t *msr)
 {
     uint64_t number = 0;
 
-    (void)machine; /* a name has the same address on every model */
     if (isdigit((unsigned char)*text)) {
         if (parse_number(text, UINT32_MAX, &number))
             return failure(BAD_INPUT, "'%.64s' is no register number from 0 to 0xffffffff", text);

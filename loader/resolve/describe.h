@@ -8,7 +8,7 @@ char *register_name(const struct machine *machine, uint32_t msr);
 /* "IA32_PERFEVTSEL0 (0x186)", or the number alone. */
 char *describe_register(const struct machine *machine, uint32_t msr);
 /* Reads a number, or a name in any letter case. Reports a fault, suggesting the nearest name. */
-int register_parse(const struct machine *machine, const char *text, uint32_t *msr);
+int register_parse(const char *text, uint32_t *msr);
 /* "bit 20, INT: would raise interrupts" */
 char *describe_bits(const struct machine *machine, uint32_t msr, uint64_t bits);
 /* Why, in a phrase, for every enum reason. */

@@ -11,8 +11,6 @@ static int add_bounds(struct resolver *resolver, const char *file,
     struct bound bounds[MAX_BOUNDS];
     int status = 0;
 
-    if (written->bound_count > MAX_BOUNDS)
-        return error_at(file, written->line, "more than %d bounds", MAX_BOUNDS);
     for (size_t i = 0; i < written->bound_count; i++) {
         if (convert_bound(resolver, file, rule->msr, &written->bounds[i], &bounds[i]))
             status = BAD_INPUT;

@@ -19,18 +19,17 @@ static void names_are_read_in_any_case_and_with_either_prefix(void **state)
     static const char *const names[] = {"IA32_PERFEVTSEL1", "perfevtsel1", "msr_ia32_PerfEvtSel1",
                                         "0x187", "391"};
 
-    resolve_machine(SKYLAKE);
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         uint32_t msr = 0;
 
-        assert_int_equal(register_parse(resolved.machine, names[i], &msr), 0);
+        assert_int_equal(register_parse(names[i], &msr), 0);
         assert_int_equal(msr, 0x187);
     }
     uint32_t msr = 0;
 
     capture_start();
-    assert_int_equal(register_parse(resolved.machine, "0x100000000", &msr), BAD_INPUT);
-    assert_int_equal(register_parse(resolved.machine, "aprf", &msr), BAD_INPUT);
+    assert_int_equal(register_parse("0x100000000", &msr), BAD_INPUT);
+    assert_int_equal(register_parse("aprf", &msr), BAD_INPUT);
     const char *messages = capture_end();
 
     assert_contains(messages, "no register number");
