@@ -5,6 +5,7 @@
 #include "util/cleanup.h"
 #include "util/memory.h"
 #include "util/msr.h"
+#include "util/seen.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -49,21 +50,19 @@ static void try_grant(struct findings *findings, const struct plan *plan,
                  binding->kind == SUBJECT_GROUP ? "group" : "user", subject);
 }
 
+/* NULL if there is none. */
 static char *granted_groups(const struct plan *plan)
 {
-    char *list = xstrdup("");
+    AUTO(seen_free) void *seen = NULL;
+    char *list = NULL;
 
     for (size_t i = 0; i < plan->binding_count; i++) {
-        const struct plan_binding *binding = &plan->bindings[i];
-        bool is_new = binding->kind == SUBJECT_GROUP;
-
-        for (const struct plan_binding *earlier = plan->bindings; earlier < binding; earlier++)
-            is_new &= earlier->kind != SUBJECT_GROUP || earlier->id != binding->id;
-        if (!is_new)
+        if (plan->bindings[i].kind != SUBJECT_GROUP)
             continue;
-        AUTO_FREE char *name = account_name(SUBJECT_GROUP, binding->id);
-        AUTO_FREE char *before = list;
-        list = xasprintf("%s%s%s", before, *before ? ", " : "", name);
+        AUTO_FREE char *name = account_name(SUBJECT_GROUP, plan->bindings[i].id);
+
+        if (first_time(&seen, name))
+            xappend(&list, ", ", "%s", name);
     }
     return list;
 }
@@ -74,7 +73,7 @@ static void report_no_grant(struct findings *findings, const struct plan *plan, 
     AUTO_FREE char *join =
         xasprintf("ask root to run `usermod -aG GROUP %s`, then log in again", user);
 
-    if (*groups)
+    if (groups)
         found_failure(findings, "access", join, "%s is in none of the granted groups: %s", user,
                       groups);
     else

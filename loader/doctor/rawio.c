@@ -4,6 +4,7 @@
 #include "util/cleanup.h"
 #include "util/file.h"
 #include "util/memory.h"
+#include "util/seen.h"
 
 #include <glob.h>
 #include <linux/capability.h>
@@ -42,17 +43,13 @@ static void examine_programs(struct findings *findings)
 {
     const char *path = getenv("PATH");
     AUTO_FREE char *folders = xasprintf(PROGRAM_FOLDERS ":%s", path ? path : "");
-    AUTO_FREE char *seen = xstrdup("");
+    AUTO(seen_free) void *seen = NULL;
 
     for (char *rest = folders; rest;) {
         AUTO_FREE char *folder = realpath(strsep(&rest, ":"), NULL);
-        AUTO_FREE char *mark = xasprintf(":%s:", folder ? folder : "");
 
-        if (!folder || strstr(seen, mark))
-            continue;
-        examine_folder(findings, folder);
-        AUTO_FREE char *before = seen;
-        seen = xasprintf("%s%s", before, mark);
+        if (folder && first_time(&seen, folder))
+            examine_folder(findings, folder);
     }
 }
 

@@ -112,25 +112,23 @@ static unsigned high_bit(const struct bound *bound)
 
 char *describe_access(const struct plan *plan, const struct plan_rule *rule)
 {
-    char text[96 * (MAX_BOUNDS + 1)];
-    char *end = text;
-
     if (!rule->writable)
         return xstrdup("read");
-    if (rule->write == UINT64_MAX)
-        end += sprintf(end, "write any");
-    else
-        end +=
-            sprintf(end, "write 0x%" PRIx64 "%s", rule->write, rule->keep ? ", others keep" : "");
+
+    bool any = rule->write == UINT64_MAX;
+    char *text = any ? xstrdup("write any") : xasprintf("write 0x%" PRIx64, rule->write);
+
+    if (rule->keep && !any)
+        xappend(&text, ", ", "others keep");
     if (rule->must_set)
-        end += sprintf(end, ", set 0x%" PRIx64, rule->must_set);
+        xappend(&text, ", ", "set 0x%" PRIx64, rule->must_set);
     for (size_t i = 0; i < rule->bound_count; i++) {
         const struct bound *bound = &plan->bounds[rule->first_bound + i];
 
-        end += sprintf(end, ", bits %llu-%u in %llu..%llu", bound->shift, high_bit(bound),
-                       bound->min, bound->max);
+        xappend(&text, ", ", "bits %llu-%u in %llu..%llu", bound->shift, high_bit(bound),
+                bound->min, bound->max);
     }
-    return xstrdup(text);
+    return text;
 }
 
 void json_add_subject(struct json_object *object, const struct inspection *inspection,

@@ -31,7 +31,7 @@ size_t end_of_grant(const struct plan *plan, size_t first);
 char *describe_subject(const struct inspection *inspection, const struct plan_binding *binding);
 /* "FILE:LINE", or "profile monitor". */
 char *describe_origin(const struct plan *plan, const struct plan_rule *rule);
-/* "read", or "write 0xff, others zero, bits 0-7 in 1..9". */
+/* "read", or "write 0xff, others keep, bits 0-7 in 1..9". */
 char *describe_access(const struct plan *plan, const struct plan_rule *rule);
 
 struct json_object;

@@ -11,7 +11,6 @@
 #include <string.h>
 
 #define DIGITS "0123456789"
-#define MAX_CHOICES_TEXT 160
 
 bool field_fault(struct reader *reader, const struct node *node, const char *format, ...)
 {
@@ -34,22 +33,15 @@ static int find_word(const char *text, const char *const *words)
     return -1;
 }
 
-static void append_choice(char choices[MAX_CHOICES_TEXT], const char *word)
-{
-    size_t used = strlen(choices);
-
-    snprintf(choices + used, MAX_CHOICES_TEXT - used, "%s%s", used ? ", " : "", word);
-}
-
 /* The nearest word, or else all of them. */
 static char *hint_among(const char *typo, const char *const *words)
 {
     struct suggestion suggestion = {.typo = typo};
-    char choices[MAX_CHOICES_TEXT] = "";
+    AUTO_FREE char *choices = NULL;
 
     for (; *words; words++) {
         suggestion_offer(&suggestion, *words);
-        append_choice(choices, *words);
+        xappend(&choices, ", ", "%s", *words);
     }
     return suggestion.best ? suggestion_hint(&suggestion) : xasprintf("; use one of %s", choices);
 }
@@ -233,10 +225,10 @@ const struct unit *field_quantity(struct reader *reader, const struct node *node
     const struct unit *unit = end > text ? find_unit(end + strspn(end, " \t"), units) : NULL;
 
     if (!unit) {
-        char choices[MAX_CHOICES_TEXT] = "";
+        AUTO_FREE char *choices = NULL;
 
         for (unit = units; unit->symbol; unit++)
-            append_choice(choices, unit->symbol);
+            xappend(&choices, ", ", "%s", unit->symbol);
         field_fault(reader, node, "'%.64s' is not a number such as 2 or 2.5 followed by one of %s",
                     text, choices);
         return NULL;

@@ -39,7 +39,7 @@ const struct known_register *find_register(const char *name, struct place place)
     }
     AUTO_FREE char *hint = suggestion_hint(&suggestion);
 
-    complain(place, "error", "unknown register '%.64s'%s", name, hint);
+    report_at(place.file, place.line, "error", "unknown register '%.64s'%s", name, hint);
     return NULL;
 }
 
@@ -59,16 +59,6 @@ int register_parse(const char *text, uint32_t *msr)
         return BAD_INPUT;
     *msr = reg->msr;
     return 0;
-}
-
-void add_phrase(char **text, char *phrase)
-{
-    if (*text) {
-        AUTO_FREE char *before = *text, *after = phrase;
-
-        phrase = xasprintf("%s; %s", before, after);
-    }
-    *text = phrase;
 }
 
 static char *bit_list(uint64_t bits)
@@ -91,8 +81,7 @@ static uint64_t describe_field(const struct field *field, uint64_t bits, uint64_
         const char *effect =
             field->dangerous || (part & present) ? field->effect : "not on this CPU";
 
-        add_phrase(text,
-                   xasprintf("%s, %s%s%s", list, name, effect ? ": " : "", effect ? effect : ""));
+        xappend(text, "; ", "%s, %s%s%s", list, name, effect ? ": " : "", effect ? effect : "");
         bits &= ~part;
     }
     return bits;
@@ -113,8 +102,10 @@ char *describe_bits(const struct machine *machine, uint32_t msr, uint64_t bits)
         if (present || field->effect || field->each != NO_COUNTER)
             bits = describe_field(field, bits, present, &text);
     }
+    AUTO_FREE char *unnamed = bit_list(bits);
+
     if (bits)
-        add_phrase(&text, bit_list(bits));
+        xappend(&text, "; ", "%s", unnamed);
     return text ? text : xstrdup("no bits");
 }
 

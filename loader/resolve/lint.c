@@ -1,8 +1,10 @@
 /* What a rule would expose, by policy/dangerous.yaml and the dangerous fields of registers. */
 #include "resolve/describe.h"
-#include "resolve/resolver.h"
+#include "resolve/machine.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
+
+#include <inttypes.h>
 
 static bool applies(const struct machine *machine, const struct danger *danger, uint32_t msr)
 {
@@ -20,15 +22,6 @@ static bool is_excepted(const struct danger *danger, const struct plan_rule *rul
 {
     return danger->has_exception && rule->keep == danger->harmless_keep &&
            !(rule->write & ~danger->harmless_bits);
-}
-
-static char *describe_write(const struct danger *danger)
-{
-    if (!danger->has_exception)
-        return xasprintf("writing %s", danger->write);
-    return xasprintf("writing %s (only 'write: %#llx' with 'others: %s' is harmless)",
-                     danger->write, (unsigned long long)danger->harmless_bits,
-                     danger->harmless_keep ? "keep" : "zero");
 }
 
 /* Whatever this CPU claims to have: a bit that it lacks today is still not one to grant. */
@@ -64,10 +57,16 @@ char *describe_danger(const struct machine *machine, const struct plan_rule *rul
             write = danger;
     }
     if (read)
-        add_phrase(&text, xasprintf("reading %s", read->read));
+        xappend(&text, "; ", "reading %s", read->read);
     if (write)
-        add_phrase(&text, describe_write(write));
-    if (bits)
-        add_phrase(&text, describe_bits(machine, rule->msr, bits));
+        xappend(&text, "; ", "writing %s", write->write);
+    if (write && write->has_exception)
+        xappend(&text, " ", "(only 'write: %#" PRIx64 "' with 'others: %s' is harmless)",
+                write->harmless_bits, write->harmless_keep ? "keep" : "zero");
+    if (bits) {
+        AUTO_FREE char *named = describe_bits(machine, rule->msr, bits);
+
+        xappend(&text, "; ", "%s", named);
+    }
     return text;
 }

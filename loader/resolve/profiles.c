@@ -23,7 +23,7 @@ const struct profile *find_profile(const char *name, struct place place)
     }
     AUTO_FREE char *hint = suggestion_hint(&suggestion);
 
-    complain(place, "error", "unknown profile '%.64s'%s", name, hint);
+    report_at(place.file, place.line, "error", "unknown profile '%.64s'%s", name, hint);
     return NULL;
 }
 
@@ -168,21 +168,23 @@ void report_gaps(const struct machine *machine, const struct expansion *expansio
     for (size_t kind = 0; kind < machine->kind_count; kind++)
         total += expansion->lists[kind].count;
     if (!total)
-        complain(place, "warning", "profile %s has nothing for this CPU (%s)", profile->name,
-                 machine->id);
+        warning_at(place.file, place.line, "profile %s has nothing for this CPU (%s)",
+                   profile->name, machine->id);
     for (size_t i = 0; i < profile->entry_count; i++) {
         const struct register_type *type = profile->entries[i].type;
 
         if (profile->replaceable && rule_list_has(own, type->msr))
             continue;
         if (expansion->gaps[i].range_absent)
-            complain(place, "warning",
-                     "profile %s leaves %s read-only: the CPU reports no range for it; a rule with "
-                     "'bounds' in the same grant makes it writable",
-                     profile->name, type->name);
+            warning_at(
+                place.file, place.line,
+                "profile %s leaves %s read-only: the CPU reports no range for it; a rule with "
+                "'bounds' in the same grant makes it writable",
+                profile->name, type->name);
         else if (expansion->gaps[i].range_unknown)
-            complain(place, "warning",
-                     "profile %s: %s is shown without its bounds, which loading reads from the CPU",
-                     profile->name, type->name);
+            warning_at(
+                place.file, place.line,
+                "profile %s: %s is shown without its bounds, which loading reads from the CPU",
+                profile->name, type->name);
     }
 }

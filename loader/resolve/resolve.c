@@ -5,22 +5,7 @@
 #include "util/memory.h"
 #include "util/report.h"
 
-#include <stdarg.h>
 #include <string.h>
-
-void complain(struct place place, const char *severity, const char *format, ...)
-{
-    char message[1024];
-    va_list arguments;
-
-    va_start(arguments, format);
-    vsnprintf(message, sizeof(message), format, arguments);
-    va_end(arguments);
-    if (place.file)
-        report_at(place.file, place.line, severity, "%s", message);
-    else
-        notice("%s", message);
-}
 
 void rule_list_free(struct rule_list *list)
 {

@@ -66,9 +66,3 @@ int resolve_own_rules(struct resolver *resolver, const char *file, const struct 
                       struct rule_list *list);
 /* Reports an unknown name and returns NULL. */
 const struct known_register *find_register(const char *name, struct place place);
-
-/* Reports "error" or "warning" at the place. */
-void complain(struct place place, const char *severity, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
-/* Appends a phrase to a list of them, which starts as NULL, and takes it over. */
-void add_phrase(char **text, char *phrase);

@@ -43,8 +43,9 @@ void notice(const char *format, ...)
 
 void report_at(const char *file, unsigned line, const char *severity, const char *format, ...)
 {
-    AUTO_FREE char *prefix =
-        line ? xasprintf("%s:%u: %s", file, line, severity) : xasprintf("%s: %s", file, severity);
+    AUTO_FREE char *prefix = !file  ? xstrdup("msrgate")
+                             : line ? xasprintf("%s:%u: %s", file, line, severity)
+                                    : xasprintf("%s: %s", file, severity);
     va_list arguments;
 
     va_start(arguments, format);

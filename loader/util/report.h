@@ -11,7 +11,7 @@
 
 /* "msrgate: MESSAGE" */
 void notice(const char *format, ...) PRINTF_LIKE(1);
-/* "FILE:LINE: SEVERITY: MESSAGE"; line 0 stands for the whole file. */
+/* "FILE:LINE: SEVERITY: MESSAGE"; line 0 stands for the whole file. A NULL file makes a notice. */
 void report_at(const char *file, unsigned line, const char *severity, const char *format, ...)
     PRINTF_LIKE(4);
 /* "msrgate: MESSAGE: strerror(-code)" */
