@@ -5,7 +5,6 @@
 
 static int run_check(const struct options *options)
 {
-    const char *path = options->policy ? options->policy : DEFAULT_POLICY_PATH;
     AUTO(policy_free) struct policy policy = {0};
     AUTO(inspection_close) struct inspection inspection = {0};
 
@@ -15,7 +14,7 @@ static int run_check(const struct options *options)
         return failure(BAD_INPUT, "give --json or --allowlist, not both");
     if (options->group)
         policy = policy_for_group(options->group);
-    else if (policy_read(path, TRUST_ANY_FILE, &policy))
+    else if (policy_read(options->policy, TRUST_ANY_FILE, &policy))
         return BAD_INPUT;
 
     enum purpose purpose = options->allowlist ? RESOLVE_TO_EXPORT : RESOLVE_TO_INSPECT;

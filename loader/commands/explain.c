@@ -23,8 +23,8 @@ static int read_identity(const struct options *options, struct identity *who)
 
     if (!options->user == !options->group)
         return failure(BAD_INPUT, "say who asks, with either --group or --user");
-    if (account_id(options->user ? SUBJECT_USER : SUBJECT_GROUP, name, &id))
-        return failure(BAD_INPUT, "no %s is named '%s'", options->user ? "user" : "group", name);
+    if (account_parse(options->user ? SUBJECT_USER : SUBJECT_GROUP, name, &id))
+        return BAD_INPUT;
     if (options->user) {
         *who = identity_of_user(id);
     } else {
@@ -71,14 +71,13 @@ static struct explanation explain_here(const struct options *options, const stru
 
 static int run_explain(const struct options *options)
 {
-    const char *path = options->policy ? options->policy : DEFAULT_POLICY_PATH;
     AUTO(policy_free) struct policy policy = {0};
     AUTO(inspection_close) struct inspection inspection = {0};
     AUTO(identity_free) struct identity who = {0};
     struct question question = {.who = &who};
 
     if (read_question(options, &question) || read_identity(options, &who) ||
-        policy_read(path, TRUST_ANY_FILE, &policy))
+        policy_read(options->policy, TRUST_ANY_FILE, &policy))
         return BAD_INPUT;
 
     int error = inspection_open(&policy, options->cpu, RESOLVE_TO_INSPECT, &inspection);

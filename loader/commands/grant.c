@@ -15,8 +15,8 @@ static int read_terms(const struct options *options, struct job_terms *terms)
         return error;
     if (!options->user || !options->profile)
         return failure(BAD_INPUT, "grant needs --user and --profile; see `msrgate grant --help`");
-    if (account_id(SUBJECT_USER, options->user, &terms->uid))
-        return failure(BAD_INPUT, "there is no user '%s'", options->user);
+    if (account_parse(SUBJECT_USER, options->user, &terms->uid))
+        return BAD_INPUT;
     if (strlen(options->profile) > MAX_JOB_PROFILES)
         return failure(BAD_INPUT, "--profile takes at most %d letters", MAX_JOB_PROFILES);
     snprintf(terms->id, sizeof(terms->id), "%s", options->operands[0]);

@@ -38,8 +38,8 @@ static int run_log(const struct options *options)
         return failure(BAD_INPUT, "--suggest goes with no other option than --user");
     if (options->journal && (options->json || options->user || !options->follow))
         return failure(BAD_INPUT, "--journal needs --follow, and goes with no other option");
-    if (options->user && account_id(SUBJECT_USER, options->user, &watch.uid))
-        return failure(BAD_INPUT, "no user is named '%s'", options->user);
+    if (options->user && account_parse(SUBJECT_USER, options->user, &watch.uid))
+        return BAD_INPUT;
     int error = options->follow ? watch_listen(&watch) : watch_open(&watch);
     if (error)
         return error;

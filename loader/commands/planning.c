@@ -8,10 +8,8 @@
 
 static int read_policy(const struct options *options, struct policy *policy)
 {
-    const char *path = options->policy ? options->policy : DEFAULT_POLICY_PATH;
-
     if (!options->group)
-        return policy_read(path, TRUST_ROOT_ONLY, policy);
+        return policy_read(options->policy, TRUST_ROOT_ONLY, policy);
     *policy = policy_for_group(options->group);
     return 0;
 }

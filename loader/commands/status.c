@@ -35,7 +35,7 @@ static size_t add_grant(struct json_object *grants, const struct gate *gate, siz
     struct json_object *grant = json_append_object(grants);
     AUTO_FREE char *name = account_name(binding->kind, binding->id);
     AUTO_FREE char *list = cpuset_format(&cpus);
-    json_add_text(grant, "kind", binding->kind == SUBJECT_GROUP ? "group" : "user");
+    json_add_text(grant, "kind", account_noun(binding->kind));
     json_add_text(grant, "name", name);
     json_add_number(grant, "id", binding->id);
     json_add_text(grant, "cpus", list);

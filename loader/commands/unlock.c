@@ -8,11 +8,10 @@
 static int run_unlock(const struct options *options)
 {
     AUTO(gate_close) struct gate gate = {0};
-    const char *user = options->operands[0];
     uint32_t uid;
 
-    if (account_id(SUBJECT_USER, user, &uid))
-        return failure(BAD_INPUT, "no user is named '%s'", user);
+    if (account_parse(SUBJECT_USER, options->operands[0], &uid))
+        return BAD_INPUT;
     int error = gate_open(&gate);
     return error ? error : gate_unlock_user(&gate, uid);
 }

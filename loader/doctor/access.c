@@ -47,7 +47,7 @@ static void try_grant(struct findings *findings, const struct plan *plan,
         found_failure(findings, "access", unlock, "a monitor has locked %s out", user);
     else
         found_ok(findings, "access", "%s has access by the grant to %s %s", user,
-                 binding->kind == SUBJECT_GROUP ? "group" : "user", subject);
+                 account_noun(binding->kind), subject);
 }
 
 /* NULL if there is none. */

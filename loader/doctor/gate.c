@@ -3,6 +3,7 @@
 
 #include "gate/gate.h"
 #include "policy/policy.h"
+#include "util/account.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 #include "util/msr.h"
@@ -49,8 +50,7 @@ static bool admits_all_granted(const struct plan *plan, unsigned cpu, const char
 
         if (binding->kind == SUBJECT_EXEMPT || !cpuset_has(&binding->cpus, cpu))
             continue;
-        AUTO_FREE char *entry =
-            xasprintf("%s:%u:rw", binding->kind == SUBJECT_GROUP ? "group" : "user", binding->id);
+        AUTO_FREE char *entry = xasprintf("%s:%u:rw", account_noun(binding->kind), binding->id);
         admits = text && strstr(text, entry) && strstr(text, "mask::rw");
     }
     acl_free(text);

@@ -75,11 +75,6 @@ size_t end_of_grant(const struct plan *plan, size_t first)
     return end;
 }
 
-static const char *subject_word(const struct plan_binding *binding)
-{
-    return binding->kind == SUBJECT_GROUP ? "group" : "user";
-}
-
 /* An account that only another machine has is known by the name in the policy. */
 static char *subject_name(const struct policy *policy, const struct plan_binding *binding)
 {
@@ -95,7 +90,7 @@ char *describe_subject(const struct inspection *inspection, const struct plan_bi
 {
     AUTO_FREE char *name = subject_name(inspection->policy, binding);
 
-    return xasprintf("%s %s", subject_word(binding), name);
+    return xasprintf("%s %s", account_noun(binding->kind), name);
 }
 
 char *describe_origin(const struct plan *plan, const struct plan_rule *rule)
@@ -136,7 +131,7 @@ void json_add_subject(struct json_object *object, const struct inspection *inspe
 {
     AUTO_FREE char *name = subject_name(inspection->policy, binding);
 
-    json_add_text(object, "kind", subject_word(binding));
+    json_add_text(object, "kind", account_noun(binding->kind));
     if (binding->id != UNKNOWN_ACCOUNT)
         json_add_number(object, "id", binding->id);
     json_add_text(object, "name", name);

@@ -90,6 +90,7 @@ int policy_read(const char *path, enum trust trust, struct policy *policy)
     struct policy parsed;
     size_t size = 0;
 
+    path = path ?: DEFAULT_POLICY_PATH;
     if (source_read(path, trust, MAX_YAML_BYTES, &data, &size))
         return BAD_INPUT;
 

@@ -87,7 +87,7 @@ struct policy {
     size_t exempt_count;
 };
 
-/* Reports every fault with its file and line, and then returns BAD_INPUT. */
+/* A NULL path is the default. Reports every fault with file and line, then returns BAD_INPUT. */
 int policy_read(const char *path, enum trust trust, struct policy *policy);
 /* The same for a file's content, without opening the allowlists that it names. After a fault,
  * *policy holds what could be read and must be freed. */

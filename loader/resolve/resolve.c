@@ -159,7 +159,7 @@ static int bind_grant(struct resolver *resolver, const struct grant *grant,
 static int resolve_account(const struct resolver *resolver, enum subject_kind kind,
                            const char *name, struct place place, uint32_t *id)
 {
-    const char *noun = kind == SUBJECT_GROUP ? "group" : "user";
+    const char *noun = account_noun(kind);
     int status = account_id(kind, name, id);
 
     if (status == -ENOENT && for_another_machine(resolver)) {

@@ -26,6 +26,18 @@ int account_id(enum subject_kind kind, const char *name, uint32_t *id)
     return 0;
 }
 
+int account_parse(enum subject_kind kind, const char *name, uint32_t *id)
+{
+    if (account_id(kind, name, id))
+        return failure(BAD_INPUT, "no %s is named '%s'", account_noun(kind), name);
+    return 0;
+}
+
+const char *account_noun(enum subject_kind kind)
+{
+    return kind == SUBJECT_GROUP ? "group" : "user";
+}
+
 char *account_name(enum subject_kind kind, uint32_t id)
 {
     const struct group *group = kind == SUBJECT_GROUP ? getgrgid(id) : NULL;
