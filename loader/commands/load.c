@@ -1,4 +1,5 @@
 #include "commands/planning.h"
+#include "doctor/doctor.h"
 #include "gate/lifecycle.h"
 #include "util/cleanup.h"
 #include "util/report.h"

@@ -2,9 +2,6 @@
 
 #include "resolve/resolve.h"
 #include "util/cleanup.h"
-#include "util/file.h"
-
-#include <string.h>
 
 static int read_policy(const struct options *options, struct policy *policy)
 {
@@ -32,14 +29,4 @@ int plan_from_options(const struct options *options, const struct gate *gate, st
                  options->policy);
     }
     return error;
-}
-
-const char *watchdog_warning(void)
-{
-    AUTO_FREE char *watchdog = file_first_line("/proc/sys/kernel/nmi_watchdog");
-
-    if (!watchdog || strcmp(watchdog, "0") == 0)
-        return NULL;
-    return "the NMI watchdog holds a counter, so writes that would disturb it get EBUSY and most "
-           "tools fail; fix: sysctl kernel.nmi_watchdog=0";
 }

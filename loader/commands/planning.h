@@ -6,5 +6,3 @@
 
 /* The msr driver must be loaded. Without --cpu, the running gate's choice holds. */
 int plan_from_options(const struct options *options, const struct gate *gate, struct plan *plan);
-/* What stands in granted users' way on this machine, with the fix; NULL if nothing does. */
-const char *watchdog_warning(void);

@@ -14,3 +14,6 @@ void examine_nodes(struct findings *findings, const struct plan *plan);
 void examine_rawio(struct findings *findings, const struct plan *plan);
 /* Whether the caller has access, and why not. */
 void examine_access(struct findings *findings, const struct plan *plan);
+
+/* For `load` and `status`: the NMI watchdog's harm and the fix, or NULL if it is off. */
+const char *watchdog_warning(void);

@@ -127,11 +127,19 @@ static void examine_allow_writes(struct findings *findings)
                       "writes work, but the kernel logs a warning about them every 30 seconds");
 }
 
-static void examine_watchdog(struct findings *findings)
+const char *watchdog_warning(void)
 {
     AUTO_FREE char *enabled = file_first_line("/proc/sys/kernel/nmi_watchdog");
 
     if (!enabled || strcmp(enabled, "0") == 0)
+        return NULL;
+    return "the NMI watchdog holds a counter, so writes that would disturb it get EBUSY and most "
+           "tools fail; fix: sysctl kernel.nmi_watchdog=0";
+}
+
+static void examine_watchdog(struct findings *findings)
+{
+    if (!watchdog_warning())
         found_ok(findings, "nmi-watchdog", "the NMI watchdog is off");
     else
         found_warning(findings, "nmi-watchdog",
