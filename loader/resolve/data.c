@@ -31,45 +31,42 @@ static const struct {
     [DATA_DANGEROUS] = {"policy/dangerous.yaml", embedded_dangerous},
 };
 
-static const char *current_path;
+static struct reader reader;
+
+static void stop_after_fault(void)
+{
+    if (reader.status)
+        exit(1);
+}
 
 const struct node *data_open(enum data_file file)
 {
     static struct node trees[DATA_FILES];
 
-    current_path = files[file].path;
-    if (tree_parse(current_path, files[file].text, strlen(files[file].text), &trees[file]))
-        exit(1);
+    reader.path = files[file].path;
+    reader.status =
+        tree_parse(reader.path, files[file].text, strlen(files[file].text), &trees[file]);
+    stop_after_fault();
     return &trees[file];
 }
 
 void data_fault(const struct node *node, const char *problem, const char *subject)
 {
-    report_at(current_path, node->line, "error", "%s '%s'", problem, subject);
+    report_at(reader.path, node->line, "error", "%s '%s'", problem, subject);
     exit(1);
 }
 
-void data_keys(const struct node *map, const char *keys)
+void data_keys(const struct node *map, const char *const *keys)
 {
-    if (map->kind != NODE_MAP)
-        data_fault(map, "expected a map with keys from", keys);
-    FOR_EACH_CHILD (member, map) {
-        const char *word = keys;
-        size_t length = strlen(member->key);
-
-        while (*word && (strncmp(word, member->key, length) != 0 || word[length] != ' '))
-            word = strchr(word, ' ') + 1;
-        if (!*word)
-            data_fault(member, "unknown key", member->key);
-    }
+    field_map(&reader, map, "an entry", keys);
+    stop_after_fault();
 }
 
 const struct node *data_required(const struct node *map, const char *key)
 {
-    const struct node *member = node_member(map, key);
+    const struct node *member = field_required(&reader, map, key);
 
-    if (!member)
-        data_fault(map, "missing key", key);
+    stop_after_fault();
     return member;
 }
 
@@ -83,24 +80,23 @@ const struct node *data_optional(const struct node *map, const char *key)
 
 const char *data_text(const struct node *node)
 {
-    if (!node->text)
-        data_fault(node, "expected text in", node->key ? node->key : "a list");
-    return node->text;
+    const char *text = field_text(&reader, node);
+
+    stop_after_fault();
+    return text;
 }
 
 const char *data_text_at(const struct node *map, const char *key)
 {
-    const struct node *member = node_member(map, key);
-
-    return member ? data_text(member) : NULL;
+    return data_text(node_member(map, key));
 }
 
 uint64_t data_number(const struct node *node, uint64_t max)
 {
     uint64_t number = 0;
 
-    if (parse_number(data_text(node), max, &number))
-        data_fault(node, "bad number", node->text);
+    field_number(&reader, node, max, &number);
+    stop_after_fault();
     return number;
 }
 
@@ -113,20 +109,16 @@ uint32_t data_number_at(const struct node *map, const char *key, uint32_t otherw
 
 unsigned data_choice(const struct node *map, const char *key, const char *const *words)
 {
-    const char *text = data_text_at(map, key);
+    unsigned index = 0;
 
-    if (!text)
-        return 0;
-    for (unsigned i = 0; words[i]; i++) {
-        if (strcmp(words[i], text) == 0)
-            return i;
-    }
-    data_fault(map, "unknown value", text);
+    field_word(&reader, node_member(map, key), words, &index);
+    stop_after_fault();
+    return index;
 }
 
 bool data_flag(const struct node *map, const char *key)
 {
-    return data_choice(map, key, (const char *const[]){"false", "true", NULL});
+    return data_choice(map, key, WORDS("false", "true"));
 }
 
 void data_range(const struct node *node, uint32_t max, uint32_t *first, uint32_t *last)

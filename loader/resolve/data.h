@@ -1,8 +1,8 @@
-/* Reading values from the files under policy/. Those are part of the program, so a fault in them
- * is reported with its file and line and ends the process. */
+/* Reading values from the files under policy/. Those are part of the program, so unlike with
+ * policy/field.h, the first fault ends the process. */
 #pragma once
 
-#include "policy/yaml.h"
+#include "policy/field.h"
 #include "resolve/catalog.h"
 
 enum data_file {
@@ -18,8 +18,8 @@ enum data_file {
 const struct node *data_open(enum data_file file);
 _Noreturn void data_fault(const struct node *node, const char *problem, const char *subject);
 
-/* Refuses other keys than these, each of which is followed by a space. */
-void data_keys(const struct node *map, const char *keys);
+/* Refuses other keys than these. */
+void data_keys(const struct node *map, const char *const *keys);
 const struct node *data_required(const struct node *map, const char *key);
 /* The member, or an empty list. */
 const struct node *data_optional(const struct node *map, const char *key);

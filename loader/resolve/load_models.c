@@ -8,12 +8,11 @@
 static void read_cpuid_test(const struct catalog *catalog, const struct node *node,
                             struct feature *feature)
 {
-    data_keys(node, "leaf subleaf in bits at_least needs unless ");
+    data_keys(node, WORDS("leaf", "subleaf", "in", "bits", "at_least", "needs", "unless"));
     feature->when = data_condition(catalog, node);
     feature->leaf = (uint32_t)data_number(data_required(node, "leaf"), UINT32_MAX);
     feature->subleaf = data_number_at(node, "subleaf", 0);
-    feature->word =
-        data_choice(node, "in", (const char *const[]){"eax", "ebx", "ecx", "edx", NULL});
+    feature->word = data_choice(node, "in", WORDS("eax", "ebx", "ecx", "edx"));
     feature->mask = (uint32_t)data_bits_at(node, "bits", UINT32_MAX);
     feature->at_least = data_number_at(node, "at_least", 1);
 }
@@ -59,7 +58,7 @@ static struct core_design read_design(const struct catalog *catalog, const struc
     struct core_design design = like ? *like : (struct core_design){0};
     struct core *usual = &design.usual;
 
-    data_keys(node, "like general fixed width usual has lacks ");
+    data_keys(node, WORDS("like", "general", "fixed", "width", "usual", "has", "lacks"));
     design.name = node->key;
     design.has &= ~data_features(catalog, data_optional(node, "lacks"));
     design.has |= data_features(catalog, data_optional(node, "has"));
@@ -76,7 +75,7 @@ static void read_model(struct catalog *catalog, const struct vendor *vendor,
     struct model *model = APPEND(catalog->models, catalog->model_count);
     const struct node *numbers = data_required(node, "models");
 
-    data_keys(node, "family models core efficiency_core has ");
+    data_keys(node, WORDS("family", "models", "core", "efficiency_core", "has"));
     data_required(node, "core");
     model->name = node->key;
     model->vendor = vendor->name;
@@ -108,7 +107,7 @@ void load_models(struct catalog *catalog)
         struct vendor *vendor = APPEND(catalog->vendors, catalog->vendor_count);
         const struct node *models = data_required(node, "models");
 
-        data_keys(node, "has unknown_core models ");
+        data_keys(node, WORDS("has", "unknown_core", "models"));
         data_required(node, "unknown_core");
         vendor->name = node->key;
         vendor->has = data_features(catalog, data_required(node, "has"));

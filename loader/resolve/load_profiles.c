@@ -81,14 +81,14 @@ static struct profile_entry read_write(const struct catalog *catalog, const stru
     const struct node *bounds = data_optional(node, "bounds");
 
     if (node->kind == NODE_MAP)
-        data_keys(node, "fields keep bounds ");
+        data_keys(node, WORDS("fields", "keep", "bounds"));
     entry.keep = data_flag(node, "keep");
     FOR_EACH_ITEM (name, fields)
         entry.fields |= fields_matching(entry.type, name, data_text(name));
     if (bounds->count > MAX_BOUNDS)
         data_fault(bounds, "too many bounds on", node->key);
     FOR_EACH_CHILD (bound, bounds) {
-        data_keys(bound, "min max ");
+        data_keys(bound, WORDS("min", "max"));
         entry.bounds[entry.bound_count++] = (struct profile_bound){
             mask_of(entry.type, bound, bound->key), read_limit(catalog, bound, "min"),
             read_limit(catalog, bound, "max")};
@@ -122,7 +122,7 @@ void load_profiles(struct catalog *catalog)
                                   .internal = data_flag(node, "internal"),
                                   .replaceable = data_flag(node, "replaceable")};
 
-        data_keys(node, "internal replaceable include read write ");
+        data_keys(node, WORDS("internal", "replaceable", "include", "read", "write"));
         FOR_EACH_ITEM (name, includes)
             include(catalog, &profile, name);
         FOR_EACH_ITEM (name, reads)

@@ -23,7 +23,8 @@ static struct field read_field(const struct catalog *catalog, const struct node 
         field.mask = bit_range(low, high);
         return field;
     }
-    data_keys(node, "bits mask needs unless each step width only unit effect danger ");
+    data_keys(node, WORDS("bits", "mask", "needs", "unless", "each", "step", "width", "only",
+                          "unit", "effect", "danger"));
     const struct node *mask = node_member(node, "mask");
 
     field.mask = mask ? data_number(mask, UINT64_MAX) : data_bits_at(node, "bits", 0);
@@ -65,8 +66,8 @@ static void read_details(const struct catalog *catalog, const struct node *node,
 {
     const struct node *fixed_unit = data_optional(node, "fixed_unit");
 
-    data_keys(node,
-              "msr needs unless each count step only role counter package fixed_unit fields ");
+    data_keys(node, WORDS("msr", "needs", "unless", "each", "count", "step", "only", "role",
+                          "counter", "package", "fixed_unit", "fields"));
     struct condition own = data_condition(catalog, node);
 
     type->when.needs |= own.needs;
@@ -91,7 +92,7 @@ static void read_group(struct catalog *catalog, const struct node *group)
     const struct node *registers = data_required(group, "registers");
     struct condition when = data_condition(catalog, group);
 
-    data_keys(group, "needs unless registers ");
+    data_keys(group, WORDS("needs", "unless", "registers"));
     FOR_EACH_CHILD (node, registers) {
         struct register_type type = {.name = node->key, .when = when, .count = 1, .only = 1};
 
@@ -138,9 +139,9 @@ static struct danger read_danger(const struct catalog *catalog, const struct nod
         .has_exception = except,
     };
 
-    data_keys(node, "registers step needs unless read write except ");
+    data_keys(node, WORDS("registers", "step", "needs", "unless", "read", "write", "except"));
     if (except) {
-        data_keys(except, "bits keep ");
+        data_keys(except, WORDS("bits", "keep"));
         danger.harmless_bits = data_bits_at(except, "bits", 0);
         danger.harmless_keep = data_flag(except, "keep");
     }
