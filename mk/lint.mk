@@ -3,11 +3,14 @@ SCRIPTS := $(shell grep -rlsE '^\#! ?/(usr/)?bin/(env )?(ba)?sh|^\# shellcheck s
 	.ci tests packaging)
 TIDY_TARGETS := $(addprefix tidy/,$(filter %.c,$(C_FILES)))
 
-.PHONY: lint lint-format lint-scripts
-lint: all lint-format lint-scripts $(TIDY_TARGETS)
+.PHONY: lint lint-format lint-layers lint-scripts
+lint: all lint-format lint-layers lint-scripts $(TIDY_TARGETS)
 
 lint-format:
 	@clang-format --dry-run --Werror $(C_FILES)
+
+lint-layers:
+	tests/lint/layers
 
 lint-scripts:
 	shellcheck -x $(SCRIPTS)
