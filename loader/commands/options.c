@@ -22,7 +22,7 @@ static const struct known_option {
     {FIELD(cpu), "ID", "a model to assume in place of CPUID, as in GenuineIntel-6-55", 0},
     {FIELD(group), "GROUP", "a group's name or number", 0},
     {FIELD(user), "USER", "a user's name or number", 0},
-    {FIELD(on), "CPU", "the CPU that is accessed", 0},
+    {FIELD(on), "CPU", "a CPU's number; `release` takes a list too", 0},
     {FIELD(cpus), "LIST", "CPUs, as in 0-3,8 (default all)", 0},
     {FIELD(profile), "NAMES", "profiles, separated by commas", 0},
     {FIELD(events), "EVENTS", "events, separated by commas", 'e'},

@@ -1,6 +1,6 @@
 # A site policy to start from. Change the groups to yours, and then:
 #   msrgate check --policy site.yaml
-#   sudo install -m 644 site.yaml /etc/msrgate/policy.yaml
+#   sudo install -D -m 644 site.yaml /etc/msrgate/policy.yaml
 #   sudo msrgate load        # or `apply`, if the gate is up
 # Nothing is granted unless it is listed here.
 version: 1
