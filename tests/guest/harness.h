@@ -33,10 +33,14 @@ int run_matching(int argc, char **argv, const struct CMUnitTest *tests, size_t c
 
 /* Commands, run by sh. */
 
+int exit_status(int wait_status);               /* as a shell reports it */
 PRINTF_LIKE int shell(const char *format, ...); /* the exit status */
 /* Standard output, valid until the next call. The command must succeed. */
 PRINTF_LIKE const char *shell_output(const char *format, ...);
 #define assert_shell(...) assert_int_equal(shell(__VA_ARGS__), 0)
+void assert_mentions(const char *text, const char *part);
+/* The command exits with `status`, and has printed `words` on either stream. */
+void assert_says(int status, const char *command, const char *words);
 #define AS(user) "setpriv --reuid " #user " --regid " #user " --init-groups "
 void write_file(const char *path, const char *text);
 

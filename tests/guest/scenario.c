@@ -171,12 +171,6 @@ void assert_includes(struct json_object *object, char *expected)
     free(expected);
 }
 
-void assert_mentions(const char *text, const char *part)
-{
-    if (!strstr(text, part))
-        fail_msg("no '%s' in: %s", part, text);
-}
-
 void await_sleep(const struct listener *listener)
 {
     char path[64];
@@ -226,7 +220,7 @@ int listener_status(struct listener *listener)
 
     assert_int_equal(waitpid(listener->pid, &status, 0), listener->pid);
     fclose(listener->output);
-    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+    return exit_status(status);
 }
 
 void listener_stop(struct listener *listener)

@@ -57,7 +57,6 @@ void assert_includes(struct json_object *object, char *expected);
 #define assert_fields(object, ...) assert_includes(object, xasprintf(__VA_ARGS__))
 struct json_object *parse_json(const char *text);
 #define assert_length(array, length) assert_int_equal(json_object_array_length(array), length)
-void assert_mentions(const char *text, const char *part);
 
 /* A msrgate command that goes on running. Its output and its messages come through one pipe. */
 struct listener {

@@ -5,6 +5,7 @@
 #include "util/cleanup.h"
 #include "util/file.h"
 
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -15,12 +16,16 @@
     assert_true(vasprintf(&(text), format, arguments) >= 0); \
     va_end(arguments)
 
+int exit_status(int wait_status)
+{
+    return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 128 + WTERMSIG(wait_status);
+}
+
 int shell(const char *format, ...)
 {
     FORMAT_ARGUMENTS(command, format);
-    int status = system(command);
 
-    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+    return exit_status(system(command));
 }
 
 const char *shell_output(const char *format, ...)
@@ -37,6 +42,17 @@ const char *shell_output(const char *format, ...)
     if (pclose(pipe))
         fail_msg("`%s` failed after printing: %s", command, output);
     return output;
+}
+
+void assert_mentions(const char *text, const char *part)
+{
+    if (!strstr(text, part))
+        fail_msg("no '%s' in: %s", part, text);
+}
+
+void assert_says(int status, const char *command, const char *words)
+{
+    assert_mentions(shell_output("%s 2>&1; test $? = %d", command, status), words);
 }
 
 void write_file(const char *path, const char *text)

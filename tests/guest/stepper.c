@@ -54,7 +54,7 @@ static const char *step_name(const struct user_regs_struct *registers)
     return NULL;
 }
 
-static pid_t start_traced(const char *command)
+pid_t steps_start(const char *command)
 {
     pid_t child = fork();
 
@@ -83,33 +83,39 @@ static bool advance(pid_t child, int *status)
     }
 }
 
-static void replace_call(pid_t child, struct user_regs_struct registers, int error, int *status)
+const char *steps_next(pid_t child, int *status)
 {
-    registers.orig_rax = -1ULL;
-    assert_fails(ptrace(PTRACE_SETREGS, child, NULL, &registers), 0);
+    struct user_regs_struct registers;
+
+    while (advance(child, status)) {
+        assert_fails(ptrace(PTRACE_GETREGS, child, NULL, &registers), 0);
+        bool entering = (long)registers.rax == -ENOSYS;
+        if (entering && step_name(&registers))
+            return step_name(&registers);
+    }
+    return NULL;
+}
+
+static void replace_call(pid_t child, int error, int *status)
+{
+    assert_fails(ptrace(PTRACE_POKEUSER, child, offsetof(struct user, regs.orig_rax), -1L), 0);
     assert_true(advance(child, status));
-    registers.rax = -error;
-    assert_fails(ptrace(PTRACE_SETREGS, child, NULL, &registers), 0);
+    assert_fails(ptrace(PTRACE_POKEUSER, child, offsetof(struct user, regs.rax), -(long)error), 0);
 }
 
 /* An `error` of 0 kills. */
 static struct steps trace(const char *command, size_t target, int error)
 {
-    pid_t child = start_traced(command);
-    struct user_regs_struct registers;
+    pid_t child = steps_start(command);
     struct steps steps = {0};
 
-    while (advance(child, &steps.status)) {
-        assert_fails(ptrace(PTRACE_GETREGS, child, NULL, &registers), 0);
-        bool entering = (long)registers.rax == -ENOSYS;
-        if (!entering || !step_name(&registers))
-            continue;
+    for (const char *name; (name = steps_next(child, &steps.status));) {
         assert_true(steps.count < MAX_STEPS);
-        steps.names[steps.count] = step_name(&registers);
+        steps.names[steps.count] = name;
         if (steps.count++ != target)
             continue;
         if (error)
-            replace_call(child, registers, error, &steps.status);
+            replace_call(child, error, &steps.status);
         else
             kill(child, SIGKILL);
     }

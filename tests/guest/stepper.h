@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/types.h>
 
 #define MAX_STEPS 512
 /* Where the traced command's output goes. */
@@ -16,6 +17,10 @@ struct steps {
 };
 
 /* `command` is msrgate's arguments, split by sh. */
+pid_t steps_start(const char *command);
+/* Stops just before the next step, and names it. NULL once the command has ended with *status. */
+const char *steps_next(pid_t child, int *status);
+
 struct steps steps_record(const char *command);
 /* SIGKILL arrives just before the step. False if the command ended earlier. */
 bool steps_kill_at(const char *command, size_t step);

@@ -7,7 +7,6 @@
 
 #include <bpf/bpf.h>
 #include <grp.h>
-#include <string.h>
 #include <sys/resource.h>
 
 /* Another build of msrgate, with other code in the kernel too; see mk/test-package.mk. */
@@ -22,14 +21,6 @@
     "  - {name: probing, match: {verdict: refused, msr: 0x1234}, threshold: 1,\n" \
     "     action: lockout}\n"
 #define AS_JOB "setpriv --reuid 4000 --regid 4000 --clear-groups "
-
-static void assert_command_fails(const char *command, int status, const char *cause)
-{
-    assert_int_equal(shell("%s >/tmp/output 2>&1", command), status);
-    const char *output = shell_output("cat /tmp/output");
-    if (!strstr(output, cause))
-        fail_msg("`%s` did not say '%s': %s", command, cause, output);
-}
 
 static void expect_lockout(void)
 {
@@ -73,7 +64,7 @@ static void upgrade_with(const char *program)
     run_as(BOB, expect_lockout);
     run_as(MALLORY, expect_busy_counter);
     assert_shell(AS_JOB "rdmsr -p 1 0x186 >/dev/null");
-    assert_command_fails(AS_JOB "rdmsr -p 0 0x186", 127, "Permission denied");
+    assert_says(127, AS_JOB "rdmsr -p 0 0x186", "Permission denied");
 }
 
 static void test_upgrades_carry_grants_lockouts_and_owners(void **state)
@@ -110,7 +101,7 @@ static void test_state_of_a_newer_layout_is_refused(void **state)
     gate_unlock(&gate);
     gate.state->layout++;
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        assert_command_fails(commands[i], 1, "layout");
+        assert_says(1, commands[i], "layout");
     gate.state->layout--;
     witness_check();
     census_check(loaded);
@@ -123,8 +114,8 @@ static void test_a_group_that_no_longer_resolves(void **state)
     use_policy(WITNESS_POLICY);
     witness_start(WITNESS_HOLDS);
     assert_shell("sed -i s/^perf:/gone:/ /etc/group");
-    assert_command_fails("msrgate apply", 2, "policy.yaml:3");
-    assert_command_fails("msrgate load", 2, "policy.yaml:3");
+    assert_says(2, "msrgate apply", "policy.yaml:3");
+    assert_says(2, "msrgate load", "policy.yaml:3");
     assert_shell("msrgate hotplug && msrgate status >/dev/null");
     witness_check();
     assert_shell("sed -i s/^gone:/perf:/ /etc/group");
@@ -144,11 +135,11 @@ static void test_a_full_disk(void **state)
     AUTO_FREE char *loaded = census_take();
     write_file(POLICY_PATH, WITNESS_POLICY "  - {user: carol, registers: [{msr: 0x10}]}\n");
     assert_shell("mount -o remount,size=1m /run && ! cat /dev/zero >/run/filler 2>/dev/null");
-    assert_command_fails("msrgate apply", 1, "No space left");
-    assert_command_fails("msrgate load", 1, "No space left");
+    assert_says(1, "msrgate apply", "No space left");
+    assert_says(1, "msrgate load", "No space left");
     witness_check();
     census_check(loaded);
-    assert_command_fails(AS(carol) "rdmsr 0x10", 127, "Permission denied");
+    assert_says(127, AS(carol) "rdmsr 0x10", "Permission denied");
 
     /* Shutting users out must not need room. */
     assert_shell("msrgate unload --force >/dev/null 2>&1");
@@ -243,7 +234,7 @@ static void test_the_driver_removed_and_loaded_again(void **state)
     use_policy(WITNESS_POLICY);
     witness_start(WITNESS_HOLDS);
     uint64_t address = driver_address();
-    assert_command_fails("rmmod msr", 1, "in use");
+    assert_says(1, "rmmod msr", "in use");
     witness_check();
 
     witness_set_mode(WITNESS_RESTS);
@@ -260,7 +251,7 @@ static void test_the_driver_removed_and_loaded_again(void **state)
     assert_shell("chmod 600 /dev/cpu/1/msr && msrgate hotplug");
     witness_excuse();
     witness_check();
-    assert_command_fails(AS(mallory) "rdmsr -p 1 0x20e", 127, "Permission denied");
+    assert_says(127, AS(mallory) "rdmsr -p 1 0x20e", "Permission denied");
     witness_stop();
 }
 

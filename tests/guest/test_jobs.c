@@ -3,13 +3,11 @@
 #include "harness.h"
 #include "ioctl_trace.h"
 #include "opener.h"
+#include "stepper.h"
 
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/ptrace.h>
-#include <sys/syscall.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 
 #define SCRATCH 0x20e
@@ -52,14 +50,6 @@ static int start(void **state)
 static void assert_no_jobs(void)
 {
     assert_string_equal(shell_output("echo /run/msrgate/jobs/*"), "/run/msrgate/jobs/*\n");
-}
-
-static void assert_says(int status, const char *command, const char *words)
-{
-    const char *output = shell_output("%s 2>&1; test $? = %d", command, status);
-
-    if (!strstr(output, words))
-        fail_msg("`%s` printed: %s", command, output);
 }
 
 static void test_a_grant_lasts_until_revoked(void **state)
@@ -166,32 +156,16 @@ static void test_grants_revocations_and_apply_run_together(void **state)
     assert_no_jobs();
 }
 
-static bool changes_a_name(uint64_t call)
-{
-    return call == SYS_rename || call == SYS_unlink;
-}
-
 /* Kills the command as it is about to rename or unlink a file for the nth time, which is how each
  * of its steps takes effect. False if it finished first. */
 static bool kill_before_step(const char *command, unsigned step)
 {
-    struct user_regs_struct registers;
-    char line[256];
+    pid_t child = steps_start(command);
     int status;
 
-    snprintf(line, sizeof(line), "exec %s", command);
-    pid_t child = fork();
-    if (!child) {
-        ptrace(PTRACE_TRACEME, 0, NULL, NULL);
-        execl("/bin/sh", "sh", "-c", line, NULL);
-        _exit(127);
-    }
-    while (waitpid(child, &status, 0) == child && WIFSTOPPED(status)) {
-        ptrace(PTRACE_GETREGS, child, NULL, &registers);
-        if (registers.rax == (uint64_t)-ENOSYS && changes_a_name(registers.orig_rax) && !step--)
+    for (const char *name; (name = steps_next(child, &status));) {
+        if ((strcmp(name, "rename") == 0 || strcmp(name, "unlink") == 0) && !step--)
             kill(child, SIGKILL);
-        else
-            ptrace(PTRACE_SYSCALL, child, NULL, NULL);
     }
     assert_true(WIFSIGNALED(status) || WEXITSTATUS(status) == 0);
     return WIFSIGNALED(status);
@@ -203,12 +177,12 @@ static void test_either_can_be_killed_and_run_again(void **state)
     unsigned step = 0;
 
     for (bool killed = true; killed; step++) {
-        killed = kill_before_step(GRANT("k", alice, "1"), step);
+        killed = kill_before_step("grant k --user alice --profile monitor --cpus 1", step);
         assert_shell(GRANT("k", alice, "1"));
         assert_fails(ioctl_msr(node, SELECT0, INSTRUCTIONS), 0);
         plant(1, SCRATCH, 0x2200);
 
-        killed |= kill_before_step("msrgate revoke k", step);
+        killed |= kill_before_step("revoke k", step);
         if (inspect(1, SCRATCH) != 0x2200)
             assert_fails(ioctl_msr(node, SELECT0, INSTRUCTIONS), EACCES);
         assert_shell("msrgate revoke k");
@@ -261,8 +235,8 @@ static void test_restore_goes_on_past_failures(void **state)
                               "0 0x20f 0x1000\n0 0x6e1 0x100000000\n1 0x20e 0xffff\nend 3\n");
     const char *output = shell_output("msrgate restore /tmp/edited 2>&1; test $? = 1");
 
-    assert_non_null(strstr(output, "/tmp/edited:3: warning: left out"));
-    assert_non_null(strstr(output, "cannot restore 0x6e1 on CPU 0: Input/output error"));
+    assert_mentions(output, "/tmp/edited:3: warning: left out");
+    assert_mentions(output, "cannot restore 0x6e1 on CPU 0: Input/output error");
     assert_int_equal(inspect(0, OTHER_SCRATCH), 0);
     assert_int_equal(inspect(1, SCRATCH), 0xff05);
 }

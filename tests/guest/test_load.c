@@ -1,14 +1,12 @@
 /* load and apply. This program comes first in its boot, before any register has been written. */
 #include "fixture.h"
+#include "stepper.h"
 
-#include <linux/bpf.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mount.h>
-#include <sys/ptrace.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 
 #define OTHER_POLICY "/etc/msrgate/other.yaml"
@@ -63,48 +61,27 @@ static void share_memory_and_wait(void)
     assert_refused(pwrite_msr(open_msr(0), MASKED, 0), EOPNOTSUPP, 0, MASKED);
 }
 
-static void load_under_trace(void)
-{
-    assert_fails(ptrace(PTRACE_TRACEME, 0, 0, 0), 0);
-    execlp("msrgate", "msrgate", "load", NULL);
-}
-
-/* Lets the loader run until it is about to attach a program. False once it has succeeded. */
-static bool run_to_next_attach(pid_t loader)
-{
-    struct user_regs_struct call = {0};
-    int status;
-
-    do {
-        assert_fails(ptrace(PTRACE_SYSCALL, loader, 0, 0), 0);
-        assert_int_equal(waitpid(loader, &status, 0), loader);
-        if (!WIFSTOPPED(status)) {
-            assert_int_equal(status, 0);
-            return false;
-        }
-        assert_fails(ptrace(PTRACE_GETREGS, loader, 0, &call), 0);
-    } while (call.orig_rax != SYS_bpf || (long)call.rax != -ENOSYS ||
-             (call.rdi != BPF_LINK_CREATE && call.rdi != BPF_RAW_TRACEPOINT_OPEN));
-    return true;
-}
-
 /* One process is older than `load`, and one starts between every two of its programs. */
 static void test_load_binds_older_processes(void **state)
 {
     pid_t latecomers[64];
     size_t count = 0;
+    int status;
 
     assert_no_gate();
     reset_registers();
     write_file(POLICY_PATH, standard_policy);
     pid_t elder = start_with_rawio(ALICE, open_before_load);
     await_step(1);
-    pid_t loader = start_as(0, load_under_trace);
-    for (waitpid(loader, NULL, 0); run_to_next_attach(loader); count++) {
+    pid_t loader = steps_start("load");
+    for (const char *step; (step = steps_next(loader, &status));) {
+        if (strcmp(step, "attach") != 0)
+            continue;
         assert_true(count < COUNT_OF(latecomers));
         latecomers[count] = start_as(ALICE, share_memory_and_wait);
-        waitpid(latecomers[count], NULL, WUNTRACED);
+        waitpid(latecomers[count++], NULL, WUNTRACED);
     }
+    assert_int_equal(status, 0);
     assert_true(count > 10);
     reach_step(2);
     finish(elder);

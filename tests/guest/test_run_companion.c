@@ -58,10 +58,7 @@ static void each_distinct_refusal_is_explained_once(void **state)
 
 static void assert_wrmsr_says(const char *arguments, const char *words)
 {
-    const char *said = shell_output("! " AS(alice) "msrgate run wrmsr %s 2>&1", arguments);
-
-    if (!strstr(said, words))
-        fail_msg("no \"%s\" in: %s", words, said);
+    assert_mentions(shell_output("! " AS(alice) "msrgate run wrmsr %s 2>&1", arguments), words);
 }
 
 static void reasons_outside_the_policy_are_told_apart(void **state)
