@@ -65,7 +65,7 @@ int job_erase(const char *directory, const struct job *job)
     return unlink(path) ? system_failure("cannot remove %s", path) : 0;
 }
 
-static int load_record(const char *path, struct job_list *list)
+static int load_record(const char *directory, const char *path, struct job_list *list)
 {
     AUTO_FCLOSE FILE *stream = fopen(path, "re");
     struct record_header header;
@@ -77,8 +77,11 @@ static int load_record(const char *path, struct job_list *list)
         header.register_count <= MAX_RECORD_BYTES / sizeof(struct saved_register)) {
         size_t count = header.register_count;
         struct job job = {header.terms, {xcalloc(count, sizeof(struct saved_register)), count}};
+        AUTO_FREE char *own_path = path_of(directory, &job);
 
-        if (fread(job.found.registers, sizeof(struct saved_register), count, stream) == count) {
+        /* job_erase would never remove it under another name. */
+        if (strcmp(path, own_path) == 0 &&
+            fread(job.found.registers, sizeof(struct saved_register), count, stream) == count) {
             *APPEND(list->jobs, list->count) = job;
             return 0;
         }
@@ -100,7 +103,7 @@ int job_list_load(const char *directory, struct job_list *list)
 
         if (strcmp(path + strlen(path) - strlen(SUFFIX), SUFFIX) != 0)
             unlink(path); /* the draft of a `grant` that was killed */
-        else if (load_record(path, list))
+        else if (load_record(directory, path, list))
             error = -EINVAL;
     }
     return error;

@@ -30,10 +30,11 @@ static void set_bits(struct restoration *work, const struct saved_register *save
     int error = mask ? registers->read(registers, saved->cpu, saved->msr, &now) : 0;
 
     if (!error && ((now ^ bits) & mask)) {
-        /* Bits that perf left behind in a select, its interrupt above all, must not come to life.
-         */
-        if (saved->role == ROLE_SELECT && (bits & SELECT_ENABLE))
-            now &= bits & ~SELECT_INTERRUPT;
+        uint64_t started = counters_of_bits(saved, (now ^ bits) & mask) &
+                           counters_of_bits(saved, bits & enable_bits(saved));
+
+        /* Bits that perf left behind, its interrupts above all, must not come to life. */
+        now &= ~bits_of_counters(saved, started) | (bits & ~never_kept_bits(saved->role));
         error = registers->write(registers, saved->cpu, saved->msr, (now & ~mask) | (bits & mask));
         *work->written += !error;
     }

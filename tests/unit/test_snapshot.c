@@ -1,4 +1,5 @@
 /* Saving and restoring, by file and for jobs, on a simulated machine. */
+#include "scratch.h"
 #include "simulation.h"
 
 #include "bpf/claims.h"
@@ -107,6 +108,18 @@ static void test_what_perf_has_finished_with_never_restarts(void **state)
     assert_int_equal(restore(&snapshot), 0);
     assert_holds(0x186, 0x120000);
     assert_holds(0x187, RUNNING | 1);
+}
+
+static void test_a_fixed_counter_restarts_without_perfs_interrupt(void **state)
+{
+    (void)state;
+    simulate(SKYLAKE, "monitor", "0-3");
+    set(0x38d, 0x022);
+    struct snapshot snapshot = save();
+    /* perf has finished with counters 0 and 2, and is using 1. */
+    set(0x38d, 0x8b8);
+    assert_int_equal(restore(&snapshot), 0);
+    assert_holds(0x38d, 0x8b2);
 }
 
 static void test_a_failing_register_stops_nothing(void **state)
@@ -308,6 +321,23 @@ static void test_job_ids(void **state)
     assert_int_equal(job_check_id(memset(longest, 'x', MAX_JOB_ID + 1)), BAD_INPUT);
 }
 
+/* Revoking a copy would erase the original's name, so each later command would revoke it again. */
+static void test_a_record_counts_only_under_its_own_name(void **state)
+{
+    (void)state;
+    const struct job job = {.terms.id = "first"};
+    AUTO(job_list_free) struct job_list list = {0};
+
+    assert_int_equal(job_store("jobs", &job), 0);
+    assert_int_equal(link("jobs/first.job", "jobs/copy.job"), 0);
+    capture_start();
+    int error = job_list_load("jobs", &list);
+    const char *said = capture_end();
+    assert_int_equal(error, -EINVAL);
+    assert_contains(said, "jobs/copy.job is damaged");
+    assert_int_equal(list.count, 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -315,6 +345,7 @@ int main(void)
         SIMULATED_TEST(test_only_writable_bits_that_changed_are_written),
         SIMULATED_TEST(test_the_kernels_counters_are_left_alone),
         SIMULATED_TEST(test_what_perf_has_finished_with_never_restarts),
+        SIMULATED_TEST(test_a_fixed_counter_restarts_without_perfs_interrupt),
         SIMULATED_TEST(test_a_failing_register_stops_nothing),
         SIMULATED_TEST(test_version_1_is_read_and_written),
         SIMULATED_TEST(test_files_as_editors_save_them),
@@ -325,6 +356,8 @@ int main(void)
         SIMULATED_TEST(test_a_user_without_a_job_is_neither_stopped_nor_restarted),
         SIMULATED_TEST(test_package_registers_return_only_with_the_whole_package),
         SIMULATED_TEST(test_job_ids),
+        cmocka_unit_test_setup_teardown(test_a_record_counts_only_under_its_own_name, scratch_enter,
+                                        scratch_leave),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
