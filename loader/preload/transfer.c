@@ -76,6 +76,17 @@ static ssize_t move_singly(const struct call *call, enum device device, uint32_t
     return moved;
 }
 
+/* What a refused call wanted to write first, or 0. */
+static uint64_t first_value(const struct call *call)
+{
+    uint64_t value = 0;
+
+    if (call->kind == REFUSED_WRITE && call->part_count > 0 && call->parts->iov_base &&
+        call->parts->iov_len >= VALUE_SIZE)
+        memcpy(&value, call->parts->iov_base, VALUE_SIZE);
+    return value;
+}
+
 /* Serves a call that the gate could not check as a whole, and reports any other refusal. */
 static ssize_t after_refusal(const struct call *call)
 {
@@ -89,7 +100,7 @@ static ssize_t after_refusal(const struct call *call)
         if (error == EOPNOTSUPP && msr <= UINT32_MAX)
             result = move_singly(call, device, (uint32_t)msr);
         else
-            device_report(call->fd, call->kind, msr, 0, error);
+            device_report(call->fd, call->kind, msr, first_value(call), error);
     }
     errno = result < 0 ? (int)-result : error;
     return result < 0 ? -1 : result;

@@ -208,7 +208,7 @@ static void write_oddly(void)
     assert_refused(pwrite(fd, values, 12, MASKED), EINVAL, 0, MASKED);
     assert_refused(pwritev(fd, &(struct iovec){(void *)values, 4}, 1, MASKED), EINVAL, 0, MASKED);
     assert_refused(pwrite(fd, values, 8, too_wide), EACCES, 0, MASKED);
-    assert_int_equal(lines_said("*0x10000020e*32 bits"), 1);
+    assert_int_equal(lines_said("*write 0x1 to 0x10000020e*32 bits"), 1);
     assert_int_equal(pwritev(fd, &(struct iovec){(void *)values, 8}, 1, too_wide), -1);
     lseek(fd, MASKED, SEEK_SET);
     assert_refused(pwrite(fd, values, 8, -1), EINVAL, 0, MASKED);
