@@ -1,9 +1,9 @@
 #include "events/cursor.h"
 
-#include "events/support.h"
 #include "util/cleanup.h"
 #include "util/file.h"
 #include "util/memory.h"
+#include "util/order.h"
 
 #include <fcntl.h>
 #include <stdbool.h>
@@ -32,12 +32,14 @@ static struct mark mark_of(const struct event *event)
 /* A stream is the entries of one user and kind, which share a sequence. */
 static int compare_streams(const struct mark *a, const struct mark *b)
 {
-    return a->uid != b->uid ? ORDER(a->uid, b->uid) : ORDER(a->kind, b->kind);
+    return ORDER(a->uid, b->uid) ?: ORDER(a->kind, b->kind);
 }
 
-static int compare_marks(const struct mark *a, const struct mark *b)
+static int compare_marks(const void *a, const void *b)
 {
-    return compare_streams(a, b) ? compare_streams(a, b) : ORDER(a->sequence, b->sequence);
+    const struct mark *first = a, *second = b;
+
+    return compare_streams(first, second) ?: ORDER(first->sequence, second->sequence);
 }
 
 static int by_mark(const void *a, const void *b)
@@ -50,25 +52,17 @@ static int by_mark(const void *a, const void *b)
 static int by_time(const void *a, const void *b)
 {
     const struct event *first = a, *second = b;
-    int order = ORDER(first->entry.last_ns, second->entry.last_ns);
 
-    return order ? order : by_mark(a, b);
+    return ORDER(first->entry.last_ns, second->entry.last_ns) ?: by_mark(a, b);
 }
 
 /* The last mark of the same stream whose sequence is at most key's, or NULL. */
 static const struct mark *mark_up_to(const struct cursor *cursor, const struct mark *key)
 {
-    size_t low = 0, high = cursor->mark_count;
+    const struct mark next = {.uid = key->uid, .kind = key->kind, .sequence = key->sequence + 1};
+    size_t end = count_below(&next, cursor->marks, cursor->mark_count, sizeof(next), compare_marks);
 
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (compare_marks(&cursor->marks[middle], key) <= 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low && !compare_streams(&cursor->marks[low - 1], key) ? &cursor->marks[low - 1] : NULL;
+    return end && !compare_streams(&cursor->marks[end - 1], key) ? &cursor->marks[end - 1] : NULL;
 }
 
 /* Where the newest `count` entries of a stream begin. */
@@ -88,6 +82,7 @@ static void advance_stream(const struct cursor *cursor, const struct event *even
     const uint64_t to = start_of_last(&newest, MIN(depth, UNSETTLED));
     uint64_t lost = to - from;
 
+    /* What the last reading showed is not lost. */
     for (size_t i = last_seen ? (size_t)(last_seen - cursor->marks) + 1 : 0; i-- > 0;) {
         if (compare_streams(&cursor->marks[i], &newest) || cursor->marks[i].sequence < from)
             break;

@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define NS_PER_SECOND 1000000000L
+
 struct event {
     uint32_t uid;
     enum log_kind kind;

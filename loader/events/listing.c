@@ -2,7 +2,6 @@
 #include "events/monitors.h"
 
 #include "events/record.h"
-#include "events/support.h"
 #include "policy/policy.h"
 #include "util/account.h"
 #include "util/cleanup.h"
@@ -10,6 +9,7 @@
 #include "util/memory.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 static struct tally total_of(const struct monitor_counts *counts, const struct monitor_unit *unit)
 {
@@ -27,6 +27,14 @@ static struct tally total_of(const struct monitor_counts *counts, const struct m
 static const char *armed_by(const struct plan *plan, const struct monitor_unit *unit)
 {
     return unit->after ? plan->monitors[unit->after - 1].name : NULL;
+}
+
+/* NULL if that monitor has left the policy. */
+static const char *locked_out_by(const struct plan *plan, const struct user_counts *user)
+{
+    const struct plan_monitor *monitor = monitor_with_id(plan, user->record.locked_out_by);
+
+    return monitor ? monitor->name : NULL;
 }
 
 static void print_unit(const struct plan *plan, const struct monitor_counts *counts, size_t index,
@@ -57,11 +65,8 @@ void monitor_counts_print(const struct plan *plan, const struct monitor_counts *
 {
     int width = 16;
 
-    for (size_t i = 0; i < plan->monitor_count; i++) {
-        int length = (int)strlen(plan->monitors[i].name);
-
-        width = length > width ? length : width;
-    }
+    for (size_t i = 0; i < plan->monitor_count; i++)
+        width = MAX(width, (int)strlen(plan->monitors[i].name));
     if (plan->monitor_count)
         printf("%-*s %10s %8s  %-8s  %-7s  %s\n", width, "MONITOR", "MATCHES", "FIRED", "STATE",
                "ACTION", "THRESHOLD");
@@ -74,9 +79,8 @@ void monitor_counts_print(const struct plan *plan, const struct monitor_counts *
 
         if (!locked->record.locked_out_by)
             continue;
-        const struct plan_monitor *monitor = monitor_with_id(plan, locked->record.locked_out_by);
         AUTO_FREE char *user = account_name(SUBJECT_USER, locked->uid);
-        printf("%s is locked out by %s\n", user, monitor ? monitor->name : FORMER_MONITOR);
+        printf("%s is locked out by %s\n", user, locked_out_by(plan, locked) ?: FORMER_MONITOR);
     }
 }
 
@@ -101,7 +105,7 @@ static void add_unit(struct json_object *object, const struct plan *plan,
         if (!tally)
             continue;
         struct json_object *user = json_append_object(users);
-        record_add_user(user, counts->users[i].uid);
+        json_add_user(user, counts->users[i].uid);
         json_add_number(user, "matches", tally->matches);
         json_add_number(user, "fired", tally->fired);
     }
@@ -120,10 +124,9 @@ void monitor_counts_print_json(const struct plan *plan, const struct monitor_cou
 
         if (!locked->record.locked_out_by)
             continue;
-        const struct plan_monitor *monitor = monitor_with_id(plan, locked->record.locked_out_by);
         struct json_object *lockout = json_append_object(lockouts);
-        record_add_user(lockout, locked->uid);
-        record_add_optional(lockout, "monitor", monitor ? monitor->name : NULL);
+        json_add_user(lockout, locked->uid);
+        record_add_optional(lockout, "monitor", locked_out_by(plan, locked));
     }
     json_print(root);
 }

@@ -1,9 +1,9 @@
 #include "events/monitors.h"
 
-#include "events/support.h"
 #include "events/table.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
+#include "util/order.h"
 #include "util/report.h"
 #include "util/suggest.h"
 
@@ -62,13 +62,6 @@ int monitor_set_enabled(const struct gate *gate, const struct plan_monitor *moni
     return 0;
 }
 
-static int by_uid(const void *a, const void *b)
-{
-    const struct user_counts *first = a, *second = b;
-
-    return ORDER(first->uid, second->uid);
-}
-
 int monitor_counts_read(const struct gate *gate, struct monitor_counts *counts)
 {
     AUTO(table_free) struct table users = {0};
@@ -84,7 +77,7 @@ int monitor_counts_read(const struct gate *gate, struct monitor_counts *counts)
     counts->user_count = users.count;
     for (size_t i = 0; i < users.count; i++)
         counts->users[i] = (struct user_counts){uids[i], records[i]};
-    qsort(counts->users, counts->user_count, sizeof(*counts->users), by_uid);
+    qsort(counts->users, counts->user_count, sizeof(*counts->users), by_leading_u32);
     return 0;
 }
 

@@ -4,7 +4,7 @@
 #include "gate/gate.h"
 
 struct user_counts {
-    uint32_t uid;
+    uint32_t uid; /* first, for sorting */
     struct user_record record;
 };
 

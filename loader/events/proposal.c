@@ -1,13 +1,13 @@
 #include "events/proposal.h"
 
-#include "events/support.h"
 #include "resolve/describe.h"
 #include "util/account.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
+#include "util/order.h"
+#include "util/seen.h"
 
 #include <inttypes.h>
-#include <search.h>
 #include <string.h>
 
 /* One user's rule for one register, as a line of YAML, and the CPUs that need exactly that. */
@@ -23,13 +23,8 @@ struct proposal {
     const struct machine *machine;
     struct proposed_rule *rules;
     size_t rule_count;
-    void *remarks; /* a tree of the comments printed so far */
+    void *remarks; /* the comments printed so far */
 };
-
-static int compare_text(const void *a, const void *b)
-{
-    return strcmp(a, b);
-}
 
 static void leave_out(struct proposal *proposal, const struct event *event, const char *why)
 {
@@ -38,14 +33,12 @@ static void leave_out(struct proposal *proposal, const struct event *event, cons
     AUTO_FREE char *target = entry->known & KNOWN_MSR
                                  ? describe_register(proposal->machine, entry->msr)
                                  : xstrdup("an unknown register");
-    char *remark = xasprintf("# Left out: %s %s %s: %s", user,
-                             entry->operation == OP_WRITE ? "writing" : "reading", target, why);
-    char **stored = tsearch(remark, &proposal->remarks, compare_text);
+    AUTO_FREE char *remark =
+        xasprintf("# Left out: %s %s %s: %s", user,
+                  entry->operation == OP_WRITE ? "writing" : "reading", target, why);
 
-    if (stored && *stored == remark)
+    if (first_time(&proposal->remarks, remark))
         fprintf(proposal->out, "%s\n", remark);
-    else
-        free(remark);
 }
 
 /* Every write sets only bits of `write`, and all bits of `must_set`. */
@@ -155,7 +148,7 @@ static char *rule_text(const struct plan_rule *rule, const struct event *events,
 {
     char *text;
     size_t size;
-    FILE *out = memory_stream(&text, &size);
+    FILE *out = xopen_memstream(&text, &size);
 
     fprintf(out, "{msr: 0x%" PRIx32, rule->msr);
     if (rule->writable)
@@ -194,31 +187,27 @@ static void propose(struct proposal *proposal, const struct event *events, size_
 
 static int compare_targets(const struct event *a, const struct event *b)
 {
-    if (a->uid != b->uid)
-        return ORDER(a->uid, b->uid);
-    return a->entry.msr != b->entry.msr ? ORDER(a->entry.msr, b->entry.msr)
-                                        : ORDER(a->entry.cpu, b->entry.cpu);
+    return ORDER(a->uid, b->uid) ?: ORDER(a->entry.msr, b->entry.msr) ?: ORDER(a->entry.cpu, b->entry.cpu);
 }
 
 static int by_target(const void *a, const void *b)
 {
     const struct event *first = a, *second = b;
-    int order = compare_targets(first, second);
 
-    return order ? order : ORDER(first->entry.verdict.bits, second->entry.verdict.bits);
+    return compare_targets(first, second)
+               ?: ORDER(first->entry.verdict.bits, second->entry.verdict.bits);
 }
 
 static int compare_grants(const struct proposed_rule *a, const struct proposed_rule *b)
 {
-    return a->uid != b->uid ? ORDER(a->uid, b->uid) : memcmp(&a->cpus, &b->cpus, sizeof(a->cpus));
+    return ORDER(a->uid, b->uid) ?: memcmp(&a->cpus, &b->cpus, sizeof(a->cpus));
 }
 
 static int by_grant(const void *a, const void *b)
 {
     const struct proposed_rule *first = a, *second = b;
-    int order = compare_grants(first, second);
 
-    return order ? order : ORDER(first->msr, second->msr);
+    return compare_grants(first, second) ?: ORDER(first->msr, second->msr);
 }
 
 static void print_grants(struct proposal *proposal)
@@ -267,5 +256,5 @@ void proposal_print(FILE *out, const struct machine *machine, const struct batch
     for (size_t i = 0; i < proposal.rule_count; i++)
         free(proposal.rules[i].text);
     free(proposal.rules);
-    tdestroy(proposal.remarks, free);
+    seen_free(&proposal.remarks);
 }

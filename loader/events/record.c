@@ -1,10 +1,8 @@
 #include "events/record.h"
 
 #include "events/monitors.h"
-#include "events/support.h"
 #include "policy/policy.h"
 #include "resolve/describe.h"
-#include "util/account.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 
@@ -24,14 +22,6 @@ struct legend legend_now(const struct machine *machine, const struct plan *plan)
     return (struct legend){machine, plan, clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME)};
 }
 
-void record_add_user(struct json_object *record, uint32_t uid)
-{
-    AUTO_FREE char *name = account_name(SUBJECT_USER, uid);
-
-    json_add_number(record, "uid", uid);
-    json_add_text(record, "user", name);
-}
-
 void record_add_optional(struct json_object *record, const char *key, const char *text)
 {
     if (text)
@@ -47,11 +37,6 @@ static void add_optional_hex(struct json_object *record, const char *key, bool k
         json_add_hex(record, key, number);
     else
         record_add_optional(record, key, NULL);
-}
-
-static const char *field(struct json_object *record, const char *key)
-{
-    return json_object_get_string(json_object_object_get(record, key));
 }
 
 /* RFC 3339, in local time. */
@@ -108,17 +93,17 @@ static void add_message(struct json_object *record, const struct legend *legend,
     const struct log_entry *entry = &event->entry;
     AUTO_FREE char *message = NULL;
     size_t size;
-    FILE *line = memory_stream(&message, &size);
+    FILE *line = xopen_memstream(&message, &size);
 
-    fprintf(line, "%s %s[%u] CPU %u: ", field(record, "user"), field(record, "process"), entry->pid,
-            entry->cpu);
+    fprintf(line, "%s %s[%u] CPU %u: ", json_text(record, "user"), json_text(record, "process"),
+            entry->pid, entry->cpu);
     if (monitor)
-        fprintf(line, "monitor %s fired (%s) on ", monitor->name, field(record, "action"));
+        fprintf(line, "monitor %s fired (%s) on ", monitor->name, json_text(record, "action"));
     else if (event->kind == LOG_MONITOR)
         fputs(FORMER_MONITOR " fired on ", line);
-    fputs(field(record, "operation"), line);
+    fputs(json_text(record, "operation"), line);
     if (entry->known & KNOWN_VALUE)
-        fprintf(line, " of %s", field(record, "value"));
+        fprintf(line, " of %s", json_text(record, "value"));
     if (entry->known & KNOWN_MSR) {
         AUTO_FREE char *target = describe_register(legend->machine, entry->msr);
 
@@ -127,7 +112,7 @@ static void add_message(struct json_object *record, const struct legend *legend,
     if (entry->verdict.reason == REASON_ALLOWED)
         fputs(", allowed", line);
     else
-        fprintf(line, ", refused: %s", field(record, "detail"));
+        fprintf(line, ", refused: %s", json_text(record, "detail"));
     if (entry->count > 1)
         fprintf(line, " (%llu times)", entry->count);
     fclose(line);
@@ -150,7 +135,7 @@ struct json_object *record_of_event(const struct legend *legend, const struct ev
     add_time(record, "time", legend->boot_ns + (int64_t)entry->last_ns);
     add_time(record, "first_time", legend->boot_ns + (int64_t)entry->first_ns);
     json_add_number(record, "count", entry->count);
-    record_add_user(record, event->uid);
+    json_add_user(record, event->uid);
     add_access(record, legend, entry);
     add_verdict(record, legend, entry);
     record_add_optional(record, "monitor", monitor ? monitor->name : NULL);
@@ -164,12 +149,12 @@ struct json_object *record_of_lost_firing(uint32_t uid, const struct plan_monito
     struct json_object *record = json_object_new_object();
 
     json_add_text(record, "type", "lost-firing");
-    record_add_user(record, uid);
+    json_add_user(record, uid);
     json_add_text(record, "monitor", monitor->name);
     json_add_text(record, "action", action_words[monitor->unit.action]);
     AUTO_FREE char *message =
-        xasprintf("%s: monitor %s fired (%s); its log entry was lost", field(record, "user"),
-                  monitor->name, field(record, "action"));
+        xasprintf("%s: monitor %s fired (%s); its log entry was lost", json_text(record, "user"),
+                  monitor->name, json_text(record, "action"));
     json_add_text(record, "message", message);
     return record;
 }
@@ -180,11 +165,11 @@ struct json_object *record_of_loss(const struct loss *loss)
 
     json_add_text(record, "type", "overwritten");
     json_add_number(record, "count", loss->count);
-    record_add_user(record, loss->uid);
+    json_add_user(record, loss->uid);
     json_add_text(record, "of", kind_word(loss->kind));
     AUTO_FREE char *message =
         xasprintf("lost: %" PRIu64 " older %s entries of %s, which newer ones displaced",
-                  loss->count, kind_word(loss->kind), field(record, "user"));
+                  loss->count, kind_word(loss->kind), json_text(record, "user"));
     json_add_text(record, "message", message);
     return record;
 }

@@ -23,7 +23,5 @@ struct json_object *record_of_lost_firing(uint32_t uid, const struct plan_monito
 struct json_object *record_of_loss(const struct loss *loss);
 struct json_object *record_of_unlogged(uint64_t count);
 
-/* Adds "uid" and "user". */
-void record_add_user(struct json_object *record, uint32_t uid);
 /* NULL gives null. */
 void record_add_optional(struct json_object *record, const char *key, const char *text);

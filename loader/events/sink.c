@@ -14,9 +14,7 @@
 /* "" for null, and for a field that this record lacks. */
 static const char *text_of(struct json_object *record, const char *key)
 {
-    struct json_object *value = json_object_object_get(record, key);
-
-    return value ? json_object_get_string(value) : "";
+    return json_text(record, key) ?: "";
 }
 
 static char *variable_name(const char *key)

@@ -1,7 +1,6 @@
 #include "events/watch.h"
 
 #include "events/monitors.h"
-#include "events/support.h"
 #include "util/cleanup.h"
 #include "util/report.h"
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "preload/protocol.h"
+#include "util/order.h"
 
 #include <stdbool.h>
 
@@ -10,21 +11,23 @@ struct rule_range {
     const struct merge_rule *begin, *end;
 };
 
+static inline int by_register(const void *left, const void *right)
+{
+    const struct merge_rule *a = left, *b = right;
+
+    /* Not ORDER, which costs each step of a write's search five more instructions. */
+    return a->msr < b->msr ? -1 : a->msr > b->msr;
+}
+
 static inline struct rule_range rules_for(const struct merge_table *table, uint32_t msr)
 {
-    uint32_t low = 0, high = table->count;
+    const struct merge_rule key = {.msr = msr};
+    size_t first = count_below(&key, table->rules, table->count, sizeof(key), by_register);
+    size_t end = first;
 
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-
-        if (table->rules[middle].msr < msr)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    while (high < table->count && table->rules[high].msr == msr)
-        high++;
-    return (struct rule_range){table->rules + low, table->rules + high};
+    while (end < table->count && table->rules[end].msr == msr)
+        end++;
+    return (struct rule_range){table->rules + first, table->rules + end};
 }
 
 static inline bool rule_covers(const struct merge_rule *rule, unsigned cpu)

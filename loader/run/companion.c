@@ -145,6 +145,11 @@ static void serve(void)
     }
 }
 
+static int cannot_start(void)
+{
+    return system_failure("cannot start the companion of `run`");
+}
+
 /* Signals for the job are not for the companion: a tool may go on after them, to clean up. */
 static int detach(int listener, int tool)
 {
@@ -154,13 +159,13 @@ static int detach(int listener, int tool)
     sigprocmask(SIG_SETMASK, &signals, NULL);
     setsid();
     if (dup2(listener, LISTENER) < 0 || dup2(tool, TOOL) < 0)
-        return system_failure("cannot start the companion of `run`");
+        return cannot_start();
     closefrom(STDERR_FILENO + 1);
     /* A second fork, so that a tool which waits for all its children does not wait for this one. */
     pid_t companion = fork();
     if (companion == 0)
         serve();
-    return companion < 0 ? system_failure("cannot start the companion of `run`") : 0;
+    return companion < 0 ? cannot_start() : 0;
 }
 
 /* If a standard stream is closed, its number must not be taken for something else. */
@@ -182,12 +187,12 @@ int companion_start(void)
     if (listener < 0 || tool < 0 || bind(listener, &address, sizeof(address.sun_family)) ||
         getsockname(listener, &address, &size) || listen(listener, SOMAXCONN) ||
         setenv(SOCKET_VARIABLE, address.sun_path + 1, 1))
-        return system_failure("cannot start the companion of `run`");
+        return cannot_start();
     pid_t child = fork();
     if (child == 0)
         _exit(detach(listener, tool) ? 1 : 0);
     if (child < 0)
-        return system_failure("cannot start the companion of `run`");
+        return cannot_start();
     /* Where SIGCHLD is ignored there is no status to collect. */
     int status = 0;
     waitpid(child, &status, 0);

@@ -1,9 +1,10 @@
 #include "run/masks.h"
 
 #include "plan/pmu.h"
-#include "util/cleanup.h"
+#include "preload/merge.h"
 #include "util/memory.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 struct rule_list {
@@ -45,13 +46,6 @@ static void add_binding(struct rule_list *list, const struct plan *plan,
         add_rules(list, plan, binding, first, end - 1);
         first = cpuset_next(&binding->cpus, end);
     }
-}
-
-static int by_register(const void *left, const void *right)
-{
-    const struct merge_rule *a = left, *b = right;
-
-    return (a->msr > b->msr) - (a->msr < b->msr);
 }
 
 struct merge_table *masks_collect(const struct plan *plan, const struct identity *who)

@@ -5,11 +5,10 @@
 #include "util/cleanup.h"
 #include "util/memory.h"
 #include "util/msr.h"
+#include "util/seen.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <search.h>
-#include <string.h>
 
 static bool some_rule_keeps_bits(const struct viewpoint *view, const struct question *question)
 {
@@ -91,16 +90,11 @@ static const char *why_not_opened(const struct viewpoint *view, unsigned cpu)
     return view->plan.source[0] ? "you have no grant on this CPU" : "no policy is loaded";
 }
 
-static int by_text(const void *left, const void *right)
-{
-    return strcmp(left, right);
-}
-
 static bool is_news(struct viewpoint *view, const struct request *request, const char *reason)
 {
     AUTO_FREE char *key = xasprintf("%u %" PRIx64 " %s", request->kind, request->offset, reason);
 
-    return !tfind(key, &view->said, by_text) && tsearch(xstrdup(key), &view->said, by_text);
+    return first_time(&view->said, key);
 }
 
 char *word_request(struct viewpoint *view, const struct request *request)

@@ -11,7 +11,7 @@ struct viewpoint {
     struct image image;
     struct identity who;
     struct machine *machine;
-    void *said; /* a tsearch tree of what was worded before */
+    void *said; /* what was worded before */
 };
 
 /* The line to print, or NULL if the same register and reason were worded before, on any CPU and

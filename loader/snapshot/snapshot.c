@@ -3,6 +3,7 @@
 
 #include "snapshot/counters.h"
 #include "util/memory.h"
+#include "util/order.h"
 #include "util/report.h"
 
 #include <stdlib.h>
@@ -12,9 +13,7 @@ static int compare_places(const void *left, const void *right)
 {
     const struct saved_register *a = left, *b = right;
 
-    if (a->cpu != b->cpu)
-        return a->cpu - b->cpu;
-    return (a->msr > b->msr) - (a->msr < b->msr);
+    return ORDER(a->cpu, b->cpu) ?: ORDER(a->msr, b->msr);
 }
 
 static bool in_scope(const struct plan_binding *binding, unsigned cpu, const struct job_scope *job)
@@ -28,6 +27,7 @@ static bool in_scope(const struct plan_binding *binding, unsigned cpu, const str
 static void add_rule(struct snapshot *part, unsigned cpu, const struct plan_rule *rule,
                      const struct job_scope *job)
 {
+    /* What may only be zeroed stays so: its old value may be a past count, or perf's PEBS. */
     if (!rule->writable || !rule->write ||
         (job && rule->package_wide && !cpuset_has(&job->whole_packages, cpu)))
         return;
@@ -86,17 +86,9 @@ void snapshot_free(struct snapshot *snapshot)
 /* The position of the first register on this CPU or a later one. */
 static size_t start_of_cpu(const struct snapshot *snapshot, unsigned cpu)
 {
-    size_t low = 0, high = snapshot->count;
+    const struct saved_register key = {.cpu = (uint16_t)cpu};
 
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-
-        if (snapshot->registers[middle].cpu < cpu)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return count_below(&key, snapshot->registers, snapshot->count, sizeof(key), compare_places);
 }
 
 struct snapshot snapshot_of_cpu(const struct snapshot *snapshot, unsigned cpu)

@@ -3,6 +3,7 @@
 #include "util/cleanup.h"
 #include "util/memory.h"
 #include "util/number.h"
+#include "util/order.h"
 #include "util/report.h"
 
 #include <inttypes.h>
@@ -120,11 +121,7 @@ static int compare_lines(const void *left, const void *right)
 {
     const struct snapshot_line *a = left, *b = right;
 
-    if (a->cpu != b->cpu)
-        return a->cpu < b->cpu ? -1 : 1;
-    if (a->msr != b->msr)
-        return a->msr < b->msr ? -1 : 1;
-    return (a->line > b->line) - (a->line < b->line);
+    return ORDER(a->cpu, b->cpu) ?: ORDER(a->msr, b->msr) ?: ORDER(a->line, b->line);
 }
 
 static int sort_lines(struct snapshot_file *file)

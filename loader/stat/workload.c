@@ -1,5 +1,6 @@
 #include "stat/workload.h"
 
+#include "util/exec.h"
 #include "util/report.h"
 
 #include <fcntl.h>
@@ -8,8 +9,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#define STATUS_NOT_EXECUTABLE 126
-#define STATUS_NOT_FOUND 127
 #define STATUS_SIGNALLED 128
 
 static bool would_end_us(int signal)
@@ -36,9 +35,7 @@ static _Noreturn void await_start(const struct workload *workload, int start_pip
     sigprocmask(SIG_SETMASK, &workload->original_mask, NULL);
     if (read(start_pipe, &go, 1) != 1)
         _exit(1);
-    execvp(argv[0], argv);
-    _exit(system_failure("cannot run %s", argv[0]) == -ENOENT ? STATUS_NOT_FOUND
-                                                              : STATUS_NOT_EXECUTABLE);
+    _exit(exec_command(argv));
 }
 
 int workload_prepare(struct workload *workload, char **argv)
