@@ -1,38 +1,7 @@
 /* One measurement: the counters that it borrows, and the totals that it keeps. */
 #pragma once
 
-#include "stat/counter.h"
-
-enum total_state {
-    TOTAL_COUNTED,
-    TOTAL_UNSUPPORTED,
-    TOTAL_NOT_GRANTED,
-    TOTAL_BUSY,
-    TOTAL_UNREADABLE,
-    TOTAL_TAKEN_OVER,
-    TOTAL_WRAPS_MISSED, /* this process was held up for so long that a register may have lapped */
-};
-
-struct total {
-    struct event event;
-    enum total_state state;
-    unsigned faulty_cpu;
-    struct cpuset cpus; /* on which it is counted */
-    uint64_t count;
-    double joules;
-};
-
-/* One register that is polled. */
-struct probe {
-    struct total *total;
-    unsigned cpu;
-    uint32_t msr;
-    uint64_t width_mask, last;
-    double last_time;
-    double lap_seconds;     /* the least time in which the register can lap */
-    double joules;          /* in one count */
-    struct counter counter; /* `control` is NULL for a register that runs freely */
-};
+#include "stat/probe.h"
 
 struct session {
     const struct pmu *pmu;
@@ -61,7 +30,3 @@ void session_poll(struct session *session, double now);
 double session_interval(const struct session *session);
 /* Polls once more and gives the counters back. Fails if a total was spoiled on the way. */
 int session_close(struct session *session, double now);
-
-/* "not-granted", as in JSON, and the same for people. */
-const char *total_state_word(enum total_state state);
-const char *total_state_phrase(enum total_state state);
