@@ -9,7 +9,8 @@
 /* Defaults that this user could never count are not worth a line. */
 static bool is_shown(const struct total *total)
 {
-    return total->state != TOTAL_UNSUPPORTED && total->state != TOTAL_NOT_GRANTED;
+    return total->state != TOTAL_UNSUPPORTED && total->state != TOTAL_NO_COUNTERS &&
+           total->state != TOTAL_NOT_GRANTED;
 }
 
 static char *with_commas(uint64_t number)

@@ -35,6 +35,7 @@ int pmu_learn_machine(struct pmu *pmu, const struct cpuset *cpus)
         struct counter_facts facts = machine_counters(pmu->machine, cpu);
 
         pmu->amd = facts.amd;
+        pmu->no_counters |= !facts.general && !facts.fixed;
         pmu->general_width = MIN(pmu->general_width, facts.general_width);
         pmu->fixed_width = MIN(pmu->fixed_width, facts.fixed_width);
         pmu->missing_events |= facts.absent_events;

@@ -14,6 +14,7 @@ struct pmu {
     struct image image;
     struct identity who;
     bool amd;
+    bool no_counters; /* according to CPUID */
     unsigned general_width, fixed_width;
     uint32_t missing_events; /* CPUID.0xA:EBX */
     int (*siblings)(unsigned cpu, enum event_scope scope, struct cpuset *cpus);

@@ -12,8 +12,11 @@ static int open_programmed(const struct pmu *pmu, struct probe *probe, uint64_t 
                            unsigned *width)
 {
     struct counter *counter = &probe->counter;
-    int error = counter_take(pmu, probe->cpu, &probe->total->event, taken, counter);
 
+    /* A rule may name a counter that CPUID does not, and without a width it cannot be polled. */
+    if (!pmu->general_width)
+        return -EACCES;
+    int error = counter_take(pmu, probe->cpu, &probe->total->event, taken, counter);
     if (error)
         return error;
     probe->msr = counter->count->msr;

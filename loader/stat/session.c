@@ -59,6 +59,10 @@ static void open_total(struct session *session, struct total *total,
     const struct pmu *pmu = session->pmu;
     unsigned first_cpu = cpuset_next(&request->cpus, 0);
     size_t earlier_probes = session->probe_count;
+    /* A profile grants only the counters that there are. */
+    enum total_state ungranted = source->kind == EVENT_PROGRAMMED && pmu->no_counters
+                                     ? TOTAL_NO_COUNTERS
+                                     : TOTAL_NOT_GRANTED;
 
     if (source->kind == EVENT_ABSENT || source->cpuid & pmu->missing_events)
         total_spoil(total, TOTAL_UNSUPPORTED, first_cpu);
@@ -77,10 +81,10 @@ static void open_total(struct session *session, struct total *total,
         else if (error != -EACCES)
             total_spoil(total, error == -EBUSY ? TOTAL_BUSY : TOTAL_UNREADABLE, cpu);
         else if (request->every_cpu)
-            total_spoil(total, TOTAL_NOT_GRANTED, cpu);
+            total_spoil(total, ungranted, cpu);
     }
     if (session->probe_count == earlier_probes)
-        total_spoil(total, TOTAL_NOT_GRANTED, first_cpu);
+        total_spoil(total, ungranted, first_cpu);
     if (total->state != TOTAL_COUNTED) {
         close_probes(session, earlier_probes);
         total->cpus = (struct cpuset){0};

@@ -8,6 +8,8 @@ static const struct {
 } states[] = {
     [TOTAL_COUNTED] = {"counted", "counted", 0},
     [TOTAL_UNSUPPORTED] = {"unsupported", "this CPU has no such event", -EOPNOTSUPP},
+    [TOTAL_NO_COUNTERS] = {"unsupported", "CPUID reports no counters, as in most virtual machines",
+                           -EOPNOTSUPP},
     [TOTAL_NOT_GRANTED] = {"not-granted", "the policy does not grant it", -EACCES},
     [TOTAL_BUSY] = {"busy", "every counter that could count it is in use", -EBUSY},
     [TOTAL_UNREADABLE] = {"unreadable", "an access to its register failed", -EIO},

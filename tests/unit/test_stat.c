@@ -305,6 +305,25 @@ static void test_asks_for_nothing_that_is_not_granted(void **state)
     assert_int_equal(open_session("aperf", NULL), -EIO);
 }
 
+/* As in most virtual machines. A profile then has no counter, but a site's own rules may. */
+static void test_a_cpu_without_counters_is_named_as_the_cause(void **state)
+{
+    (void)state;
+    static const char *const profiles[] = {"energy", "monitor"};
+
+    for (size_t i = 0; i < COUNT_OF(profiles); i++) {
+        simulate(SKYLAKE, profiles[i], "0");
+        sim.pmu.no_counters = true;
+        sim.pmu.general_width = sim.pmu.fixed_width = 0;
+        assert_int_equal(open_session("cycles", NULL), -EOPNOTSUPP);
+        assert_int_equal(session.totals[0].state, TOTAL_NO_COUNTERS);
+        assert_int_equal(sim.write_count, 0);
+    }
+    assert_int_equal(open_session("energy-pkg", NULL), -EACCES);
+    start_session("aperf", NULL);
+    run_and_close(0);
+}
+
 static void test_table_and_json(void **state)
 {
     (void)state;
@@ -411,6 +430,7 @@ int main(void)
         SIMULATED_TEST(test_perfs_leftover_interrupt_bit_is_dropped),
         SIMULATED_TEST(test_kept_bits_stay_but_start_no_interrupts),
         SIMULATED_TEST(test_asks_for_nothing_that_is_not_granted),
+        SIMULATED_TEST(test_a_cpu_without_counters_is_named_as_the_cause),
         SIMULATED_TEST(test_table_and_json),
         SIMULATED_TEST(test_bad_event_lists),
         SIMULATED_TEST(test_signals_put_the_counters_back_and_reach_the_command),
