@@ -152,15 +152,6 @@ double race_deadline(void)
     return seconds_now() + (seconds ? strtod(seconds, NULL) : 2);
 }
 
-static unsigned count_bpf_links(void)
-{
-    unsigned count = 0;
-
-    for (__u32 id = 0; bpf_link_get_next_id(id, &id) == 0;)
-        count++;
-    return count;
-}
-
 void expect_no_entry(void)
 {
     assert_fails(open("/dev/cpu/0/msr", O_RDONLY), EACCES);
@@ -172,9 +163,10 @@ void assert_no_gate(void)
     struct stat node;
 
     /* The kernel lets go of pinned objects in the background. */
-    for (double end = seconds_now() + 20; count_bpf_links() && seconds_now() < end;)
+    for (double end = seconds_now() + 20;
+         count_objects(bpf_link_get_next_id) && seconds_now() < end;)
         usleep(10000);
-    assert_int_equal(count_bpf_links(), 0);
+    assert_int_equal(count_objects(bpf_link_get_next_id), 0);
     assert_fails(stat("/dev/cpu/0/msr", &node), 0);
     assert_int_equal(node.st_mode & 0777, 0600);
     assert_fails(getxattr("/dev/cpu/0/msr", "system.posix_acl_access", NULL, 0), ENODATA);

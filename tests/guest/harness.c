@@ -212,6 +212,15 @@ double seconds_now(void)
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
+unsigned count_objects(int (*next_id)(uint32_t, uint32_t *))
+{
+    unsigned count = 0;
+
+    for (uint32_t id = 0; next_id(id, &id) == 0;)
+        count++;
+    return count;
+}
+
 /* Root's process keeps no descriptor, so that a test can remove the msr module. */
 static void access_as_root(unsigned cpu, uint32_t msr, uint64_t *value, bool write)
 {

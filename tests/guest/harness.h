@@ -70,6 +70,8 @@ void reach_step(int step);
 void await_step(int step);
 void pin_to_cpu(unsigned cpu);
 double seconds_now(void);
+/* The kernel's BPF objects of one kind: pass bpf_link_get_next_id or the like. */
+unsigned count_objects(int (*next_id)(uint32_t, uint32_t *));
 
 /* Registers. QEMU stores all 64 bits of 0x202 to 0x20f, for each CPU. */
 

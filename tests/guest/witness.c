@@ -170,15 +170,6 @@ void witness_stop(void)
     assert_true(WITNESS->served > 0 && WITNESS->refused > 0);
 }
 
-static unsigned count_objects(int (*next_id)(uint32_t, uint32_t *))
-{
-    unsigned count = 0;
-
-    for (uint32_t id = 0; next_id(id, &id) == 0;)
-        count++;
-    return count;
-}
-
 static char *count_bpf_objects(void)
 {
     return xasprintf("%u programs, %u links, %u maps\n", count_objects(bpf_prog_get_next_id),
