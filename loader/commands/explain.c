@@ -11,11 +11,6 @@
 #include <ctype.h>
 #include <string.h>
 
-static void identity_free(struct identity *who)
-{
-    free(who->groups);
-}
-
 static int read_identity(const struct options *options, struct identity *who)
 {
     const char *name = options->user ? options->user : options->group;

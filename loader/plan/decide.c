@@ -3,6 +3,7 @@
 
 #include "util/cleanup.h"
 #include "util/memory.h"
+#include "util/order.h"
 
 #include <string.h>
 
@@ -27,13 +28,6 @@ static void repeat(uint32_t times, long (*step)(uint32_t index, void *search), v
 #define SUBROUTINE static
 #include "bpf/decide.h"
 
-static int compare_groups(const void *left, const void *right)
-{
-    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-
-    return (a > b) - (a < b);
-}
-
 struct answer image_decide(const struct image *image, const struct plan *plan,
                            const struct question *question)
 {
@@ -54,7 +48,7 @@ struct answer image_decide(const struct image *image, const struct plan *plan,
 
     if (who->group_count)
         memcpy(groups, who->groups, who->group_count * sizeof(*groups));
-    qsort(groups, who->group_count, sizeof(*groups), compare_groups);
+    qsort(groups, who->group_count, sizeof(*groups), by_leading_u32);
     decide(&policy, &image->cells[0].header, &query);
 
     struct answer answer = {.verdict = query.verdict};
@@ -67,26 +61,4 @@ struct answer image_decide(const struct image *image, const struct plan *plan,
         }
     }
     return answer;
-}
-
-struct identity identity_of_self(void)
-{
-    int count = getgroups(0, NULL);
-    struct identity self = {.uid = geteuid(),
-                            .groups = xcalloc((size_t)count + 1, sizeof(uint32_t))};
-
-    self.groups[0] = getegid();
-    self.group_count = 1 + (size_t)getgroups(count, self.groups + 1);
-    return self;
-}
-
-bool binding_applies(const struct plan_binding *binding, const struct identity *who, unsigned cpu)
-{
-    if (!cpuset_has(&binding->cpus, cpu))
-        return false;
-    for (size_t i = 0; binding->kind == SUBJECT_GROUP && i < who->group_count; i++) {
-        if (who->groups[i] == binding->id)
-            return true;
-    }
-    return binding->kind == SUBJECT_USER && binding->id == who->uid;
 }

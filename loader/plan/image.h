@@ -1,21 +1,12 @@
 /* A plan laid out as the cells that the kernel reads, and the kernel's decision run over them. */
 #pragma once
 
-#include "plan/plan.h"
-
-#include <stdbool.h>
+#include "plan/identity.h"
 
 struct image {
     union cell *cells;
     size_t count;
 };
-
-struct identity {
-    uint32_t uid;     /* NO_UID when only groups are asked about */
-    uint32_t *groups; /* the primary one included, in any order */
-    size_t group_count;
-};
-#define NO_UID UINT32_MAX
 
 struct question {
     const struct identity *who;
@@ -38,10 +29,3 @@ void image_free(struct image *image);
 /* The policy's verdict. Lockouts, counter ownership and exemption are not looked at. */
 struct answer image_decide(const struct image *image, const struct plan *plan,
                            const struct question *question);
-
-/* This process's effective ids. The caller frees `groups`. */
-struct identity identity_of_self(void);
-/* The ids that a new login would have. A number that names no account has no groups. */
-struct identity identity_of_user(uint32_t uid);
-/* Whether the binding grants anything to this identity on this CPU. */
-bool binding_applies(const struct plan_binding *binding, const struct identity *who, unsigned cpu);

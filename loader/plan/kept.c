@@ -4,21 +4,14 @@
 #include "util/cleanup.h"
 #include "util/memory.h"
 #include "util/msr.h"
+#include "util/order.h"
 
 #include <fcntl.h>
-
-/* Both arrays that are sorted here have the register first. */
-static int compare_registers(const void *left, const void *right)
-{
-    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-
-    return (a > b) - (a < b);
-}
 
 size_t kept_register_index(const struct kept_register *registers, size_t count, uint32_t msr)
 {
     const struct kept_register *found =
-        count ? bsearch(&msr, registers, count, sizeof(*registers), compare_registers) : NULL;
+        count ? bsearch(&msr, registers, count, sizeof(*registers), by_leading_u32) : NULL;
 
     return found ? (size_t)(found - registers) : count;
 }
@@ -33,7 +26,7 @@ struct kept_register *kept_registers(const struct plan *plan, size_t *count)
         if (rule_keeps_bits(&plan->rules[i]))
             msrs[msr_count++] = plan->rules[i].msr;
     }
-    qsort(msrs, msr_count, sizeof(*msrs), compare_registers);
+    qsort(msrs, msr_count, sizeof(*msrs), by_leading_u32);
     *count = 0;
     for (size_t i = 0; i < msr_count; i++) {
         if (i == 0 || msrs[i] != msrs[i - 1])

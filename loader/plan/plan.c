@@ -3,6 +3,7 @@
 
 #include "util/cleanup.h"
 #include "util/memory.h"
+#include "util/order.h"
 #include "util/report.h"
 
 #include <string.h>
@@ -49,7 +50,7 @@ static int compare_rule_pointers(const void *left, const void *right)
     const struct plan_rule *b = *(const struct plan_rule *const *)right;
 
     if (a->msr != b->msr)
-        return a->msr < b->msr ? -1 : 1;
+        return ORDER(a->msr, b->msr);
     if (a->writable != b->writable)
         return b->writable - a->writable;
     return a < b ? -1 : 1;
@@ -141,6 +142,15 @@ void plan_add_exempt(struct plan *plan, uint32_t uid)
         (struct plan_binding){.kind = SUBJECT_EXEMPT, .id = uid};
 }
 
+bool plan_exempts(const struct plan *plan, uint32_t uid)
+{
+    for (size_t i = 0; i < plan->binding_count; i++) {
+        if (plan->bindings[i].kind == SUBJECT_EXEMPT && plan->bindings[i].id == uid)
+            return true;
+    }
+    return false;
+}
+
 int plan_copy_binding(struct plan *plan, const struct plan *from,
                       const struct plan_binding *binding)
 {
@@ -182,9 +192,7 @@ int plan_remove_job(struct plan *plan, const char *job)
 
 static int compare_msr_to_rule(const void *key, const void *element)
 {
-    uint32_t msr = *(const uint32_t *)key, other = ((const struct plan_rule *)element)->msr;
-
-    return (msr > other) - (msr < other);
+    return ORDER(*(const uint32_t *)key, ((const struct plan_rule *)element)->msr);
 }
 
 const struct plan_rule *plan_find_rule(const struct plan *plan, const struct plan_binding *binding,

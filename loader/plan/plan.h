@@ -5,6 +5,7 @@
 #include "bpf/abi.h"
 #include "util/cpuset.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -82,6 +83,7 @@ uint32_t plan_add_bounds(struct plan *plan, const struct bound *bounds, size_t c
 int plan_bind(struct plan *plan, const struct plan_binding *binding, const struct plan_rule *rules,
               size_t count);
 void plan_add_exempt(struct plan *plan, uint32_t uid);
+bool plan_exempts(const struct plan *plan, uint32_t uid);
 /* Copies one of another plan's bindings with its rules. */
 int plan_copy_binding(struct plan *plan, const struct plan *from,
                       const struct plan_binding *binding);
