@@ -83,7 +83,8 @@ static void report_no_grant(struct findings *findings, const struct plan *plan, 
 
 void examine_access(struct findings *findings, const struct plan *plan)
 {
-    struct identity now = identity_of_self(), at_login = identity_of_user(now.uid);
+    AUTO(identity_free) struct identity now = identity_of_self();
+    AUTO(identity_free) struct identity at_login = identity_of_user(now.uid);
     AUTO_FREE char *user = account_name(SUBJECT_USER, now.uid);
     struct cpuset online = {0}, all = cpuset_all();
     const struct plan_binding *binding;
@@ -105,6 +106,4 @@ void examine_access(struct findings *findings, const struct plan *plan)
     } else {
         report_no_grant(findings, plan, user);
     }
-    free(now.groups);
-    free(at_login.groups);
 }

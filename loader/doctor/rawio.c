@@ -80,15 +80,6 @@ static bool in_initial_namespace(const char *folder)
     return map ? strstr(map, " 4294967295") != NULL : access(path, F_OK) != 0;
 }
 
-static bool is_exempt(const struct plan *plan, uint32_t uid)
-{
-    for (size_t i = 0; i < plan->binding_count; i++) {
-        if (plan->bindings[i].kind == SUBJECT_EXEMPT && plan->bindings[i].id == uid)
-            return true;
-    }
-    return false;
-}
-
 static void examine_processes(struct findings *findings, const struct plan *plan)
 {
     AUTO(globfree) glob_t folders = {0};
@@ -98,7 +89,7 @@ static void examine_processes(struct findings *findings, const struct plan *plan
         const char *folder = folders.gl_pathv[i];
         uint32_t uid = 0;
 
-        if (!process_has_rawio(folder, &uid) || uid == 0 || is_exempt(plan, uid) ||
+        if (!process_has_rawio(folder, &uid) || uid == 0 || plan_exempts(plan, uid) ||
             !in_initial_namespace(folder))
             continue;
         AUTO_FREE char *path = xasprintf("%s/comm", folder);

@@ -23,14 +23,6 @@ static struct answer decide_with(const struct plan *plan, const struct question 
     return image_decide(&image, plan, question);
 }
 
-static bool is_exempt(const struct plan *plan, uint32_t uid)
-{
-    for (size_t i = 0; i < plan->binding_count; i++)
-        if (plan->bindings[i].kind == SUBJECT_EXEMPT && plan->bindings[i].id == uid)
-            return true;
-    return false;
-}
-
 static struct cpuset cpus_listing(const struct plan *plan, const struct question *question)
 {
     struct cpuset cpus = {0};
@@ -50,7 +42,7 @@ struct explanation explain_access(const struct plan *plan, const struct question
 {
     struct explanation explanation = {.question = *question, .outcome = OUTCOME_ALLOWED};
 
-    if (question->who->uid == 0 || is_exempt(plan, question->who->uid)) {
+    if (question->who->uid == 0 || plan_exempts(plan, question->who->uid)) {
         explanation.outcome = question->who->uid ? OUTCOME_EXEMPT : OUTCOME_ROOT;
         return explanation;
     }
