@@ -7,6 +7,8 @@ UNITS := $(patsubst packaging/systemd/%.in,%,$(wildcard packaging/systemd/*.in))
 MAN_PAGES := $(patsubst docs/man/%.scd,%,$(wildcard docs/man/*.scd))
 man_path = $(PREFIX)/share/man/man$(subst .,,$(suffix $1))/$1
 
+all: $(MAN_PAGES:%=$(BUILD)/man/%)
+
 $(BUILD)/man/%: docs/man/%.scd
 	@mkdir -p $(@D)
 	scdoc <$< >$@
@@ -15,14 +17,16 @@ $(BUILD)/man/%: docs/man/%.scd
 put = install -D -m $1 -t '$(DESTDIR)$2' $3
 
 .PHONY: install uninstall
-install: all $(MAN_PAGES:%=$(BUILD)/man/%)
+install: all
 	$(call put,755,$(PREFIX)/bin,$(MSRGATE))
 	$(call put,644,$(PREFIX)/lib/msrgate,$(BUILD)/lib/msrgate/libmsrgate-run.so)
 	$(call put,755,$(PREFIX)/lib/msrgate,packaging/package-hook)
 	$(call put,755,$(PREFIX)/lib/msrgate/slurm,packaging/slurm/prolog packaging/slurm/epilog)
 	$(call put,644,$(UDEVDIR),packaging/udev/70-msrgate.rules)
 	$(call put,644,$(PREFIX)/share/bash-completion/completions,packaging/completion/msrgate)
-	$(call put,644,$(DOCDIR),README.md docs/*.md)
+	$(call put,644,$(DOCDIR),README.md)
+	$(call put,644,$(DOCDIR)/docs,docs/*.md)
+	$(call put,644,$(DOCDIR)/policy,policy/README.md policy/*.yaml)
 	$(call put,644,$(DOCDIR)/examples,policy/examples/* packaging/slurm/slurm-profiles)
 	$(foreach page,$(MAN_PAGES),\
 		install -D -m 644 $(BUILD)/man/$(page) '$(DESTDIR)$(call man_path,$(page))' &&) :

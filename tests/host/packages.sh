@@ -31,5 +31,13 @@ test_the_rpm_holds_what_make_installs_and_uninstalls() {
     assert_equal "$(installed_files)" ''
 }
 
+test_the_links_of_the_installed_manual_resolve() {
+    dpkg-deb --extract "$DEB" "$work/deb"
+    expect 0 grep -roP --include '*.md' '\]\(\K[^)#]+' "$work/deb"
+    while IFS=: read -r page target; do
+        [ -e "${page%/*}/$target" ] || fail "$page links to $target, which is not installed"
+    done <<<"$output"
+}
+
 run_tests test_the_deb_is_clean_under_lintian test_the_packages_give_no_privilege_and_no_policy \
-    test_the_rpm_holds_what_make_installs_and_uninstalls
+    test_the_rpm_holds_what_make_installs_and_uninstalls test_the_links_of_the_installed_manual_resolve
