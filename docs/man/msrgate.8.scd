@@ -190,7 +190,7 @@ The others need root.
 
 # EXAMPLES
 
-Let the group perf count events, and try it as a member:
+Let an existing group, perf, count events, and try it as a member:
 
 ```
 # msrgate load --group perf
@@ -200,7 +200,7 @@ $ msrgate stat -- sleep 1
 Change the policy:
 
 ```
-# msrgate check && systemctl reload msrgate
+# msrgate check && msrgate apply
 ```
 
 # SEE ALSO
