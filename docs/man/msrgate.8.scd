@@ -110,7 +110,7 @@ The others need root.
 
 *save* _file_
 	Write every register that the policy in force lets anyone write, on every
-	online CPU, to a file.
+	online CPU, to a regular file.
 
 *restore* _file_
 	Put back the writable bits that have changed since *save*. A file that is
