@@ -4,19 +4,21 @@
 
 #include <linux/types.h>
 
-#define MSRGATE_LAYOUT 1
+#define MSRGATE_LAYOUT 2
 #define MSR_DEVICE_MAJOR 202
 #define MAX_CPUS 4096
 #define MAX_RULESETS 4095
+#define EXEMPTIONS (MAX_RULESETS + 1) /* among the rules, keyed by uid; no binding names it */
 #define MAX_BINDINGS 8192
 #define MAX_BOUNDS 8
 #define MAX_MONITORS 24
-#define LOG_ENTRIES 16384
+#define LOG_ENTRIES 8192
 #define LOG_ENTRIES_PER_USER 1024
 /* `load` proves the gate under this id, which account tools do not hand out. */
 #define SELF_TEST_UID 0xfffffffdU
 
 #define INLINE static inline __attribute__((always_inline))
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define PINNED_SIZE(type, size) _Static_assert(sizeof(type) == (size), "bump MSRGATE_LAYOUT")
 
 enum operation {
@@ -81,6 +83,7 @@ enum rule_flag {
     RULE_ANY_VALUE = 1,    /* a write needs no look at its value */
     RULE_ZERO_MATTERS = 2, /* a value that fell to zero after the check could do harm */
     RULE_WRITABLE = 4,
+    RULE_MASK_ONLY = 8, /* it has no kept bits, no must_set and no bounds */
 };
 
 struct rule_cell {

@@ -9,13 +9,12 @@
 INLINE void unlock_user(__u32 uid)
 {
     struct user_record *user = map_at(&users, uid);
-    struct gate_state *gate = gate_state();
 
-    if (!user || !gate)
+    if (!user)
         return;
     bpf_spin_lock(&user->lock);
     if (user->locked_out_by)
-        __sync_fetch_and_sub(&gate->lockouts, 1);
+        __sync_fetch_and_sub(&state.lockouts, 1);
     user->locked_out_by = 0;
     for (__u32 i = 0; i < MAX_MONITORS; i++)
         user->tallies[i].count = 0;

@@ -64,6 +64,18 @@ INLINE __u64 kernel_conflicts(const struct counter_write *write)
     return active & 1ULL << (write->counter % 64);
 }
 
+/* Whether the write is allowed and changes no owner. One word tells, so this needs no lock. */
+INLINE int leaves_claims(struct claims *claims, const struct counter_write *write)
+{
+    if (write->kernel_counters && (write->kernel_counters >> (write->counter % 64) & 1))
+        return 0;
+    if (LIKELY(write->role == ROLE_SELECT))
+        return claims->general[write->counter % GENERAL_COUNTERS] ==
+               (write->value & SELECT_ENABLE ? write->writer : 0);
+    __u32 owner = *owner_of(claims, write->counter);
+    return write->role == ROLE_COUNT && (!owner || owner == write->writer);
+}
+
 /* Each of these four records the write and returns 0, or returns the counters that forbid it. */
 
 INLINE __u64 claim_one(struct claims *claims, const struct counter_write *write)

@@ -25,12 +25,11 @@ INLINE const struct rule_cell *find_rule(void *policy, const struct policy_heade
                                          __u64 ruleset, __u32 msr)
 {
     __u64 key = ruleset << 32 | msr;
-    __u64 hash = rule_hash(header, key);
-    const union cell *cell = policy_cell(policy, rule_slot(header, hash >> 32));
+    const union cell *cell = policy_cell(policy, rule_slot(header, key, 0));
 
-    if (cell && cell->rule.key == key)
+    if (LIKELY(cell && cell->rule.key == key))
         return &cell->rule;
-    cell = policy_cell(policy, rule_slot(header, (__u32)hash));
+    cell = policy_cell(policy, rule_slot(header, key, 1));
     return cell && cell->rule.key == key ? &cell->rule : NULL;
 }
 
@@ -47,22 +46,16 @@ INLINE int find_protected_bits(void *policy, const struct rule_cell *rule, __u32
     return 1;
 }
 
-/* `fixed_value` is NULL if the value is unread, or could still change. */
-INLINE struct verdict judge_write(void *policy, const struct rule_cell *rule, __u32 cpu,
-                                  const __u64 *fixed_value)
+/* For a writable rule. */
+INLINE struct verdict judge_value(void *policy, const struct rule_cell *rule, __u32 cpu,
+                                  __u64 value)
 {
     __u64 protected_bits;
 
-    if (rule->flags & RULE_ANY_VALUE)
+    if (LIKELY((rule->flags & RULE_MASK_ONLY) && (value | rule->write) == rule->write))
         return (struct verdict){.reason = REASON_ALLOWED};
-    if (!(rule->flags & RULE_WRITABLE))
-        return (struct verdict){.reason = REASON_READ_ONLY};
-    if (!fixed_value)
-        return (struct verdict){.reason = REASON_NEEDS_RUN};
     if (!find_protected_bits(policy, rule, cpu, &protected_bits))
         return (struct verdict){.reason = REASON_KEEP_UNKNOWN};
-
-    __u64 value = *fixed_value;
     __u64 changed = (value ^ protected_bits) & ~rule->write;
     if (changed)
         return (struct verdict){.reason = REASON_BITS, .bits = changed};
@@ -83,16 +76,23 @@ INLINE struct verdict judge_write(void *policy, const struct rule_cell *rule, __
     return (struct verdict){.reason = REASON_ALLOWED};
 }
 
+INLINE struct verdict judge(void *policy, const struct rule_cell *rule, const struct query *query)
+{
+    if (query->operation == OP_READ || (rule->flags & RULE_ANY_VALUE))
+        return (struct verdict){.reason = REASON_ALLOWED};
+    if (!(rule->flags & RULE_WRITABLE))
+        return (struct verdict){.reason = REASON_READ_ONLY};
+    if (query->value_state != VALUE_FIXED)
+        return (struct verdict){.reason = REASON_NEEDS_RUN};
+    return judge_value(policy, rule, query->opener.cpu, query->value);
+}
+
 /* Judges by one rule of a ruleset that applies, and returns whether that ends the search. One rule
  * must allow the whole access; of the refusals, the nearest miss is kept. */
 INLINE int try_rule(const struct search *search, __u32 ruleset, const struct rule_cell *rule)
 {
     struct query *query = search->query;
-    struct verdict verdict = {.reason = REASON_ALLOWED};
-
-    if (query->operation != OP_READ)
-        verdict = judge_write(search->policy, rule, query->opener.cpu,
-                              query->value_state == VALUE_FIXED ? &query->value : NULL);
+    struct verdict verdict = judge(search->policy, rule, query);
     int settled = verdict.reason == REASON_ALLOWED ||
                   (verdict.reason == REASON_NEEDS_RUN && query->value_state == VALUE_UNREAD);
     if (settled || verdict.reason > query->verdict.reason) {
@@ -164,7 +164,7 @@ INLINE void decide(void *policy, const struct policy_header *header, struct quer
     struct search search = {.policy = policy, .header = header, .query = query};
 
     query->verdict = (struct verdict){.reason = REASON_UNLISTED};
-    if (!ticket_is_current(query->ticket, header))
+    if (ticket_generation(query->ticket) != header->generation)
         query->ticket = empty_ticket(header);
     for (__u32 i = 0; i < TICKET_RULESETS; i++) {
         __u32 ruleset = ticket_ruleset(query->ticket, i);

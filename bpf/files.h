@@ -3,12 +3,12 @@
 
 #include "bpf/table.h"
 
-INLINE struct file_record *find_file(__u64 file)
+INLINE struct record *find_file(__u64 file)
 {
-    return table_find(&files, table_bits, file);
+    return table_find(FILES, file);
 }
 
-SUBROUTINE int record_file(__u64 file, __u32 uid, __u32 cpu)
+INLINE int record_file(__u64 file, __u32 uid)
 {
     /* In an upgrade, the other set of programs has been here. */
     if (find_file(file))
@@ -17,28 +17,23 @@ SUBROUTINE int record_file(__u64 file, __u32 uid, __u32 cpu)
     if (!user)
         return -ENFILE;
 
-    /* One user must leave room for the others. */
-    bool within_share = __sync_fetch_and_add(&user->open_files, 1) < 1ULL << (table_bits - 1);
-    struct file_record *record = within_share ? table_add(&files, table_bits, file) : NULL;
+    /* One user must leave half for the others. */
+    bool within_share = __sync_fetch_and_add(&user->open_files, 1) < TABLE_SIZE(tables[FILES]) / 2;
+    struct record *record = within_share ? table_add(FILES, file) : NULL;
     if (!record) {
         __sync_fetch_and_sub(&user->open_files, 1);
         return -ENFILE;
     }
-    record->slot.cpu = cpu;
     record->uid = uid;
     return 0;
 }
 
-INLINE void forget_file(struct file_record *record)
+INLINE void forget_file(struct record *record)
 {
     struct user_record *user = map_at(&users, record->uid);
-    struct gate_state *gate = gate_state();
 
     if (user)
         __sync_fetch_and_sub(&user->open_files, 1);
-    for (int operation = OP_READ; gate && operation <= OP_WRITE; operation++)
-        __sync_fetch_and_add(&gate->allowed[operation],
-                             __sync_lock_test_and_set(&record->allowed[operation], 0));
     record->ticket = 0;
-    table_remove(&record->slot);
+    table_remove(record);
 }

@@ -18,11 +18,8 @@ SUBROUTINE int frames_match(__u64 context, const struct frame_layout *layout)
     return true;
 }
 
-INLINE bool read_kernel_copy(const void *context, enum frame frame, void *copy, __u32 size)
+INLINE bool read_kernel_copy(__u64 context, enum frame frame, void *copy, __u32 size)
 {
-    const struct gate_state *gate = gate_state();
-    __u64 base = address_of(context);
-
-    return gate && frames_match(base, &gate->frames[frame]) &&
-           !bpf_probe_read_kernel(copy, size, (void *)(base + gate->frames[frame].copy_offset));
+    return frames_match(context, &state.frames[frame]) &&
+           !bpf_probe_read_kernel(copy, size, (void *)(context + state.frames[frame].copy_offset));
 }

@@ -10,18 +10,19 @@
 #include <linux/magic.h>
 #include <linux/sched.h>
 
-INLINE struct task_record *history_under(const struct task_struct *task, const struct mm_struct *mm)
+INLINE struct record *history_under(const struct task_struct *task, const struct mm_struct *mm)
 {
-    __u64 key = address_of(task);
-    struct task_record *record = key ? table_find(&tasks, table_bits, key) : NULL;
+    struct record *record = table_find(TASKS, address_of(task));
 
     return record && record->memory_id == mm->context.ctx_id ? record : NULL;
 }
 
 /* The task that made an address space stays its owner for as long as it uses it. */
-INLINE struct task_record *history_of(const struct mm_struct *mm)
+INLINE struct record *history_of(const struct mm_struct *mm)
 {
-    return history_under(mm->owner, mm);
+    const struct task_struct *owner = mm->owner;
+
+    return address_of(owner) ? history_under(owner, mm) : NULL;
 }
 
 INLINE bool owns_memory(const struct task_struct *task)
@@ -31,10 +32,10 @@ INLINE bool owns_memory(const struct task_struct *task)
 
 INLINE void mark_own_memory_shared(void)
 {
-    struct task_record *record = history_of(bpf_get_current_task_btf()->mm);
+    struct record *record = history_of(bpf_get_current_task_btf()->mm);
 
     if (record)
-        __sync_fetch_and_or(&record->slot.marks, MEMORY_SHARED);
+        __sync_fetch_and_or(&record->marks, MEMORY_SHARED);
 }
 
 /* No one can reach the new address space yet: exec still holds exec_update_lock. */
@@ -42,12 +43,12 @@ SEC("lsm/bprm_committed_creds")
 int BPF_PROG(start_history)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    struct task_record *record = table_find(&tasks, table_bits, address_of(task));
+    struct record *record = table_find(TASKS, address_of(task));
 
     if (!record)
-        record = table_add(&tasks, table_bits, address_of(task));
+        record = table_add(TASKS, address_of(task));
     if (record) {
-        record->slot.marks = 0;
+        record->marks = 0;
         record->memory_id = task->mm->context.ctx_id;
     }
     return 0;
@@ -56,13 +57,13 @@ int BPF_PROG(start_history)
 SEC("lsm/task_free")
 int BPF_PROG(forget_task, struct task_struct *task)
 {
-    struct task_record *history = table_find(&tasks, table_bits, address_of(task));
-    struct ioctl_record *ioctl = table_find(&ioctls, IOCTL_TABLE_BITS, address_of(task));
+    struct record *history = table_find(TASKS, address_of(task));
+    struct record *ioctl = table_find(IOCTLS, address_of(task));
 
     if (history)
-        table_remove(&history->slot);
+        table_remove(history);
     if (ioctl)
-        table_remove(&ioctl->slot);
+        table_remove(ioctl);
     return 0;
 }
 
@@ -70,15 +71,15 @@ SEC("lsm/task_alloc")
 int BPF_PROG(note_clone, struct task_struct *child, unsigned long flags)
 {
     const struct task_struct *task = bpf_get_current_task_btf();
-    struct task_record *record = flags & CLONE_VM ? history_of(task->mm) : NULL;
+    struct record *record = flags & CLONE_VM ? history_of(task->mm) : NULL;
 
     (void)child;
     if (!record)
         return 0;
     /* The parent sleeps until a vfork child lets go. A second borrower could outlive that. */
     bool loan = (flags & (CLONE_VFORK | CLONE_THREAD)) == CLONE_VFORK && owns_memory(task) &&
-                !(record->slot.marks & MEMORY_LENT);
-    __sync_fetch_and_or(&record->slot.marks, loan ? MEMORY_LENT : MEMORY_SHARED);
+                !(record->marks & MEMORY_LENT);
+    __sync_fetch_and_or(&record->marks, loan ? MEMORY_LENT : MEMORY_SHARED);
     return 0;
 }
 
@@ -87,11 +88,17 @@ SEC("lsm/bprm_creds_from_file")
 int BPF_PROG(end_loan)
 {
     const struct task_struct *task = bpf_get_current_task_btf();
-    struct task_record *record = owns_memory(task) ? NULL : history_of(task->mm);
+    struct record *record = owns_memory(task) ? NULL : history_of(task->mm);
 
     /* A child that is killed inside exec stops for its tracer, still in the parent's memory. */
-    if (record && !task->io_uring && !task->ptrace)
-        __sync_fetch_and_and(&record->slot.marks, ~(__u32)MEMORY_LENT);
+    if (!record || task->io_uring || task->ptrace)
+        return 0;
+    /* With no third party, the owner is asleep in vfork. Otherwise it may exec at any moment, and
+     * the record be about other memory by the time it is changed. Hence the second look. */
+    __u32 marks = record->marks;
+    barrier();
+    if ((marks & ~(__u32)MEMORY_SEALED) == MEMORY_LENT && history_of(task->mm))
+        __sync_fetch_and_and(&record->marks, ~(__u32)MEMORY_LENT);
     return 0;
 }
 
@@ -107,12 +114,12 @@ int BPF_PROG(check_attach, struct task_struct *target, unsigned int mode)
     /* The caller took the memory before the target exited, and it may be a vfork parent's. */
     if (!mm && !trusted)
         return -EPERM;
-    struct task_record *record = history_of(mm);
+    struct record *record = history_of(mm);
     if (!record)
         return 0;
-    if (!trusted && (record->slot.marks & MEMORY_SEALED))
+    if (!trusted && (record->marks & MEMORY_SEALED))
         return -EPERM;
-    __u32 marks = __sync_fetch_and_or(&record->slot.marks, MEMORY_SHARED);
+    __u32 marks = __sync_fetch_and_or(&record->marks, MEMORY_SHARED);
     return hook_result(!trusted && (marks & MEMORY_SEALED) ? -EPERM : 0);
 }
 
@@ -149,44 +156,47 @@ INLINE void note_memory_file(const struct file *file)
 INLINE bool seal_memory(const struct task_struct *task)
 {
     const struct mm_struct *mm = task->mm;
-    struct task_record *record = history_under(task, mm);
+    struct record *record = history_under(task, mm);
 
     if (!record || task->ptrace)
         return false;
     /* A device or the kernel may be writing to it: AIO, pinned pages, a GPU, a virtual machine. */
-    if (mm->ioctx_table || (memory_flags(mm) & MMF_HAS_PINNED) || mm->notifier_subscriptions)
+    if (address_of(mm->ioctx_table) | (memory_flags(mm) & MMF_HAS_PINNED) |
+        address_of(mm->notifier_subscriptions))
         return false;
-    __u32 marks = __sync_val_compare_and_swap(&record->slot.marks, 0, MEMORY_SEALED);
-    return marks == 0 || marks == MEMORY_SEALED;
+    if (!LIKELY(record->marks == MEMORY_SEALED))
+        __sync_val_compare_and_swap(&record->marks, 0, MEMORY_SEALED);
+    return record->marks == MEMORY_SEALED;
 }
 
-struct private_range {
-    __u64 end;
-    __u64 holds;
-};
-
-static long check_mapping(struct task_struct *task, struct vm_area_struct *vma, void *context)
+static long check_mapping(struct task_struct *task, struct vm_area_struct *vma, void *doubts)
 {
-    struct private_range *range = context;
-
     (void)task;
     /* Only private anonymous memory has no vm_ops. */
-    if (!vma->vm_ops && !(vma->vm_flags & VM_DROPPABLE) && range->end <= vma->vm_end)
-        range->holds = true;
+    *(__u64 *)doubts = address_of(vma->vm_ops) | (vma->vm_flags & VM_DROPPABLE);
     return 0;
+}
+
+INLINE int check_page(struct task_struct *task, __u64 address)
+{
+    __u64 doubts = 1;
+    long error = bpf_find_vma(task, address, check_mapping, &doubts, 0);
+
+    if (LIKELY(!doubts))
+        return 0;
+    return error == -ENOENT ? -EFAULT : -EOPNOTSUPP;
 }
 
 /* Reads the 8 bytes at `buffer`, if only the caller's own hand can change them other than to zero.
  * Otherwise -EOPNOTSUPP, or -EFAULT. */
 INLINE int read_private_value(struct task_struct *task, __u64 buffer, __u64 *value)
 {
-    struct private_range range = {.end = buffer + sizeof(*value)};
+    int error = seal_memory(task) ? check_page(task, buffer) : -EOPNOTSUPP;
 
-    if (!seal_memory(task))
-        return -EOPNOTSUPP;
-    long error = bpf_find_vma(task, buffer, check_mapping, &range, 0);
-    if (error || !range.holds)
-        return error == -ENOENT ? -EFAULT : -EOPNOTSUPP;
+    if (!error && !LIKELY(buffer % PAGE_SIZE <= PAGE_SIZE - sizeof(*value)))
+        error = check_page(task, buffer + sizeof(*value) - 1);
+    if (error)
+        return error;
     return bpf_probe_read_user(value, sizeof(*value), (void *)buffer) ? -EFAULT : 0;
 }
 

@@ -17,15 +17,17 @@ struct ioctl_registers {
 };
 
 /* locked_down is not told the file, and the descriptor may name another one by then. */
-INLINE int note_ioctl(const struct task_struct *task, __u64 confined_file)
+INLINE int note_ioctl(const struct task_struct *task, __u64 confined_file, __u32 cpu)
 {
-    struct ioctl_record *note = table_find(&ioctls, IOCTL_TABLE_BITS, address_of(task));
+    struct record *note = table_find(IOCTLS, address_of(task));
 
     if (!note && confined_file)
-        note = table_add(&ioctls, IOCTL_TABLE_BITS, address_of(task));
-    if (note)
-        note->file = confined_file;
-    return note || !confined_file ? 0 : -ENOMEM;
+        note = table_add(IOCTLS, address_of(task));
+    if (!note)
+        return confined_file ? -ENOMEM : 0;
+    note->file = confined_file;
+    note->cpu = cpu;
+    return 0;
 }
 
 INLINE int refuse_ioctl(__u64 file, __u32 command)
@@ -42,16 +44,16 @@ INLINE int check_ioctl(const struct file *file, __u32 command)
     if (command == VHOST_SET_OWNER)
         mark_own_memory_shared();
     /* isatty and FIOCLEX have this type. They never reach a register. */
-    if (!has_msr_major(file->f_inode) || _IOC_TYPE(command) == TERMINAL_IOCTLS)
+    if (!has_msr_major(file->f_inode->i_rdev) || _IOC_TYPE(command) == TERMINAL_IOCTLS)
         return 0;
     struct task_struct *task = bpf_get_current_task_btf();
 
     if (!is_confined(file))
-        return note_ioctl(task, 0);
+        return note_ioctl(task, 0, 0);
     /* No hook follows the copy in X86_IOC_RDMSR_REGS. A 32-bit call has another number. */
     if (command != X86_IOC_WRMSR_REGS || syscall_registers(task)->orig_ax != __NR_ioctl)
         return refuse_ioctl(address_of(file), command);
-    return note_ioctl(task, address_of(file));
+    return note_ioctl(task, address_of(file), minor_of(file->f_inode->i_rdev));
 }
 
 SEC("lsm/file_ioctl")
@@ -94,29 +96,29 @@ SUBROUTINE int check_copy_in_full(__u64 file, const struct ioctl_registers *copy
     return conclude(&query, 0);
 }
 
-INLINE int check_driver_copy(const void *context, __u64 file)
+SUBROUTINE int check_driver_copy(__u64 context)
 {
+    const struct record *note = table_find(IOCTLS, address_of(bpf_get_current_task_btf()));
     struct ioctl_registers copy;
 
-    if (!read_kernel_copy(context, FRAME_IOCTL, &copy, sizeof(copy)))
-        return check_copy_in_full(file, NULL);
-    struct file_record *record = find_file(file);
-    if (record && !has_extra_registers(&copy) &&
-        allow_routine_value(record, copy.ecx, value_in(&copy)))
+    if (!note || !note->file)
         return 0;
-    return check_copy_in_full(file, &copy);
+    if (!read_kernel_copy(context, FRAME_IOCTL, &copy, sizeof(copy)))
+        return check_copy_in_full(note->file, NULL);
+    struct routine routine = {.file = find_file(note->file), .cpu = note->cpu, .msr = copy.ecx};
+
+    if (routine.file && !has_extra_registers(&copy) &&
+        allow_routine_value(&routine, value_in(&copy)))
+        return 0;
+    return check_copy_in_full(note->file, &copy);
 }
 
 SEC("lsm/locked_down")
-int BPF_PROG(check_registers, int reason)
+int check_registers(const __u64 *reason)
 {
-    if (reason != (int)bpf_core_enum_value(enum lockdown_reason, LOCKDOWN_MSR))
-        return 0;
-    struct task_struct *task = bpf_get_current_task_btf();
-    const struct ioctl_record *note = table_find(&ioctls, IOCTL_TABLE_BITS, address_of(task));
-
     /* write() comes here too, and has been checked already. */
-    if (!note || !note->file || syscall_registers(task)->orig_ax != __NR_ioctl)
+    if (syscall_registers(bpf_get_current_task_btf())->orig_ax != __NR_ioctl ||
+        (int)*reason != (int)bpf_core_enum_value(enum lockdown_reason, LOCKDOWN_MSR))
         return 0;
-    return hook_result(check_driver_copy(ctx, note->file));
+    return hook_result(check_driver_copy(address_of(reason)));
 }

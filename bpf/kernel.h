@@ -18,6 +18,7 @@
 #pragma clang diagnostic ignored "-Wunused-parameter"
 
 /* Macros leave no trace in BTF. These have kept their values from Linux 6.1 on. */
+#define PAGE_SIZE 4096
 #define MINOR_BITS 20
 #define MAY_WRITE 0x2
 #define FMODE_WRITE 0x2
@@ -118,7 +119,6 @@ struct mm_struct___from_6_18 {
 };
 
 struct vm_area_struct {
-    unsigned long vm_end;
     unsigned long vm_flags;
     const void *vm_ops;
 };
@@ -146,7 +146,7 @@ struct cpu_hw_events {
 #pragma clang attribute pop
 
 /* The verifier checks a global function once, however many places call it. It must return an int,
- * and test its pointer arguments for NULL. */
+ * and test its pointer arguments for NULL. Each takes 7 KiB in each program that calls it. */
 #define SUBROUTINE __attribute__((noinline))
 
 /* The verifier allows no arithmetic on a pointer, but takes this no-op to yield a number. */
@@ -193,19 +193,19 @@ INLINE bool holds_capability(const struct cred *cred, unsigned capability)
 INLINE __u64 memory_flags(const struct mm_struct *mm)
 {
     if (bpf_core_field_exists(mm->flags))
-        return mm->flags;
+        return opaque(mm->flags);
     return ((const struct mm_struct___from_6_18 *)mm)->flags.__mm_flags[0];
 }
 
-INLINE bool has_msr_major(const struct inode *inode)
+INLINE bool has_msr_major(__u32 device)
 {
-    return inode->i_rdev >> MINOR_BITS == MSR_DEVICE_MAJOR;
+    return device >> MINOR_BITS == MSR_DEVICE_MAJOR;
 }
 
 /* By type too: Xen's block devices have the same major number. */
 INLINE bool is_msr_device(const struct inode *inode)
 {
-    return has_msr_major(inode) && (inode->i_mode & S_IFMT) == S_IFCHR;
+    return has_msr_major(inode->i_rdev) && (inode->i_mode & S_IFMT) == S_IFCHR;
 }
 
 /* For the msr device, the CPU. */

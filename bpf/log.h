@@ -35,41 +35,39 @@ INLINE bool count_repeat(struct log_entry *latest, const struct log_entry *entry
 /* Once the log is crowded, an entry that is no longer among its user's latest joins a queue, and
  * is dropped when it leaves that. So the latest entries of all stay, and there is room for users
  * with few entries, however many others flood the log. */
-#define CROWDED_LOG (LOG_ENTRIES / 4 * 3)
+#define CROWDED_LOG (LOG_ENTRIES / 2)
 #define ENTRIES_WHEN_CROWDED 16
 
-INLINE void queue_for_dropping(struct gate_state *gate, const struct log_key *key, __u64 sequence)
+INLINE void queue_for_dropping(const struct log_key *key, __u64 sequence)
 {
     struct queued_entry *place =
-        &gate->queue[__sync_fetch_and_add(&gate->queued, 1) % LOG_ENTRIES_PER_USER];
+        &state.queue[__sync_fetch_and_add(&state.queued, 1) % LOG_ENTRIES_PER_USER];
     const struct log_entry *leaving = bpf_map_lookup_elem(&events, &place->key);
 
     if (leaving && leaving->sequence + 1 == place->next_sequence &&
         !bpf_map_delete_elem(&events, &place->key))
-        __sync_fetch_and_sub(&gate->log_entries, 1);
+        __sync_fetch_and_sub(&state.log_entries, 1);
     place->key = *key;
     place->key.position = sequence % LOG_ENTRIES_PER_USER;
     place->next_sequence = sequence + 1;
 }
 
-INLINE bool store_entry(struct gate_state *gate, const struct log_key *key,
-                        const struct log_entry *entry)
+INLINE bool store_entry(const struct log_key *key, const struct log_entry *entry)
 {
-    if (gate->log_entries >= CROWDED_LOG && entry->sequence >= ENTRIES_WHEN_CROWDED)
-        queue_for_dropping(gate, key, entry->sequence - ENTRIES_WHEN_CROWDED);
+    if (state.log_entries >= CROWDED_LOG && entry->sequence >= ENTRIES_WHEN_CROWDED)
+        queue_for_dropping(key, entry->sequence - ENTRIES_WHEN_CROWDED);
     if (!bpf_map_update_elem(&events, key, entry, BPF_EXIST))
         return true;
     if (bpf_map_update_elem(&events, key, entry, BPF_NOEXIST))
         return false;
-    __sync_fetch_and_add(&gate->log_entries, 1);
+    __sync_fetch_and_add(&state.log_entries, 1);
     return true;
 }
 
 /* monitor is the id of the unit that fired, or 0 for a refusal. */
 SUBROUTINE int log_event(const struct query *query, __u32 monitor)
 {
-    struct gate_state *gate = gate_state();
-    if (!query || !gate)
+    if (!query)
         return 0;
     struct user_record *user = user_record(query->opener.uid);
     struct log_key key = {.uid = query->opener.uid, .kind = monitor ? LOG_MONITOR : LOG_REFUSAL};
@@ -96,8 +94,8 @@ SUBROUTINE int log_event(const struct query *query, __u32 monitor)
         entry.sequence = __sync_fetch_and_add(sequence, 1);
         key.position = entry.sequence % LOG_ENTRIES_PER_USER;
     }
-    if (!user || !store_entry(gate, &key, &entry))
-        __sync_fetch_and_add(&gate->unlogged, 1);
+    if (!user || !store_entry(&key, &entry))
+        __sync_fetch_and_add(&state.unlogged, 1);
     ring_doorbell();
     return 0;
 }

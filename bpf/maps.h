@@ -5,34 +5,24 @@
 #include "bpf/query.h"
 #include "bpf/state.h"
 
-#define ARRAY_MAP(name, value_type, entries, flags) \
-    struct {                                        \
-        __uint(type, BPF_MAP_TYPE_ARRAY);           \
-        __uint(max_entries, entries);               \
-        __uint(map_flags, flags);                   \
-        __type(key, __u32);                         \
-        __type(value, value_type);                  \
-    } name SEC(".maps")
-
-#define HASH_MAP(name, key_type, value_type, entries) \
-    struct {                                          \
-        __uint(type, BPF_MAP_TYPE_HASH);              \
-        __uint(max_entries, entries);                 \
-        __uint(map_flags, BPF_F_NO_PREALLOC);         \
-        __type(key, key_type);                        \
-        __type(value, value_type);                    \
+#define MAP(name, kind, key_type, value_type, entries, flags) \
+    struct {                                                  \
+        __uint(type, BPF_MAP_TYPE_##kind);                    \
+        __uint(max_entries, entries);                         \
+        __uint(map_flags, flags);                             \
+        __type(key, key_type);                                \
+        __type(value, value_type);                            \
     } name SEC(".maps")
 
 #define SIZED_BY_LOADER 1
 
-ARRAY_MAP(state, struct gate_state, 1, BPF_F_MMAPABLE);
-ARRAY_MAP(monitors, struct monitor_bank, 2, BPF_F_RDONLY_PROG);
-ARRAY_MAP(files, struct file_record, SIZED_BY_LOADER, BPF_F_MMAPABLE);
-ARRAY_MAP(tasks, struct task_record, SIZED_BY_LOADER, 0);
-ARRAY_MAP(ioctls, struct ioctl_record, (1 << IOCTL_TABLE_BITS) + MAX_REACH, 0);
-ARRAY_MAP(cpus, struct cpu_record, SIZED_BY_LOADER, 0);
-HASH_MAP(users, __u32, struct user_record, 4096);
-HASH_MAP(events, struct log_key, struct log_entry, LOG_ENTRIES);
+/* The only variable in .bss, which makes that a map that needs no lookup. */
+struct gate_state state;
+
+MAP(monitors, ARRAY, __u32, struct monitor_bank, 2, BPF_F_RDONLY_PROG);
+MAP(cpus, ARRAY, __u32, struct cpu_record, SIZED_BY_LOADER, 0);
+MAP(users, HASH, __u32, struct user_record, 4096, BPF_F_NO_PREALLOC);
+MAP(events, HASH, struct log_key, struct log_entry, LOG_ENTRIES, BPF_F_NO_PREALLOC);
 
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -55,17 +45,13 @@ struct {
 
 /* Fixed by the loader before the programs are verified. */
 const volatile __u32 program_set;
-const volatile __u32 table_bits; /* of `files` and `tasks` */
+const volatile struct table_extent
+    tables[TABLE_COUNT]; /* state.tables, where the verifier can see them */
 const volatile bool may_write_user_memory;
 
 INLINE void *map_at(void *map, __u32 key)
 {
     return bpf_map_lookup_elem(map, &key);
-}
-
-INLINE struct gate_state *gate_state(void)
-{
-    return map_at(&state, 0);
 }
 
 INLINE struct user_record *user_record(__u32 uid)

@@ -14,9 +14,9 @@ INLINE bool matches(const struct match *match, __u64 word)
     return (word & match->mask) == match->value;
 }
 
-INLINE bool is_locked_out(const struct gate_state *gate, __u32 uid)
+INLINE bool is_locked_out(__u32 uid)
 {
-    const struct user_record *user = gate->lockouts ? map_at(&users, uid) : NULL;
+    const struct user_record *user = state.lockouts ? map_at(&users, uid) : NULL;
 
     return user && user->locked_out_by;
 }
@@ -34,12 +34,10 @@ SUBROUTINE int matching_units(__u32 generation, __u32 count, __u64 access, __u64
 
     if (!bank)
         return 0;
-#pragma unroll
-    for (__u32 i = 0; i < MAX_MONITORS; i++) {
+#pragma nounroll
+    for (__u32 i = 0; i < MAX_MONITORS && i < count; i++) {
         const struct monitor_unit *unit = &bank->units[i];
 
-        if (i >= count)
-            break;
         if (matches(&unit->access, access) && matches(&unit->value, value) &&
             matches(&unit->user, uid) && !unit->disabled)
             matching |= 1 << i;
@@ -103,16 +101,15 @@ INLINE void step_unit(const struct query *query, __u32 generation, __u32 index)
     const struct monitor_unit *unit = unit_at(generation, index);
     struct user_record *user = user_record(query->opener.uid);
     struct tally *tally = tally_of(user, unit);
-    struct gate_state *gate = gate_state();
     __u64 now = bpf_ktime_get_boot_ns();
-    if (!unit || !user || !tally || !gate)
+    if (!unit || !user || !tally)
         return;
 
     bpf_spin_lock(&user->lock);
     bool fires = count_match(tally, unit, now);
     if (fires && unit->action == ACTION_LOCKOUT && !user->locked_out_by) {
         user->locked_out_by = unit->id;
-        __sync_fetch_and_add(&gate->lockouts, 1);
+        __sync_fetch_and_add(&state.lockouts, 1);
     }
     bpf_spin_unlock(&user->lock);
 
@@ -126,24 +123,23 @@ INLINE void step_unit(const struct query *query, __u32 generation, __u32 index)
 struct monitor_run {
     const struct query *query;
     __u32 generation;
+    __u32 count;
     __u32 units;
 };
 
-static long drop_if_unarmed(__u32 index, void *context)
+/* The first of two rounds drops the units that are not armed, so that one access cannot both arm a
+ * unit and count for it. */
+static long visit_unit(__u32 visit, void *context)
 {
     struct monitor_run *run = context;
+    __u32 index = visit % run->count;
 
-    if ((run->units >> index & 1) && !is_armed(run->generation, index, run->query->opener.uid))
-        run->units &= ~(1U << index);
-    return 0;
-}
-
-static long step_if_matching(__u32 index, void *context)
-{
-    const struct monitor_run *run = context;
-
-    if (run->units >> index & 1)
+    if (!(run->units >> index & 1))
+        return 0;
+    if (visit >= run->count)
         step_unit(run->query, run->generation, index);
+    else if (!is_armed(run->generation, index, run->query->opener.uid))
+        run->units &= ~(1U << index);
     return 0;
 }
 
@@ -155,12 +151,10 @@ INLINE void run_monitors(const struct query *query, __u32 generation, __u32 coun
     struct monitor_run run = {
         .query = query,
         .generation = generation,
+        .count = count,
         .units = (__u32)matching_units(generation, count, access, query->value, query->opener.uid),
     };
 
-    if (!run.units)
-        return;
-    /* Settled first, so that one access cannot both arm a unit and count for it. */
-    bpf_loop(count, drop_if_unarmed, &run, 0);
-    bpf_loop(count, step_if_matching, &run, 0);
+    if (run.units)
+        bpf_loop(2 * count, visit_unit, &run, 0);
 }

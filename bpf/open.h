@@ -8,25 +8,23 @@
 SEC("lsm/file_open")
 int BPF_PROG(record_open, struct file *file)
 {
-    if (!has_msr_major(file->f_inode)) {
+    if (!has_msr_major(file->f_inode->i_rdev)) {
         note_memory_file(file);
         return 0;
     }
     if (!is_confined(file))
         return 0;
-    int error =
-        record_file(address_of(file), file->f_cred->euid.val, minor_of(file->f_inode->i_rdev));
-    const struct gate_state *gate = gate_state();
+    int error = record_file(address_of(file), file->f_cred->euid.val);
 
     /* In this order, `unload` either counts the file or has set `closing` by now. */
-    return hook_result(!gate || gate->closing ? -EPERM : error);
+    return hook_result(state.closing ? -EPERM : error);
 }
 
 /* By address alone: the file has let go of its inode by now. */
 SEC("lsm/file_free_security")
 int BPF_PROG(record_close, struct file *file)
 {
-    struct file_record *record = find_file(address_of(file));
+    struct record *record = find_file(address_of(file));
 
     if (record)
         forget_file(record);
@@ -46,11 +44,10 @@ INLINE bool is_granted_open(const struct cred *cred)
     struct query query = {.opener.cpu = minor_of(inode->i_rdev)};
     read_opener(&query.opener, address_of(cred));
     const struct user_record *user = map_at(&users, query.opener.uid);
-    const struct gate_state *gate = gate_state();
 
     /* An open that record_open has not seen would be missing from `unload`'s count. It may even be
      * detached before this program is, but by then `closing` is set. */
-    return gate && !gate->closing && user && user->open_files && holds_grant(&query);
+    return !state.closing && user && user->open_files && holds_grant(&query);
 }
 
 /* The driver demands CAP_SYS_RAWIO, and an LSM can only refuse. The trampoline sees 64 bits that

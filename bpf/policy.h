@@ -56,42 +56,22 @@ static long match_binding(__u32 index, void *context)
 }
 
 /* Whether query->opener is granted anything on its CPU. */
-SUBROUTINE int holds_grant(struct query *query)
+INLINE bool holds_grant(struct query *query)
 {
     struct search search = {.query = query};
 
-    if (!query || !open_policy(&search))
+    if (!open_policy(&search))
         return false;
     query->verdict.reason = REASON_UNLISTED;
     repeat(search.header->binding_count, match_binding, &search);
     return query->verdict.reason == REASON_ALLOWED;
 }
 
-struct exemption_search {
-    struct search search;
-    __u32 uid;
-    __u32 found;
-};
-
-static long match_exemption(__u32 index, void *context)
-{
-    struct exemption_search *wanted = context;
-    const union cell *cell =
-        policy_cell(wanted->search.policy, wanted->search.header->bindings_at + index);
-
-    if (!cell || cell->binding.kind != SUBJECT_EXEMPT || cell->binding.id != wanted->uid)
-        return 0;
-    wanted->found = true;
-    return 1;
-}
-
 INLINE bool is_exempt(__u32 uid)
 {
-    struct exemption_search wanted = {.uid = uid};
+    struct search search;
 
-    if (open_policy(&wanted.search))
-        repeat(wanted.search.header->binding_count, match_exemption, &wanted);
-    return wanted.found != 0;
+    return open_policy(&search) && find_rule(search.policy, search.header, EXEMPTIONS, uid);
 }
 
 /* The opener decides, not the caller: a setuid program may have been handed the descriptor. */
@@ -106,20 +86,17 @@ INLINE bool is_confined(const struct file *file)
     return cred->euid.val != 0 && !is_exempt(cred->euid.val);
 }
 
-SUBROUTINE int read_opener(struct opener *opener, __u64 cred_address)
+INLINE void read_opener(struct opener *opener, __u64 cred_address)
 {
     const struct cred *cred = (const struct cred *)cred_address;
     const struct group_info *groups = BPF_CORE_READ(cred, group_info);
 
-    if (!opener)
-        return 0;
     opener->groups = (__u64)groups + bpf_core_field_offset(groups->gid);
     opener->group_count = (__u32)BPF_CORE_READ(groups, ngroups);
     /* A failed read would leave root's ids. */
     if (bpf_core_read(&opener->uid, sizeof(opener->uid), &cred->euid) ||
         bpf_core_read(&opener->gid, sizeof(opener->gid), &cred->egid))
         opener->cpu = MAX_CPUS;
-    return 0;
 }
 
 /* By address, because the ioctl's second hook has nothing else. */

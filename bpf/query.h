@@ -36,17 +36,15 @@ struct query {
     struct verdict verdict;
 };
 
-INLINE __u64 rule_hash(const struct policy_header *header, __u64 key)
+/* The two cells where a rule may lie. The first spreads a run of registers evenly, and the second
+ * at random. */
+INLINE __u32 rule_slot(const struct policy_header *header, __u64 key, int second)
 {
-    __u64 product = key * header->seed;
+    __u64 hash = key * header->seed;
 
-    return (product ^ product >> 32) * header->seed;
-}
-
-/* Each half of the hash names one of the two cells where a rule may lie. */
-INLINE __u32 rule_slot(const struct policy_header *header, __u64 half)
-{
-    return 1 + (__u32)(half * header->rule_slots >> 32);
+    if (second)
+        hash = (hash ^ hash >> 32) * header->seed;
+    return 1 + (__u32)((hash >> 32) * header->rule_slots >> 32);
 }
 
 /* A ticket remembers the last rulesets that were found to apply to a descriptor, and the policy
@@ -62,9 +60,9 @@ INLINE __u64 empty_ticket(const struct policy_header *header)
     return (__u64)header->generation << TICKET_GENERATION_SHIFT;
 }
 
-INLINE int ticket_is_current(__u64 ticket, const struct policy_header *header)
+INLINE __u64 ticket_generation(__u64 ticket)
 {
-    return ticket >> TICKET_GENERATION_SHIFT == header->generation;
+    return ticket >> TICKET_GENERATION_SHIFT;
 }
 
 /* 0 where the ticket ends. */

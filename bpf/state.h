@@ -43,51 +43,27 @@ struct queued_entry {
     __u64 next_sequence; /* the entry's plus one; 0: an empty place */
 };
 
-struct gate_state {
-    __u32 layout;       /* stays first in every layout */
-    __u32 counting_set; /* during an upgrade both sets of programs decide, but one counts */
-    __u32 closing;      /* `unload` is counting descriptors: open no more */
-    __u32 lockouts;     /* users locked out now */
-    __u64 allowed[2];   /* by operation; open descriptors hold the rest */
-    __u64 refused[2];   /* by operation */
-    __u64 unlogged;     /* events that found no room in the log */
-    __u64 log_entries;
-    __u64 driver; /* the instance of the msr module that was calibrated */
-    struct frame_layout frames[FRAME_COUNT];
-    __u64 queued; /* log entries that have joined the queue; see log.h */
-    struct queued_entry queue[LOG_ENTRIES_PER_USER];
-};
-PINNED_SIZE(struct gate_state, 16728);
-
-/* How every record of a table begins (see table.h). A table has MAX_REACH slots beyond 2^bits. */
-struct slot {
-    __u64 key;       /* 0: free */
-    __u32 reach;     /* no key that hashes to this slot lies more than this many slots on */
-    union {          /* what fits here saves each record a word */
-        __u32 cpu;   /* of a file */
-        __u32 marks; /* of an address space */
-    };
+/* Three tables are keyed by a kernel address; see table.h. */
+enum table_name {
+    FILES,  /* each confined descriptor, by its file */
+    TASKS,  /* the history of each address space, by the task that made it with exec */
+    IOCTLS, /* the latest msr ioctl of each task that has made one on a confined descriptor */
+    TABLE_COUNT,
 };
 
-#define MAX_REACH 127
-#define IOCTL_TABLE_BITS 12
+/* The number of CPUs is first rounded up to a power of two, and to at least MIN_TABLE_CPUS. */
+#define FILES_PER_CPU 32
+#define TASKS_PER_CPU 16
+#define IOCTLS_PER_CPU 8
+#define MIN_TABLE_CPUS 256
 
-/* One confined descriptor, by the address of its file. */
-struct file_record {
-    struct slot slot;
-    __u64 ticket; /* rulesets known to apply; see query.h */
-    __u64 allowed[2];
-    __u32 uid;
-    __u32 reserved;
+/* A run of gate_state.records. */
+struct table_extent {
+    __u32 first;
+    __u32 shift; /* leaves as many bits of a hash as an index has */
 };
-PINNED_SIZE(struct file_record, 48);
 
-/* The confined file of a task's latest msr ioctl; 0 if that file was not confined. */
-struct ioctl_record {
-    struct slot slot;
-    __u64 file;
-};
-PINNED_SIZE(struct ioctl_record, 24);
+#define TABLE_SIZE(extent) (1ULL << (64 - (extent).shift))
 
 enum memory_mark {
     MEMORY_SHARED = 1, /* someone else can write it, or once could */
@@ -95,12 +71,50 @@ enum memory_mark {
     MEMORY_SEALED = 4, /* a write was checked in it, so users may no longer attach */
 };
 
-/* The history of an address space, kept under the task that made it by exec. */
-struct task_record {
-    struct slot slot;
-    __u64 memory_id;
+struct record {
+    __u64 key;   /* 0: free */
+    __u32 reach; /* a key that tries this record first is found within so many further tries */
+    union {
+        __u32 uid;   /* FILES: the opener's */
+        __u32 marks; /* TASKS: enum memory_mark */
+        __u32 cpu;   /* IOCTLS: the file's */
+    };
+    union {
+        __u64 ticket;    /* FILES: rulesets known to apply; see query.h */
+        __u64 memory_id; /* TASKS: which address space the marks are about */
+        __u64 file;      /* IOCTLS: 0 if it was not confined */
+    };
 };
-PINNED_SIZE(struct task_record, 24);
+
+/* A cache line each, so that profilers on different CPUs seldom share one. */
+#define ALLOWED_SHARDS 128
+
+struct allowed_shard {
+    __u64 count[2]; /* by operation */
+    __u64 padding[6];
+};
+
+struct gate_state {
+    __u32 layout;       /* stays first in every layout */
+    __u32 counting_set; /* during an upgrade both sets of programs decide, but one counts */
+    __u32 closing;      /* `unload` is counting descriptors: open no more */
+    __u32 lockouts;     /* users locked out now */
+    /* A copy of the header of the policy in force, which counts while this is not 0. */
+    __u64 header_generation;
+    struct policy_header header;
+    __u64 driver; /* the instance of the msr module that was calibrated */
+    struct frame_layout frames[FRAME_COUNT];
+    __u64 refused[2]; /* by operation */
+    __u64 unlogged;   /* events that found no room in the log */
+    __u64 log_entries;
+    __u64 queued; /* log entries that have joined the queue; see log.h */
+    struct queued_entry queue[LOG_ENTRIES_PER_USER];
+    struct allowed_shard allowed[ALLOWED_SHARDS];
+    struct table_extent tables[TABLE_COUNT];
+    /* The map ends with the last table, and so is only as large as this machine needs. */
+    struct record records[MAX_CPUS * (FILES_PER_CPU + TASKS_PER_CPU + IOCTLS_PER_CPU)];
+};
+PINNED_SIZE(struct gate_state, 5529992);
 
 struct tally {
     __u64 matches;

@@ -1,70 +1,60 @@
-/* Tables keyed by a kernel address: arrays with linear probing. A hash map's lookup would cost as
- * much as the rest of a read's check, and task storage can fail to find what it holds. */
+/* Tables keyed by a kernel address: arrays in which each key tries its own series of places. A hash
+ * map's lookup would cost as much as the rest of a read's check, and task storage can fail to find
+ * what it holds. */
 #pragma once
 
 #include "bpf/maps.h"
 
 #define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL
+#define MAX_REACH 31
 
-struct probe {
-    void *table;
-    __u64 key;
-    __u32 home;
-};
-
-INLINE __u32 home_of(__u64 key, __u32 bits)
+/* `hash` starts as the key. */
+INLINE struct record *next_try(enum table_name table, __u64 *hash)
 {
-    return (__u32)(key * GOLDEN_RATIO >> (64 - bits));
-}
+    *hash *= GOLDEN_RATIO;
+    __u64 first = table == FILES ? 0 : tables[table].first; /* saves every access a load */
+    struct record *record = &state.records[first + (*hash >> tables[table].shift)];
 
-static long holds_key(__u32 distance, void *context)
-{
-    const struct probe *probe = context;
-    const struct slot *slot = map_at(probe->table, probe->home + distance);
-
-    return slot && slot->key == probe->key;
-}
-
-static long take_if_free(__u32 distance, void *context)
-{
-    const struct probe *probe = context;
-    struct slot *home = map_at(probe->table, probe->home);
-    struct slot *slot = map_at(probe->table, probe->home + distance);
-
-    if (!home || !slot || __sync_val_compare_and_swap(&slot->key, 0, probe->key) != 0)
-        return 0;
-    __sync_fetch_and_or(&home->reach, distance);
-    return 1;
-}
-
-INLINE void *probe_slots(void *table, __u32 bits, __u64 key, __u32 reach,
-                         long (*is_wanted)(__u32 distance, void *probe))
-{
-    struct probe probe = {.table = table, .key = key, .home = home_of(key, bits)};
-    __u32 steps = (__u32)bpf_loop(reach + 1, is_wanted, &probe, 0);
-    struct slot *last = map_at(table, home_of(key, bits) + steps - 1);
-
-    return last && last->key == key ? last : NULL;
+    barrier_var(record); /* or clang computes it twice */
+    return record;
 }
 
 /* The key must not be 0. */
-INLINE void *table_find(void *table, __u32 bits, __u64 key)
+INLINE struct record *table_find(enum table_name table, __u64 key)
 {
-    struct slot *home = map_at(table, home_of(key, bits));
+    __u64 hash = key;
+    struct record *home = next_try(table, &hash);
 
-    if (!home || __builtin_expect(home->key == key, 1))
+    if (LIKELY(home->key == key))
         return home;
-    return home->reach ? probe_slots(table, bits, key, home->reach, holds_key) : NULL;
+#pragma nounroll
+    for (__u32 tries = 0; tries < MAX_REACH && tries < home->reach; tries++) {
+        struct record *record = next_try(table, &hash);
+
+        if (record->key == key)
+            return record;
+    }
+    return NULL;
 }
 
 /* NULL when the table is full. No two callers may add the same key at once. */
-INLINE void *table_add(void *table, __u32 bits, __u64 key)
+INLINE struct record *table_add(enum table_name table, __u64 key)
 {
-    return probe_slots(table, bits, key, MAX_REACH, take_if_free);
+    __u64 hash = key;
+    struct record *home = next_try(table, &hash), *record = home;
+
+#pragma nounroll
+    for (__u32 tries = 0; tries <= MAX_REACH; tries++, record = next_try(table, &hash)) {
+        if (__sync_val_compare_and_swap(&record->key, 0, key) == 0) {
+            __sync_fetch_and_or(&home->reach, tries);
+            return record;
+        }
+    }
+    return NULL;
 }
 
-/* The caller first clears whatever the slot's next user must not inherit. */
-INLINE void table_remove(struct slot *slot)
+/* A stale ticket must be cleared first. Whoever adds a key overwrites the other fields. */
+INLINE void table_remove(struct record *record)
 {
-    __sync_lock_test_and_set(&slot->key, 0);
+    __sync_lock_test_and_set(&record->key, 0);
 }

@@ -11,16 +11,16 @@
 /* The hook is told neither offset nor buffer, so they come from the system call's registers. Those
  * belong to another call in io_uring's task work and in its workers. No 32-bit call that reaches
  * this hook has one of the four numbers that are accepted. */
-INLINE __u64 offset_of_call(const void *context, const struct task_struct *task,
+INLINE __u64 offset_of_call(__u64 context, const struct task_struct *task,
                             const struct pt_regs *registers, enum operation operation)
 {
     bool writing = operation == OP_WRITE;
     __u64 offset;
 
-    if (task->io_uring || (task->flags & (PF_IO_WORKER | PF_KTHREAD)))
+    if (address_of(task->io_uring) | (task->flags & (PF_IO_WORKER | PF_KTHREAD)))
         return NO_OFFSET;
     __u64 call = registers->orig_ax;
-    if (__builtin_expect(call == (writing ? __NR_pwrite64 : __NR_pread64), 1))
+    if (LIKELY(call == (writing ? __NR_pwrite64 : __NR_pread64)))
         return opaque(registers->r10);
     /* Not f_pos: another thread can move that after the kernel has copied it. */
     if (call == (writing ? __NR_write : __NR_read) &&
@@ -57,9 +57,11 @@ INLINE int decide_by_value(struct query *query, __u64 buffer)
     return 0;
 }
 
-SUBROUTINE int check_in_full(__u64 file, enum operation operation, __u64 offset)
+SUBROUTINE int check_in_full(__u64 context, __u64 file, enum operation operation)
 {
-    const struct pt_regs *registers = syscall_registers(bpf_get_current_task_btf());
+    struct task_struct *task = bpf_get_current_task_btf();
+    const struct pt_regs *registers = syscall_registers(task);
+    __u64 offset = offset_of_call(context, task, registers, operation);
     bool writing = operation == OP_WRITE;
     struct query query;
 
@@ -80,31 +82,49 @@ SUBROUTINE int check_in_full(__u64 file, enum operation operation, __u64 offset)
     return error ? error : conclude(&query, buffer);
 }
 
-INLINE int check_operation(const void *context, const struct file *file, enum operation operation)
-{
-    struct file_record *record = find_file(address_of(file));
+struct hook_arguments {
+    const struct file *file;
+    __u64 mask;
+};
 
-    if (!record && !is_confined(file))
-        return 0;
+INLINE enum operation operation_of(const struct hook_arguments *hook)
+{
+    return hook->mask & MAY_WRITE ? OP_WRITE : OP_READ;
+}
+
+INLINE bool allow_routine(const struct hook_arguments *hook, struct routine *routine,
+                          enum operation operation)
+{
     struct task_struct *task = bpf_get_current_task_btf();
     const struct pt_regs *registers = syscall_registers(task);
-    __u64 offset = offset_of_call(context, task, registers, operation);
+    __u64 offset = offset_of_call(address_of(hook), task, registers, operation);
 
-    if (record && offset >> 32 == 0 &&
-        (operation == OP_READ
-             ? allow_routine_read(record, (__u32)offset)
-             : registers->dx == sizeof(__u64) &&
-                   allow_routine_buffer(record, (__u32)offset, task, registers->si)))
-        return 0;
-    /* Again, because the opener of a recorded file may have become exempt. */
-    return is_confined(file) ? hook_result(check_in_full(address_of(file), operation, offset)) : 0;
+    if (offset >> 32)
+        return false;
+    routine->msr = (__u32)offset;
+    if (operation == OP_READ)
+        return allow_routine_read(routine);
+    return registers->dx == sizeof(__u64) && allow_routine_buffer(routine, task, registers->si);
 }
 
 SEC("lsm/file_permission")
-int BPF_PROG(check_transfer, struct file *file, int mask)
+int check_transfer(const struct hook_arguments *hook)
 {
-    if (!has_msr_major(file->f_inode))
+    __u32 device = hook->file->f_inode->i_rdev;
+
+    if (!has_msr_major(device))
         return 0;
-    return mask & MAY_WRITE ? check_operation(ctx, file, OP_WRITE)
-                            : check_operation(ctx, file, OP_READ);
+    /* On the stack, so that it takes none of the few registers from the shortcut. */
+    const struct hook_arguments *volatile parked = hook;
+    struct routine routine = {.file = find_file(address_of(hook->file)), .cpu = minor_of(device)};
+
+    /* Each operation gets a copy of its own, free of the other's branches. */
+    if (routine.file && (operation_of(hook) == OP_WRITE ? allow_routine(hook, &routine, OP_WRITE)
+                                                        : allow_routine(hook, &routine, OP_READ)))
+        return 0;
+    hook = parked;
+    /* Asked of a recorded file too, since its opener may have become exempt. */
+    if (!is_confined(hook->file))
+        return 0;
+    return hook_result(check_in_full(address_of(hook), address_of(hook->file), operation_of(hook)));
 }

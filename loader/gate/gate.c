@@ -15,7 +15,6 @@
 
 const char *const map_names[MAP_COUNT] = {
     [MAP_STATE] = "state",       [MAP_POLICY] = "policy", [MAP_MONITORS] = "monitors",
-    [MAP_FILES] = "files",       [MAP_TASKS] = "tasks",   [MAP_IOCTLS] = "ioctls",
     [MAP_USERS] = "users",       [MAP_CPUS] = "cpus",     [MAP_LOG] = "events",
     [MAP_DOORBELL] = "doorbell",
 };
@@ -45,17 +44,6 @@ int gate_lock(struct gate *gate)
     return error;
 }
 
-int gate_map_state(struct gate *gate)
-{
-    void *state = mmap(NULL, sizeof(*gate->state), PROT_READ | PROT_WRITE, MAP_SHARED,
-                       gate->maps[MAP_STATE], 0);
-
-    if (state == MAP_FAILED)
-        return system_failure("cannot map the gate's state");
-    gate->state = state;
-    return 0;
-}
-
 static int open_map(struct gate *gate, enum gate_map map)
 {
     AUTO_FREE char *path = xasprintf(PINS_IN_FORCE "/%s", map_names[map]);
@@ -78,6 +66,8 @@ static int read_plan_in_force(struct gate *gate)
     if (cells < 0 || bpf_map_lookup_elem(cells, &first, &header))
         return system_failure("cannot read the policy in force");
     gate->generation = header.header.generation;
+    if (!gate->state->header_generation)
+        state_set_header(gate->state, &header.header);
 
     AUTO_FREE char *path = plan_path(gate->generation);
     int error = plan_load(path, &gate->plan);
@@ -112,12 +102,7 @@ int gate_attach_pinned(struct gate *gate)
 
     int error = open_map(gate, MAP_STATE);
     if (!error)
-        error = gate_map_state(gate);
-    if (!error && gate->state->layout != MSRGATE_LAYOUT)
-        error = failure(-EPROTO,
-                        "the running gate has layout %u, and this msrgate knows only layout %d; "
-                        "use the newer msrgate that loaded it",
-                        gate->state->layout, MSRGATE_LAYOUT);
+        error = state_map(gate);
     for (enum gate_map map = MAP_STATE + 1; map < MAP_COUNT && !error; map++)
         error = open_map(gate, map);
     if (!error)
@@ -154,7 +139,7 @@ void gate_close(struct gate *gate)
             close(gate->maps[i]);
     }
     if (gate->state)
-        munmap(gate->state, sizeof(*gate->state));
+        munmap(gate->state, gate->state_size);
     plan_free(&gate->plan);
     gate_unlock(gate);
     *gate = (struct gate){0};

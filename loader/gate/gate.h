@@ -10,9 +10,6 @@ enum gate_map {
     MAP_STATE,
     MAP_POLICY,
     MAP_MONITORS,
-    MAP_FILES,
-    MAP_TASKS,
-    MAP_IOCTLS,
     MAP_USERS,
     MAP_CPUS,
     MAP_LOG,
@@ -24,7 +21,8 @@ struct gate {
     int lock;
     int maps[MAP_COUNT];
     struct gate_state *state; /* mapped, so it is live */
-    unsigned cpu_count;       /* possible CPUs */
+    size_t state_size;
+    unsigned cpu_count; /* possible CPUs */
     uint32_t generation;
     struct plan plan; /* in force when the gate was opened, or as last published */
 };
@@ -50,6 +48,10 @@ int gate_publish(struct gate *gate);
 /* Publishes a newly resolved plan in place of gate->plan, and takes it over. Temporary grants and
  * the state of unchanged monitors carry over; kept values are read afresh. */
 int gate_apply(struct gate *gate, struct plan *plan);
+
+/* For FILES, these are the confined descriptors that are open now. */
+size_t gate_count_records(const struct gate *gate, enum table_name table);
+uint64_t gate_count_allowed(const struct gate *gate, enum operation operation);
 
 int gate_unlock_user(const struct gate *gate, uint32_t uid);
 /* Frees counters (numbered as in enum role) that uid, or ANY_USER, owns on a CPU. */

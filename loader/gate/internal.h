@@ -16,9 +16,13 @@ int gate_lock(struct gate *gate);
 int gate_attach_pinned(struct gate *gate);
 /* Hands the counting to the set in force and drops the one in transit, if there is one. */
 int gate_settle_programs(const struct gate *gate);
-/* Maps gate->maps[MAP_STATE]. */
-int gate_map_state(struct gate *gate);
 char *plan_path(uint32_t generation);
+
+/* Both set gate->state: one makes gate->maps[MAP_STATE], and the other checks its layout. */
+int state_create(struct gate *gate);
+int state_map(struct gate *gate);
+/* Only while the header is void, and for the policy in force. */
+void state_set_header(struct gate_state *state, const struct policy_header *header);
 
 /* gate_publish without the device nodes. */
 int publish_to_kernel(struct gate *gate);
@@ -32,6 +36,9 @@ int pins_remove_all(void);
 /* Gives the plan's subjects ACLs on their CPUs' nodes, and adds the msr_safe names. */
 int nodes_open(const struct plan *plan, const struct cpuset *cpus);
 int nodes_restore(void);
+
+/* Names, on stderr, who opened the confined descriptors, and the processes that hold the device. */
+void report_holders(const struct gate *gate);
 
 struct gate_bpf;
 /* Has the programs verified. They take over the gate's maps, or else give it new ones. */

@@ -1,6 +1,5 @@
 #include "gate/lifecycle.h"
 
-#include "gate/descriptors.h"
 #include "gate/internal.h"
 #include "util/cleanup.h"
 #include "util/report.h"
@@ -86,20 +85,17 @@ static int close_gate(struct gate *gate)
 /* Removes the programs if no confined descriptor is open; else -EBUSY, and nothing has changed. */
 static int remove_if_unused(struct gate *gate)
 {
-    struct descriptors open;
-    int error = count_descriptors(gate, &open);
     uint32_t was_closing = gate->state->closing;
 
     /* Opens are stopped only if there is a chance, so that a refused `unload` disturbs no one. */
-    if (!error && !open.count) {
-        __atomic_store_n(&gate->state->closing, 1, __ATOMIC_SEQ_CST);
-        error = count_descriptors(gate, &open);
-    }
-    if (error || open.count) {
+    if (gate_count_records(gate, FILES))
+        return -EBUSY;
+    __atomic_store_n(&gate->state->closing, 1, __ATOMIC_SEQ_CST);
+    if (gate_count_records(gate, FILES)) {
         gate->state->closing = was_closing;
-        return error ? error : -EBUSY;
+        return -EBUSY;
     }
-    error = nodes_restore();
+    int error = nodes_restore();
     if (!error && rename(PINS_IN_FORCE, PINS_IN_TRANSIT))
         error = system_failure("cannot remove %s", PINS_IN_FORCE);
     return error ? error : pins_remove_all();

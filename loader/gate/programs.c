@@ -10,8 +10,7 @@
 #include <gate.skel.h>
 #include <sys/stat.h>
 
-#define SLOTS_PER_CPU 32
-#define MIN_TABLE_BITS 13
+_Static_assert(sizeof(struct gate_bpf__bss) == sizeof(struct gate_state), "it is alone in .bss");
 
 static int print_warning(enum libbpf_print_level level, const char *format, va_list arguments)
 {
@@ -25,17 +24,13 @@ void quiet_libbpf(void)
 
 static struct bpf_map *map_of(const struct gate_bpf *programs, size_t index)
 {
-    return bpf_object__find_map_by_name(programs->obj, map_names[index]);
+    return index == MAP_STATE ? programs->maps.bss
+                              : bpf_object__find_map_by_name(programs->obj, map_names[index]);
 }
 
 static int size_new_maps(const struct gate *gate, const struct gate_bpf *programs)
 {
-    uint32_t slots = 1U << MIN_TABLE_BITS;
-
-    while (slots < gate->cpu_count * SLOTS_PER_CPU)
-        slots *= 2;
-    return bpf_map__set_max_entries(programs->maps.files, slots + MAX_REACH) ||
-           bpf_map__set_max_entries(programs->maps.tasks, slots + MAX_REACH) ||
+    return bpf_map__reuse_fd(programs->maps.bss, gate->maps[MAP_STATE]) ||
            bpf_map__set_max_entries(programs->maps.cpus, gate->cpu_count);
 }
 
@@ -50,28 +45,27 @@ static int reuse_maps(const struct gate *gate, const struct gate_bpf *programs)
 
 static int adopt_new_maps(struct gate *gate, const struct gate_bpf *programs)
 {
-    for (size_t i = 0; i < MAP_COUNT; i++) {
+    for (size_t i = MAP_STATE + 1; i < MAP_COUNT; i++) {
         gate->maps[i] = fcntl(bpf_map__fd(map_of(programs, i)), F_DUPFD_CLOEXEC, 3);
         if (gate->maps[i] < 0)
             return system_failure("cannot hold the gate's maps");
     }
-    int error = gate_map_state(gate);
-    if (!error)
-        gate->state->layout = MSRGATE_LAYOUT;
-    return error;
+    return 0;
 }
 
 int programs_load(struct gate *gate, bool may_write_user_memory, struct gate_bpf **loaded)
 {
-    struct gate_bpf *programs = *loaded = gate_bpf__open();
     bool upgrading = gate->state;
+    int error = upgrading ? 0 : state_create(gate);
+    if (error)
+        return error;
+    struct gate_bpf *programs = *loaded = gate_bpf__open();
 
     if (!programs || (upgrading ? reuse_maps(gate, programs) : size_new_maps(gate, programs)))
         return system_failure("cannot prepare the gate's programs");
     /* Each `load` publishes before it attaches, so no two sets get the same number. */
     programs->rodata->program_set = gate->generation + 1;
-    programs->rodata->table_bits =
-        (uint32_t)__builtin_ctz(bpf_map__max_entries(programs->maps.files) - MAX_REACH);
+    memcpy(programs->rodata->tables, gate->state->tables, sizeof(gate->state->tables));
     programs->rodata->may_write_user_memory = may_write_user_memory;
     if (gate_bpf__load(programs))
         return system_failure("the kernel does not accept the gate (see `msrgate doctor`)");

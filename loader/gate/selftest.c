@@ -126,7 +126,7 @@ static int prove(const struct gate_bpf *programs, struct calibration *calibratio
     for (size_t i = 0; i < COUNT_OF(probes); i++)
         refusals += applies(&probes[i], calibration) &&
                     (probes[i].expected == EACCES || probes[i].expected == EOPNOTSUPP);
-    if (status != 0 || programs->bss->self_test_refusals != refusals)
+    if (status != 0 || programs->data->self_test_refusals != refusals)
         return failure(-EIO, "the gate failed its self-test on this kernel");
     return 0;
 }

@@ -1,6 +1,5 @@
 #include "inspect/status.h"
 
-#include "gate/descriptors.h"
 #include "gate/owners.h"
 #include "util/account.h"
 #include "util/cleanup.h"
@@ -72,18 +71,15 @@ static int add_activity(struct json_object *status, const struct gate *gate)
 {
     const struct gate_state *state = gate->state;
     AUTO_FREE struct ownership *owners = NULL;
-    struct descriptors open;
     size_t count = 0;
-    int error = count_descriptors(gate, &open);
+    int error = gate_read_owners(gate, &owners, &count);
 
-    if (!error)
-        error = gate_read_owners(gate, &owners, &count);
     if (error)
         return error;
-    json_add_number(status, "descriptors", open.count);
+    json_add_number(status, "descriptors", gate_count_records(gate, FILES));
     struct json_object *allowed = json_add_object(status, "allowed");
-    json_add_number(allowed, "reads", state->allowed[OP_READ] + open.allowed[OP_READ]);
-    json_add_number(allowed, "writes", state->allowed[OP_WRITE] + open.allowed[OP_WRITE]);
+    json_add_number(allowed, "reads", gate_count_allowed(gate, OP_READ));
+    json_add_number(allowed, "writes", gate_count_allowed(gate, OP_WRITE));
     struct json_object *refused = json_add_object(status, "refused");
     json_add_number(refused, "reads", state->refused[OP_READ]);
     json_add_number(refused, "writes", state->refused[OP_WRITE]);

@@ -7,8 +7,10 @@
 #include "util/memory.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #define MAX_EVICTIONS 200
+#define MAX_SPARE_SLOTS 4096U
 #define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL
 
 static uint32_t cells_for(unsigned items, unsigned per_cell)
@@ -27,9 +29,9 @@ static uint8_t flags_of(const struct plan_rule *rule)
         return 0;
     if (rule->write == UINT64_MAX && !constrained && !control)
         return RULE_WRITABLE | RULE_ANY_VALUE;
-    if (constrained || shared_control || rule_keeps_bits(rule))
+    if (constrained || rule_keeps_bits(rule))
         return RULE_WRITABLE | RULE_ZERO_MATTERS;
-    return RULE_WRITABLE;
+    return RULE_WRITABLE | RULE_MASK_ONLY | (shared_control ? RULE_ZERO_MATTERS : 0);
 }
 
 /* Cuckoo hashing: a rule takes one of its two cells, and sends the occupant to its other one. */
@@ -39,9 +41,8 @@ static bool place_rule(union cell *cells, struct rule_cell rule)
     uint32_t came_from = 0;
 
     for (unsigned evictions = 0; evictions < MAX_EVICTIONS; evictions++) {
-        uint64_t hash = rule_hash(header, rule.key);
-        uint32_t first = rule_slot(header, hash >> 32);
-        uint32_t slot = first == came_from ? rule_slot(header, (uint32_t)hash) : first;
+        uint32_t first = rule_slot(header, rule.key, false);
+        uint32_t slot = first == came_from ? rule_slot(header, rule.key, true) : first;
         struct rule_cell evicted = cells[slot].rule;
 
         cells[slot].rule = rule;
@@ -95,6 +96,20 @@ static bool place_rules(union cell *cells, const struct layout *layout)
     return true;
 }
 
+/* A user who is listed twice gets one cell. */
+static bool place_exemptions(union cell *cells, const struct plan *plan)
+{
+    for (size_t i = 0; i < plan->binding_count; i++) {
+        const struct plan_binding *binding = &plan->bindings[i];
+        const struct plan earlier = {.bindings = plan->bindings, .binding_count = i};
+
+        if (binding->kind == SUBJECT_EXEMPT && !plan_exempts(&earlier, binding->id) &&
+            !place_rule(cells, (struct rule_cell){.key = (uint64_t)EXEMPTIONS << 32 | binding->id}))
+            return false;
+    }
+    return true;
+}
+
 static void place_the_rest(union cell *cells, const struct layout *layout)
 {
     const struct policy_header *header = &cells[0].header;
@@ -124,12 +139,18 @@ static void place_the_rest(union cell *cells, const struct layout *layout)
     }
 }
 
+/* Where it costs little, the table is sparse, so that few rules need their second cell. */
+static uint32_t slots_for(size_t keys)
+{
+    return (uint32_t)(keys * 9 / 4 + MIN(keys * 4, MAX_SPARE_SLOTS) + 8);
+}
+
 struct image image_build(const struct plan *plan, unsigned cpu_count, uint32_t generation)
 {
     struct policy_header header = {
         .seed = GOLDEN_RATIO,
         .generation = generation,
-        .rule_slots = (uint32_t)(plan->rule_count * 9 / 4 + 8),
+        .rule_slots = slots_for(plan->rule_count + plan->binding_count),
         .binding_count = (uint32_t)plan->binding_count,
         .cpu_count = cpu_count < MAX_CPUS ? cpu_count : MAX_CPUS,
         .monitor_count = (uint32_t)plan->monitor_count,
@@ -151,7 +172,7 @@ struct image image_build(const struct plan *plan, unsigned cpu_count, uint32_t g
         struct image image = {.count = kept_cells_at(&layout, layout.kept_count)};
         image.cells = xcalloc(image.count, sizeof(union cell));
         image.cells[0].header = header;
-        if (place_rules(image.cells, &layout)) {
+        if (place_rules(image.cells, &layout) && place_exemptions(image.cells, plan)) {
             place_the_rest(image.cells, &layout);
             return image;
         }

@@ -67,7 +67,7 @@ void pmu_close(struct pmu *pmu)
     machine_close(&pmu->machine);
     plan_free(&pmu->plan);
     image_free(&pmu->image);
-    free(pmu->who.groups);
+    identity_free(&pmu->who);
 }
 
 static enum reason ask(const struct pmu *pmu, enum operation operation, unsigned cpu, uint32_t msr,

@@ -284,6 +284,34 @@ static void test_apply_binds_open_descriptors(void **state)
     finish(holder);
 }
 
+#define ALICES_RULES "  - {user: alice, registers: [{msr: 0x202, unsafe: true}]}\n"
+#define POWERS_RULES "  - {group: power, registers: [{msr: 0x20f, unsafe: true}]}\n"
+#define APPLIED (*(volatile bool *)shared)
+
+/* A refusal leaves the ticket as it is. */
+static void probe_with_an_old_ticket(void)
+{
+    int fd = open_msr(0);
+
+    assert_int_equal(read_allowed(fd, READ_ONLY), PUBLIC);
+    reach_step(1);
+    while (!APPLIED)
+        assert_read_refused(fd, UNLISTED, EACCES);
+    assert_int_equal(read_allowed(fd, READ_ONLY), PUBLIC);
+}
+
+/* The two rulesets trade numbers, and the table keeps its size. */
+static void test_a_ticket_is_void_while_apply_runs(void **state)
+{
+    use_policy("version: 1\ngrants:\n" ALICES_RULES POWERS_RULES);
+    pid_t prober = start_as(ALICE, probe_with_an_old_ticket);
+
+    await_step(1);
+    use_policy("version: 1\ngrants:\n" POWERS_RULES ALICES_RULES);
+    APPLIED = true;
+    finish(prober);
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
@@ -301,6 +329,7 @@ int main(int argc, char **argv)
         cmocka_unit_test_setup_teardown(test_allow_writes_off_stays_in_force,
                                         set_up_standard_policy, allow_writes),
         root_test(test_apply_binds_open_descriptors),
+        root_test(test_a_ticket_is_void_while_apply_runs),
         root_test(test_masks_are_never_combined),
     };
 

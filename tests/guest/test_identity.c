@@ -284,7 +284,9 @@ static void test_one_user_cannot_take_all_descriptors(void **state)
     run_as(BOB, expect_confinement);
     reach_step(2);
     finish(hog);
-    usleep(100000);
+    /* Many of the records lay beyond their first place. */
+    for (int tries = 0; shell("msrgate status | grep -q '^descriptors  0 open'"); tries++)
+        assert_in_range(tries, 0, 20);
     run_as(ALICE, expect_confinement);
 }
 

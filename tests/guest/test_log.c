@@ -2,6 +2,8 @@
  */
 #include "scenario.h"
 
+#include "bpf/abi.h"
+
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -280,7 +282,7 @@ static void test_many_floods_leave_room_for_the_next_user(void **state)
     uid_t last = 0, quiet = new_user();
 
     use_policy(POLICY);
-    for (int i = 0; i < 17; i++)
+    for (int i = 0; i < LOG_ENTRIES / KEPT + 1; i++)
         perform(last = new_user(), {PREAD, 0x100000, 0, EACCES, .times = KEPT, .msr_stride = 1});
     perform(quiet, {PREAD, UNLISTED, 0, EACCES});
     assert_fields(member_at(log_of(quiet), "/0"), "{'type': 'refusal', 'msr': '0x9000'}");
@@ -296,7 +298,7 @@ static void test_many_floods_leave_room_for_the_next_user(void **state)
 static void fill_the_log(void)
 {
     /* The gate goes by the opener, so one process can stand for many users. */
-    for (uid_t user = 50000; user <= 50000 + 16384 / 16; user++) {
+    for (uid_t user = 50000; user <= 50000 + LOG_ENTRIES / 16; user++) {
         assert_fails(setegid(PERF_GID), 0);
         assert_fails(seteuid(user), 0);
         int fd = open_msr(0);

@@ -69,6 +69,20 @@ static void test_only_private_anonymous_memory_is_trusted(void)
     assert_trusted();
 }
 
+static void test_both_pages_under_a_value_are_private(void)
+{
+    char *pages = map_pages(4, MAP_PRIVATE), *third = pages + 2L * PAGE;
+
+    assert_ptr_equal(
+        mmap(third, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_FIXED, -1, 0),
+        third);
+    assert_trusted_at((uint64_t *)(pages + PAGE - 4));
+    assert_trusted_at((uint64_t *)(third - 8));
+    assert_distrusted_at((uint64_t *)(third - 7));
+    assert_distrusted_at((uint64_t *)(third + PAGE - 1));
+    assert_trusted_at((uint64_t *)(third + PAGE));
+}
+
 static void test_an_absent_page_is_efault(void)
 {
     uint64_t *page = map_page(MAP_PRIVATE);
@@ -428,6 +442,7 @@ int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         alice_test(test_only_private_anonymous_memory_is_trusted),
+        alice_test(test_both_pages_under_a_value_are_private),
         alice_test(test_an_absent_page_is_efault),
         alice_test(test_droppable_memory_is_distrusted),
         alice_test(test_a_checked_value_cannot_be_reclaimed_to_zero),

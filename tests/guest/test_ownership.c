@@ -54,6 +54,9 @@ static int start(void **state)
     for (unsigned cpu = 0; cpu < 2; cpu++) {
         alice[cpu] = open_msr_as(ALICE, cpu);
         bob[cpu] = open_msr_as(BOB, cpu);
+        /* From here on the shortcut is asked first. wrmsr takes the full way. */
+        assert_fails(pread_msr(alice[cpu], COUNT0, &(uint64_t){0}), 0);
+        assert_fails(pread_msr(bob[cpu], COUNT0, &(uint64_t){0}), 0);
     }
     return 0;
 }

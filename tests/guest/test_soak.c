@@ -71,17 +71,6 @@ static unsigned count_entries(int map)
     return count;
 }
 
-/* An entry of these tables starts with its key, which is zero while it is free. */
-static unsigned count_slots(int map)
-{
-    uint64_t entry[32];
-    unsigned count = 0;
-
-    for (uint32_t index = 0; bpf_map_lookup_elem(map, &index, entry) == 0; index++)
-        count += entry[0] != 0;
-    return count;
-}
-
 /* The log is left out: it keeps entries on purpose, up to a fixed number. */
 static char *count_everything(void)
 {
@@ -90,10 +79,10 @@ static char *count_everything(void)
 
     assert_int_equal(gate_open(&gate), 0);
     assert_int_equal(glob("/proc/self/fd/*", 0, NULL, &descriptors), 0);
-    return xasprintf("%u confined descriptors, %u processes, %u ioctls, %u users, %zu rules; "
+    return xasprintf("%zu confined descriptors, %zu processes, %zu ioctls, %u users, %zu rules; "
                      "%zu descriptors in the loader",
-                     count_slots(gate.maps[MAP_FILES]), count_slots(gate.maps[MAP_TASKS]),
-                     count_slots(gate.maps[MAP_IOCTLS]), count_entries(gate.maps[MAP_USERS]),
+                     gate_count_records(&gate, FILES), gate_count_records(&gate, TASKS),
+                     gate_count_records(&gate, IOCTLS), count_entries(gate.maps[MAP_USERS]),
                      gate.plan.rule_count, descriptors.gl_pathc);
 }
 

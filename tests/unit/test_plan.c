@@ -168,6 +168,26 @@ static void test_64_grants_of_4096_rules_on_1024_cpus(void **state)
     assert_in_range(image.count, 64 * 4096, 4 * 64 * 4096);
 }
 
+static size_t cells_with_key(uint64_t key)
+{
+    size_t count = 0;
+
+    for (uint32_t i = 1; i <= image.cells[0].header.rule_slots; i++)
+        count += image.cells[i].rule.key == key;
+    return count;
+}
+
+static void test_an_exemption_takes_one_cell_and_grants_nothing(void **state)
+{
+    for (int i = 0; i < 2; i++)
+        plan_add_exempt(&plan, member.uid);
+    grant(SUBJECT_GROUP, GROUP, "0", "", &(struct plan_rule){.msr = 5}, 1);
+    build();
+    assert_int_equal(cells_with_key((uint64_t)EXEMPTIONS << 32 | member.uid), 1);
+    assert_int_equal(ask(&member, OP_READ, 0, member.uid, 0).reason, REASON_UNLISTED);
+    assert_int_equal(ask(&member, OP_READ, 0, 5, 0).reason, REASON_ALLOWED);
+}
+
 static void test_rules_for_one_register_are_limited(void **state)
 {
     static const struct plan_rule rules[MAX_RULES_PER_REGISTER + 1];
@@ -177,6 +197,17 @@ static void test_rules_for_one_register_are_limited(void **state)
     plan_add_text(&plan, "test");
     assert_int_equal(plan_bind(&plan, &binding, rules, COUNT_OF(rules)), -EBADMSG);
     assert_int_equal(plan_bind(&plan, &binding, rules, COUNT_OF(rules) - 1), 0);
+}
+
+static void test_sets_of_rules_are_limited(void **state)
+{
+    const struct plan_binding binding = {0};
+
+    for (uint32_t msr = 0; msr < MAX_RULESETS; msr++)
+        grant(SUBJECT_GROUP, GROUP, "0", "", &(struct plan_rule){.msr = msr}, 1);
+    assert_int_equal(plan_bind(&plan, &binding, &(struct plan_rule){.msr = MAX_RULESETS}, 1),
+                     -EBADMSG);
+    assert_int_equal(plan_bind(&plan, &binding, &(struct plan_rule){.msr = 0}, 1), 0);
 }
 
 static void test_jobs_share_rules_and_end_alone(void **state)
@@ -234,7 +265,9 @@ int main(void)
         cmocka_unit_test_teardown(test_every_bound_holds_at_its_edges, clear),
         cmocka_unit_test_teardown(test_any_of_65536_groups_counts, clear),
         cmocka_unit_test_teardown(test_64_grants_of_4096_rules_on_1024_cpus, clear),
+        cmocka_unit_test_teardown(test_an_exemption_takes_one_cell_and_grants_nothing, clear),
         cmocka_unit_test_teardown(test_rules_for_one_register_are_limited, clear),
+        cmocka_unit_test_teardown(test_sets_of_rules_are_limited, clear),
         cmocka_unit_test_teardown(test_jobs_share_rules_and_end_alone, clear),
         cmocka_unit_test_teardown(test_a_plan_file_opens_whole_or_not_at_all, clear),
     };

@@ -1,4 +1,5 @@
-#include "gate/descriptors.h"
+/* Says who keeps `unload` from going ahead. */
+#include "gate/internal.h"
 
 #include "util/account.h"
 #include "util/cleanup.h"
@@ -10,31 +11,8 @@
 #include <fcntl.h>
 #include <glob.h>
 #include <inttypes.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
-
-int count_descriptors(const struct gate *gate, struct descriptors *descriptors)
-{
-    struct bpf_map_info info = {0};
-    uint32_t info_size = sizeof(info);
-
-    if (bpf_obj_get_info_by_fd(gate->maps[MAP_FILES], &info, &info_size))
-        return system_failure("cannot read the table of descriptors");
-    size_t size = info.max_entries * sizeof(struct file_record);
-    struct file_record *slots = mmap(NULL, size, PROT_READ, MAP_SHARED, gate->maps[MAP_FILES], 0);
-    if (slots == MAP_FAILED)
-        return system_failure("cannot map the table of descriptors");
-
-    *descriptors = (struct descriptors){0};
-    for (size_t i = 0; i < info.max_entries; i++) {
-        descriptors->count += slots[i].slot.key != 0;
-        descriptors->allowed[OP_READ] += slots[i].allowed[OP_READ];
-        descriptors->allowed[OP_WRITE] += slots[i].allowed[OP_WRITE];
-    }
-    munmap(slots, size);
-    return 0;
-}
 
 /* This covers descriptors that no process holds, such as one on its way through a socket. */
 static void report_openers(const struct gate *gate)

@@ -1,0 +1,88 @@
+/* The map that holds the gate's state and its tables. */
+#include "gate/internal.h"
+
+#include "util/report.h"
+
+#include <bpf/bpf.h>
+#include <string.h>
+#include <sys/mman.h>
+
+static int map_bytes(struct gate *gate, size_t size)
+{
+    void *state = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, gate->maps[MAP_STATE], 0);
+
+    if (state == MAP_FAILED)
+        return system_failure("cannot map the gate's state");
+    gate->state = state;
+    gate->state_size = size;
+    return 0;
+}
+
+int state_create(struct gate *gate)
+{
+    static const uint32_t per_cpu[TABLE_COUNT] = {
+        [FILES] = FILES_PER_CPU, [TASKS] = TASKS_PER_CPU, [IOCTLS] = IOCTLS_PER_CPU};
+    const struct bpf_map_create_opts options = {.sz = sizeof(options), .map_flags = BPF_F_MMAPABLE};
+    struct table_extent tables[TABLE_COUNT];
+    uint32_t cpus = MIN_TABLE_CPUS, records = 0;
+
+    while (cpus < gate->cpu_count)
+        cpus *= 2;
+    for (size_t i = 0; i < TABLE_COUNT; i++) {
+        tables[i] = (struct table_extent){records, 64 - (uint32_t)__builtin_ctz(cpus * per_cpu[i])};
+        records += cpus * per_cpu[i];
+    }
+    size_t size = offsetof(struct gate_state, records) + records * sizeof(struct record);
+
+    gate->maps[MAP_STATE] = bpf_map_create(BPF_MAP_TYPE_ARRAY, "msrgate_state", sizeof(uint32_t),
+                                           (uint32_t)size, 1, &options);
+    if (gate->maps[MAP_STATE] < 0)
+        return system_failure("cannot make the gate's state");
+    int error = map_bytes(gate, size);
+    if (error)
+        return error;
+    gate->state->layout = MSRGATE_LAYOUT;
+    memcpy(gate->state->tables, tables, sizeof(tables));
+    return 0;
+}
+
+int state_map(struct gate *gate)
+{
+    struct bpf_map_info info = {0};
+    uint32_t info_size = sizeof(info);
+
+    if (bpf_obj_get_info_by_fd(gate->maps[MAP_STATE], &info, &info_size))
+        return system_failure("cannot find the size of the gate's state");
+    int error = map_bytes(gate, info.value_size);
+    if (error || gate->state->layout == MSRGATE_LAYOUT)
+        return error;
+    return failure(-EPROTO,
+                   "the running gate has layout %u, and this msrgate knows only layout %d; "
+                   "use the msrgate that loaded it",
+                   gate->state->layout, MSRGATE_LAYOUT);
+}
+
+void state_set_header(struct gate_state *state, const struct policy_header *header)
+{
+    state->header = *header;
+    __atomic_store_n(&state->header_generation, header->generation, __ATOMIC_SEQ_CST);
+}
+
+size_t gate_count_records(const struct gate *gate, enum table_name table)
+{
+    const volatile struct record *records = &gate->state->records[gate->state->tables[table].first];
+    size_t count = 0;
+
+    for (size_t i = 0; i < TABLE_SIZE(gate->state->tables[table]); i++)
+        count += records[i].key != 0;
+    return count;
+}
+
+uint64_t gate_count_allowed(const struct gate *gate, enum operation operation)
+{
+    uint64_t count = 0;
+
+    for (size_t i = 0; i < ALLOWED_SHARDS; i++)
+        count += gate->state->allowed[i].count[operation];
+    return count;
+}
