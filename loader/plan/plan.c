@@ -91,8 +91,9 @@ static int bind_ruleset(struct plan *plan, struct plan_binding binding,
            !ruleset_equals(plan, &plan->rulesets[index], rules, count))
         index++;
     if (index >= MAX_RULESETS || plan->binding_count >= MAX_BINDINGS)
-        return failure(BAD_INPUT, "too many grants: the limits are %d sets of rules and %d uses",
-                       MAX_RULESETS, MAX_BINDINGS);
+        return error_at(binding.job[0] ? binding.job : plan->source, binding.line,
+                        "too many grants: the limits are %d sets of rules and %d uses",
+                        MAX_RULESETS, MAX_BINDINGS);
     if (index == plan->ruleset_count) {
         *APPEND(plan->rulesets, plan->ruleset_count) =
             (struct plan_ruleset){(uint32_t)plan->rule_count, (uint32_t)count};
