@@ -46,3 +46,12 @@ bool binding_applies(const struct plan_binding *binding, const struct identity *
     }
     return binding->kind == SUBJECT_USER && binding->id == who->uid;
 }
+
+bool any_binding_applies(const struct plan *plan, const struct identity *who, unsigned cpu)
+{
+    for (size_t i = 0; i < plan->binding_count; i++) {
+        if (binding_applies(&plan->bindings[i], who, cpu))
+            return true;
+    }
+    return false;
+}

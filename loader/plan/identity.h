@@ -17,3 +17,4 @@ struct identity identity_of_user(uint32_t uid);
 void identity_free(struct identity *who);
 /* Whether the binding grants anything to this identity on this CPU. */
 bool binding_applies(const struct plan_binding *binding, const struct identity *who, unsigned cpu);
+bool any_binding_applies(const struct plan *plan, const struct identity *who, unsigned cpu);

@@ -83,10 +83,8 @@ static char *why_refused(const struct viewpoint *view, const struct request *req
 
 static const char *why_not_opened(const struct viewpoint *view, unsigned cpu)
 {
-    for (size_t i = 0; i < view->plan.binding_count; i++) {
-        if (binding_applies(&view->plan.bindings[i], &view->who, cpu))
-            return "you have a grant, but the device is closed to you";
-    }
+    if (any_binding_applies(&view->plan, &view->who, cpu))
+        return "you have a grant, but the device is closed to you";
     return view->plan.source[0] ? "you have no grant on this CPU" : "no policy is loaded";
 }
 

@@ -124,10 +124,8 @@ struct cpuset pmu_granted_cpus(const struct pmu *pmu, const struct cpuset *cpus)
     struct cpuset granted = {0};
 
     FOR_EACH_CPU (cpu, cpus) {
-        for (size_t i = 0; i < pmu->plan.binding_count; i++) {
-            if (binding_applies(&pmu->plan.bindings[i], &pmu->who, cpu))
-                cpuset_add(&granted, cpu);
-        }
+        if (any_binding_applies(&pmu->plan, &pmu->who, cpu))
+            cpuset_add(&granted, cpu);
     }
     return granted;
 }
