@@ -1,10 +1,12 @@
 # docs/performance.md gives the method.
 MEASURE := $(BUILD)/bench/measure
-# Each run is MODE:KERNEL. Only 6.1 can be told of more possible CPUs than QEMU emulates.
-BENCH_RUNS ?= $(foreach mode,instructions clock,$(mode):6.1 $(mode):6.12 $(mode):newest) memory:6.1
+# Each run is MODE:KERNEL.
+BENCH_RUNS ?= $(foreach mode,instructions clock memory,$(mode):6.1 $(mode):6.12 $(mode):newest)
 BENCH_GUEST_instructions := --smp 1 --qemu '-icount shift=0,sleep=off'
 BENCH_GUEST_clock := --smp 2
-BENCH_GUEST_memory := --smp 1 --append possible_cpus=256
+# Newer kernels count absent CPUs as possible only under a hypervisor that they know.
+BENCH_GUEST_memory := --smp 1,maxcpus=256 --cpu Skylake-Server,-hypervisor \
+	--qemu '-machine q35,vmport=on -smbios type=1,serial=VMware'
 
 # $(call bench_run,MODE KERNEL)
 bench_run = tests/rig/guest --kernel $(lastword $1) --userland debian --timeout 300 \
@@ -18,7 +20,9 @@ $(MEASURE): tests/bench/measure.c
 .PHONY: bench bench-here
 bench: all $(MEASURE)
 	@$(foreach run,$(BENCH_RUNS),$(call bench_run,$(subst :, ,$(run))) &&) :
+	tests/bench/policy-scale $(MSRGATE)
 
 # Loads a gate into this machine's kernel, and so is for a machine that you set aside for it.
 bench-here: all $(MEASURE)
-	PATH=$(abspath $(BUILD)/bin):$(abspath $(BUILD)/bench):$$PATH tests/bench/calls clock
+	PATH=$(abspath $(BUILD)/bin):$(abspath $(BUILD)/bench):$$PATH \
+		tests/bench/calls $(BENCH_CPU:%=--cpu %) clock

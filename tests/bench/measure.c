@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #define BATCHES 15
+#define COUNTER_ENABLE (1ULL << 22)
 #define LIKWID_DAEMON "/usr/sbin/likwid-accessD"
 
 static unsigned cpu;
@@ -55,6 +56,12 @@ static void do_pwrite(void)
     uint64_t on_stack = value;
 
     check(pwrite(fd, &on_stack, sizeof(on_stack), msr) == sizeof(on_stack), "pwrite");
+}
+
+static void do_start_stop(void)
+{
+    value ^= COUNTER_ENABLE;
+    do_pwrite();
 }
 
 static void do_open_close(void)
@@ -124,6 +131,7 @@ static const struct measure {
 } measures[] = {
     {"pread", open_device, do_pread, 200, 0},
     {"pwrite", open_device, do_pwrite, 200, 0},
+    {"start-stop", open_device, do_start_stop, 200, 0},
     {"thread-pwrite", open_device, do_pwrite, 200, 1},
     {"other-read", open_zero, do_pread, 200, 0},
     {"other-write", open_zero, do_pwrite, 200, 0},
