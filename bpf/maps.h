@@ -45,8 +45,7 @@ struct {
 
 /* Fixed by the loader before the programs are verified. */
 const volatile __u32 program_set;
-const volatile struct table_extent
-    tables[TABLE_COUNT]; /* state.tables, where the verifier can see them */
+const volatile struct table_extent tables[TABLE_COUNT]; /* a copy that the verifier can read */
 const volatile bool may_write_user_memory;
 
 INLINE void *map_at(void *map, __u32 key)

@@ -91,8 +91,7 @@ struct record {
 
 struct allowed_shard {
     __u64 count[2]; /* by operation */
-    __u64 padding[6];
-};
+} __attribute__((aligned(64)));
 
 struct gate_state {
     __u32 layout;       /* stays first in every layout */
@@ -114,7 +113,7 @@ struct gate_state {
     /* The map ends with the last table, and so is only as large as this machine needs. */
     struct record records[MAX_CPUS * (FILES_PER_CPU + TASKS_PER_CPU + IOCTLS_PER_CPU)];
 };
-PINNED_SIZE(struct gate_state, 5529992);
+PINNED_SIZE(struct gate_state, 5530048);
 
 struct tally {
     __u64 matches;

@@ -47,6 +47,7 @@ static void test_a_write_that_skips_the_lock_is_allowed_and_changes_no_owner(voi
     struct claims claims = {0};
     unsigned skipped = 0, refused = 0;
 
+    (void)state;
     for (int i = 0; i < WRITES; i++) {
         const struct counter_write write = random_write();
         struct claims before = claims;

@@ -179,6 +179,7 @@ static size_t cells_with_key(uint64_t key)
 
 static void test_an_exemption_takes_one_cell_and_grants_nothing(void **state)
 {
+    (void)state;
     for (int i = 0; i < 2; i++)
         plan_add_exempt(&plan, member.uid);
     grant(SUBJECT_GROUP, GROUP, "0", "", &(struct plan_rule){.msr = 5}, 1);
@@ -203,6 +204,7 @@ static void test_sets_of_rules_are_limited(void **state)
 {
     const struct plan_binding binding = {0};
 
+    (void)state;
     for (uint32_t msr = 0; msr < MAX_RULESETS; msr++)
         grant(SUBJECT_GROUP, GROUP, "0", "", &(struct plan_rule){.msr = msr}, 1);
     assert_int_equal(plan_bind(&plan, &binding, &(struct plan_rule){.msr = MAX_RULESETS}, 1),
