@@ -15,7 +15,7 @@ BPF_DIALECT := -target bpf -mcpu=v3 -std=gnu17 -D__TARGET_ARCH_x86 -iquote . \
 	-idirafter /usr/include/x86_64-linux-gnu
 
 MSRGATE := $(BUILD)/bin/msrgate
-SOURCES := $(sort $(filter-out loader/preload/%,$(wildcard loader/*.c loader/*/*.c)))
+SOURCES := $(sort $(filter-out loader/tools/preload/%,$(wildcard loader/*/*.c loader/*/*/*.c)))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/skeleton/%.skel.h,$(wildcard bpf/*.bpf.c))
 

@@ -7,7 +7,7 @@ GUEST_LIBS := -Wl,--as-needed $(LIBS) -lcmocka -luring -pthread
 
 $(BUILD)/obj/tests/guest/%.o: WARNINGS := -Wall -Werror
 
-$(BUILD)/obj/guest.a: $(GUEST_SUPPORT) $(filter-out %/loader/main.o,$(OBJECTS))
+$(BUILD)/obj/guest.a: $(GUEST_SUPPORT) $(filter-out %/loader/cli/main.o,$(OBJECTS))
 	rm -f $@
 	$(AR) rcsT $@ $^
 

@@ -3,7 +3,7 @@ SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT := $(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
 UNIT_OBJECTS := $(patsubst %.c,$(BUILD)/sanitized/%.o,\
-	$(filter-out loader/main.c,$(SOURCES)) $(UNIT_SUPPORT))
+	$(filter-out loader/cli/main.c,$(SOURCES)) $(UNIT_SUPPORT))
 
 $(BUILD)/sanitized/%.o: %.c
 	@mkdir -p $(@D)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bpf/state.h"
-#include "plan/plan.h"
+#include "compile/plan.h"
 
 #include <stdbool.h>
 

@@ -2,7 +2,7 @@
 #include "gate/internal.h"
 
 #include "bpf/query.h"
-#include "plan/image.h"
+#include "compile/image.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 #include "util/report.h"

@@ -1,7 +1,7 @@
 /* A site's policy as written: checked for form, not yet resolved for a CPU. */
 #pragma once
 
-#include "plan/plan.h"
+#include "compile/plan.h"
 #include "policy/source.h"
 
 #include <stdbool.h>

@@ -1,6 +1,6 @@
 #include "fixture.h"
 
-#include "plan/plan.h"
+#include "compile/plan.h"
 
 #include <bpf/bpf.h>
 #include <linux/capability.h>

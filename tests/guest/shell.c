@@ -1,7 +1,7 @@
 /* Commands and files, the policy among them. */
 #include "harness.h"
 
-#include "plan/plan.h"
+#include "compile/plan.h"
 #include "util/cleanup.h"
 #include "util/file.h"
 

@@ -1,7 +1,7 @@
 /* What `msrgate run` says about refusals, and to whom. */
 #include "under_run.h"
 
-#include "preload/protocol.h"
+#include "tools/preload/protocol.h"
 
 #include <signal.h>
 #include <stdio.h>

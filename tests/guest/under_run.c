@@ -1,7 +1,7 @@
 #include "under_run.h"
 
 #include "gate/gate.h"
-#include "preload/protocol.h"
+#include "tools/preload/protocol.h"
 #include "util/cleanup.h"
 #include "util/file.h"
 

@@ -21,7 +21,7 @@ complete_line() {
 }
 
 test_every_command_is_listed() {
-    assert_equal "$(wc -w <<<"$commands")" "$(cat loader/commands/*.c | grep -c '^COMMAND(')"
+    assert_equal "$(wc -w <<<"$commands")" "$(cat loader/cli/*.c | grep -c '^COMMAND(')"
 }
 
 test_every_command_has_help_with_an_example() {

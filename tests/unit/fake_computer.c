@@ -1,6 +1,6 @@
 #include "tests/unit/fake_computer.h"
 
-#include "plan/image.h"
+#include "compile/image.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 #include "util/report.h"

@@ -1,8 +1,8 @@
 /* A computer made of tables, and policies resolved on it. */
 #pragma once
 
-#include "resolve/catalog.h"
-#include "resolve/hardware.h"
+#include "cpu/catalog.h"
+#include "cpu/hardware.h"
 #include "tests/unit/scratch.h"
 
 #define EVERY_CPU (-1)

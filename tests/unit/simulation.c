@@ -1,6 +1,6 @@
 #include "simulation.h"
 
-#include "plan/pmu.h"
+#include "compile/pmu.h"
 #include "util/memory.h"
 
 #include <errno.h>

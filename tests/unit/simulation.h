@@ -2,7 +2,7 @@
  * follow the vendors' layouts, not policy/. A write that the policy refuses fails the test. */
 #pragma once
 
-#include "stat/pmu.h"
+#include "tools/stat/pmu.h"
 
 #include "bpf/state.h"
 

@@ -1,7 +1,7 @@
 /* What a reader of the log is told is new, and what it is told was lost. */
 #include "scratch.h"
 
-#include "events/cursor.h"
+#include "report/events/cursor.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 

@@ -1,9 +1,9 @@
 /* Events in words, the policy suggested for them, and the usage of their commands. */
 #include "scratch.h"
 
-#include "events/proposal.h"
-#include "events/sink.h"
-#include "plan/image.h"
+#include "compile/image.h"
+#include "report/events/proposal.h"
+#include "report/events/sink.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 

@@ -1,5 +1,5 @@
 /* Watts, megahertz, and the ranges of the power profile. */
-#include "resolve/facts.h"
+#include "cpu/facts.h"
 #include "tests/unit/fake_computer.h"
 #include "util/cleanup.h"
 #include "util/memory.h"

@@ -1,5 +1,5 @@
 /* From CPUID or --cpu to kinds of CPU. */
-#include "resolve/facts.h"
+#include "cpu/facts.h"
 #include "tests/unit/fake_computer.h"
 #include "util/cleanup.h"
 #include "util/memory.h"

@@ -1,7 +1,7 @@
 /* From a plan to the value that a merged write sends. */
-#include "preload/merge.h"
-#include "run/masks.h"
 #include "tests/unit/scratch.h"
+#include "tools/preload/merge.h"
+#include "tools/run/masks.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 

@@ -1,5 +1,5 @@
 /* Plans, their files, and the decision that the kernel makes from their image. */
-#include "plan/image.h"
+#include "compile/image.h"
 #include "util/memory.h"
 
 #include <errno.h>

@@ -1,5 +1,5 @@
 /* Names, accounts, roles and jobs, and how refusals are put in words. */
-#include "resolve/describe.h"
+#include "cpu/describe.h"
 #include "tests/unit/fake_computer.h"
 #include "util/cleanup.h"
 #include "util/memory.h"

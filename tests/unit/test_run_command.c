@@ -1,6 +1,6 @@
 /* What `msrgate run` does to a command, short of the device. */
-#include "run/program.h"
 #include "tests/unit/scratch.h"
+#include "tools/run/program.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 

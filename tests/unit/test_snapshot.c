@@ -3,10 +3,10 @@
 #include "simulation.h"
 
 #include "bpf/claims.h"
-#include "jobs/job.h"
 #include "policy/source.h"
-#include "snapshot/counters.h"
-#include "snapshot/text.h"
+#include "tools/jobs/job.h"
+#include "tools/snapshot/counters.h"
+#include "tools/snapshot/text.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 #include "util/report.h"

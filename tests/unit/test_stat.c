@@ -1,8 +1,8 @@
 /* `stat`'s arithmetic and its manners, against simulated counters. */
 #include "simulation.h"
 
-#include "stat/output.h"
-#include "stat/workload.h"
+#include "tools/stat/output.h"
+#include "tools/stat/workload.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 #include "util/report.h"

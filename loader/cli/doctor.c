@@ -1,0 +1,31 @@
+#include "cli/command.h"
+
+#include "tools/doctor/doctor.h"
+#include "util/cleanup.h"
+
+static int run_doctor(const struct options *options)
+{
+    AUTO(findings_free) struct findings findings = {0};
+    AUTO(plan_free) struct plan plan = {0};
+
+    examine_kernel(&findings);
+    examine_gate(&findings, &plan);
+    examine_nodes(&findings, &plan);
+    examine_rawio(&findings, &plan);
+    if (geteuid() != 0)
+        examine_access(&findings, &plan);
+    if (options->json)
+        findings_print_json(&findings);
+    else
+        findings_print(&findings);
+    return findings_worst(&findings) == SEVERITY_FAILURE;
+}
+
+COMMAND(doctor_command, .name = "doctor",
+        .summary = "Say what this machine or user lacks, and how to fix it", .options = "json ",
+        .help = "Run by a user, it also says whether that user has access, and why not.\n"
+                "Exits 1 if any finding is a failure; warnings leave the status 0.\n\n"
+                "Examples:\n"
+                "  msrgate doctor\n"
+                "  msrgate doctor --json | jq '.findings[] | select(.fix)'",
+        .run = run_doctor);

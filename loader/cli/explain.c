@@ -1,0 +1,101 @@
+#include "cli/command.h"
+#include "cpu/describe.h"
+#include "report/explanation.h"
+#include "util/account.h"
+#include "util/cleanup.h"
+#include "util/memory.h"
+#include "util/msr.h"
+#include "util/number.h"
+#include "util/report.h"
+
+#include <ctype.h>
+#include <string.h>
+
+static int read_identity(const struct options *options, struct identity *who)
+{
+    const char *name = options->user ? options->user : options->group;
+    uint32_t id = 0;
+
+    if (!options->user == !options->group)
+        return failure(BAD_INPUT, "say who asks, with either --group or --user");
+    if (account_parse(options->user ? SUBJECT_USER : SUBJECT_GROUP, name, &id))
+        return BAD_INPUT;
+    if (options->user) {
+        *who = identity_of_user(id);
+    } else {
+        who->uid = NO_UID;
+        *APPEND(who->groups, who->group_count) = id;
+    }
+    return 0;
+}
+
+static int read_question(const struct options *options, struct question *question)
+{
+    char *const *words = options->operands;
+    bool write = strcasecmp(words[0], "write") == 0;
+    uint64_t cpu = 0;
+
+    if ((!write && strcasecmp(words[0], "read") != 0) || options->operand_count != (write ? 3 : 2))
+        return failure(BAD_INPUT, "ask about `read MSR` or `write MSR VALUE`");
+    /* rdmsr and wrmsr would take such a number for octal. */
+    for (char *const *word = words + 1; *word; word++)
+        if ((*word)[0] == '0' && isdigit((unsigned char)(*word)[1]))
+            return failure(BAD_INPUT, "start '%s' with 0x, or drop its leading zeros", *word);
+    if (write && parse_number(words[2], UINT64_MAX, &question->value))
+        return failure(BAD_INPUT, "'%s' is not a number of at most 64 bits, such as 0x4100c0",
+                       words[2]);
+    if (options->on && parse_number(options->on, MAX_CPUS - 1, &cpu))
+        return failure(BAD_INPUT, "--on takes one CPU's number, below %d", MAX_CPUS);
+    question->operation = write ? OP_WRITE : OP_READ;
+    question->cpu = (unsigned)cpu;
+    return register_parse(words[1], &question->msr);
+}
+
+static struct explanation explain_here(const struct options *options, const struct plan *plan,
+                                       const struct question *question)
+{
+    struct explanation explanation = explain_access(plan, question, NULL);
+    uint64_t present = 0;
+
+    /* Root alone looks: a user's read could be refused, logged and counted toward a lockout. */
+    if (explanation.outcome == OUTCOME_CONDITIONAL && !options->cpu && geteuid() == 0 &&
+        msr_read_on(question->cpu, question->msr, &present) == 0)
+        return explain_access(plan, question, &present);
+    return explanation;
+}
+
+static int run_explain(const struct options *options)
+{
+    AUTO(policy_free) struct policy policy = {0};
+    AUTO(inspection_close) struct inspection inspection = {0};
+    AUTO(identity_free) struct identity who = {0};
+    struct question question = {.who = &who};
+
+    if (read_question(options, &question) || read_identity(options, &who) ||
+        policy_read(options->policy, TRUST_ANY_FILE, &policy))
+        return BAD_INPUT;
+
+    int error = inspection_open(&policy, options->cpu, RESOLVE_TO_INSPECT, &inspection);
+
+    if (error)
+        return error;
+
+    struct explanation explanation = explain_here(options, &inspection.plan, &question);
+
+    if (options->json)
+        explanation_print_json(&inspection, &explanation);
+    else
+        explanation_print(&inspection, &explanation);
+    return explanation_allows(&explanation) ? 0 : 1;
+}
+
+COMMAND(explain, .name = "explain", .summary = "Say whether a policy allows one access, and why",
+        .operands = "read MSR | write MSR VALUE", .options = "policy cpu group user on json ",
+        .help =
+            "Needs no privilege and writes no register. --user takes in the user's groups; --on "
+            "is CPU 0 unless given. Exit status: 0 allowed; 1 refused, or dependent on kept bits "
+            "that could not be read; 2 bad usage or bad policy.\n\n"
+            "Examples:\n"
+            "  msrgate explain --group perf read IA32_APERF\n"
+            "  msrgate explain --user alice --on 3 write 0x186 0x5100c0",
+        .min_operands = 2, .max_operands = 3, .run = run_explain);

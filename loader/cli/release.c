@@ -1,0 +1,60 @@
+#include "cli/command.h"
+#include "gate/owners.h"
+#include "util/account.h"
+#include "util/cleanup.h"
+#include "util/report.h"
+
+#include <string.h>
+
+static int parse_counter(const char *text, uint64_t *counters)
+{
+    for (unsigned counter = 0; counter < FIRST_FIXED_COUNTER + FIXED_COUNTERS; counter++) {
+        AUTO_FREE char *name = counter_name(counter);
+
+        if ((counter < GENERAL_COUNTERS || counter >= FIRST_FIXED_COUNTER) &&
+            strcasecmp(name, text) == 0) {
+            *counters = 1ULL << counter;
+            return 0;
+        }
+    }
+    return failure(BAD_INPUT, "'%s' is no counter; they are named like general0 and fixed1", text);
+}
+
+static int run_release(const struct options *options)
+{
+    AUTO(gate_close) struct gate gate = {0};
+    AUTO_FREE struct ownership *owners = NULL;
+    uint64_t counters = UINT64_MAX;
+    struct cpuset cpus;
+    size_t count = 0;
+
+    if (!options->on || cpuset_parse(options->on, &cpus))
+        return failure(BAD_INPUT, "release needs --on with a CPU's number, or a list of them");
+    int error = options->counter ? parse_counter(options->counter, &counters) : 0;
+    if (!error)
+        error = gate_open(&gate);
+    if (!error && cpuset_limit(&cpus) > gate.cpu_count)
+        return failure(BAD_INPUT, "this machine's CPUs end at %u", gate.cpu_count - 1);
+    if (!error)
+        error = gate_read_owners(&gate, &owners, &count);
+    for (size_t i = 0; i < count && !error; i++) {
+        if (!cpuset_has(&cpus, owners[i].cpu) || !(counters >> owners[i].counter & 1))
+            continue;
+        AUTO_FREE char *counter = counter_name(owners[i].counter);
+        AUTO_FREE char *user = account_name(SUBJECT_USER, owners[i].uid);
+
+        error = gate_release(&gate, owners[i].cpu, 1ULL << owners[i].counter, owners[i].uid);
+        if (!error)
+            printf("released %s on CPU %u from %s\n", counter, owners[i].cpu, user);
+    }
+    return error;
+}
+
+COMMAND(release, .name = "release", .summary = "Free counters that a user has left enabled",
+        .options = "on counter ",
+        .help = "No register is written: the counter runs on until its next user programs it. "
+                "`msrgate status` shows the owners.\n\n"
+                "Examples:\n"
+                "  msrgate release --on 3 --counter general0\n"
+                "  msrgate release --on 0-15",
+        .run = run_release);

@@ -1,0 +1,67 @@
+#include "cli/command.h"
+#include "cli/cpus.h"
+#include "tools/stat/output.h"
+#include "tools/stat/workload.h"
+#include "util/cleanup.h"
+#include "util/json.h"
+#include "util/report.h"
+
+static int measure(struct pmu *pmu, const struct session_request *request,
+                   struct workload *workload, bool json)
+{
+    AUTO(msr_nodes_close) struct msr_nodes nodes = msr_nodes_open();
+    struct session session;
+
+    pmu->registers = &nodes.registers;
+    int error = session_open(&session, pmu, request);
+    if (error)
+        return error;
+    error = workload_measure(workload, &session);
+    if (session.inert)
+        notice("the counters ignore what is written to them: is this a virtual machine?");
+    if (json)
+        json_print(session_json(&session, &request->cpus));
+    else
+        session_print(&session, &request->cpus, stderr);
+    return error;
+}
+
+static int run_stat(const struct options *options)
+{
+    AUTO(pmu_close) struct pmu pmu = {0};
+    struct event_list events;
+    struct session_request request = {.events = &events, .every_cpu = options->cpus};
+    struct workload workload;
+    int error = online_cpus_option(options->cpus, &request.cpus);
+
+    if (!error)
+        error = pmu_open(&pmu, &request.cpus);
+    if (!error)
+        error = events_parse(options->events, pmu.amd, &events);
+    if (error)
+        return error;
+    if (!options->cpus)
+        request.cpus = pmu_granted_cpus(&pmu, &request.cpus);
+    if (!cpuset_count(&request.cpus))
+        return failure(-EACCES, "the policy grants you nothing; `msrgate doctor` says why");
+    /* Before the nodes are opened, so that the command's limit on open files stays as it was. */
+    error = workload_prepare(&workload, options->operands);
+    if (error)
+        return error;
+    error = measure(&pmu, &request, &workload, options->json);
+    int status = workload_finish(&workload);
+    return status ? status : error;
+}
+
+COMMAND(stat_command, .name = "stat", .summary = "Count events while a command runs",
+        .operands = "-- COMMAND [ARG...]", .options = "events cpus json ", .min_operands = 1,
+        .max_operands = ANY_NUMBER_OF_OPERANDS, .runs_program = true, .run = run_stat,
+        .help = "Counts everything that runs on the CPUs, not the command alone. Takes only idle "
+                "counters, and puts them back. Exits with the command's status.\n\n"
+                "Events: cycles, instructions, ref-cycles, bus-cycles, cache-references, "
+                "cache-misses, branches, branch-misses, or r and a hexadecimal code. These count "
+                "user mode, unless :k or :uk follows. Also aperf, mperf, energy-pkg, energy-cores, "
+                "energy-ram, energy-gpu and energy-psys.\n\n"
+                "Examples:\n"
+                "  msrgate stat -- sleep 1\n"
+                "  msrgate stat -e cycles,r412e --cpus 2 -- taskset -c 2 ./solver");

@@ -1,0 +1,24 @@
+#include "report/status.h"
+#include "cli/command.h"
+#include "tools/doctor/doctor.h"
+#include "util/cleanup.h"
+
+static int run_status(const struct options *options)
+{
+    AUTO(gate_close) struct gate gate = {0};
+    int error = gate_open(&gate);
+
+    /* The account database may be slow, and so may whoever reads the output. */
+    gate_unlock(&gate);
+    if (error == -ENOENT && options->json)
+        puts("{\"state\":\"unloaded\"}");
+    return error ? error : status_print(&gate, watchdog_warning(), options->json);
+}
+
+COMMAND(status, .name = "status",
+        .summary = "Show what is loaded, its counts and the counters' owners", .options = "json ",
+        .help = "Needs root. Exits 1 if no gate is loaded.\n\n"
+                "Examples:\n"
+                "  msrgate status\n"
+                "  msrgate status --json",
+        .run = run_status);

@@ -1,8 +1,0 @@
-/* From the options of `load` and `apply` to a plan for this machine. */
-#pragma once
-
-#include "commands/command.h"
-#include "gate/gate.h"
-
-/* The msr driver must be loaded. Without --cpu, the running gate's choice holds. */
-int plan_from_options(const struct options *options, const struct gate *gate, struct plan *plan);

@@ -1,0 +1,189 @@
+/* Lays a plan out as the kernel's cells. */
+#include "compile/image.h"
+
+#include "bpf/query.h"
+#include "compile/kept.h"
+#include "util/cleanup.h"
+#include "util/memory.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#define MAX_EVICTIONS 200
+#define MAX_SPARE_SLOTS 4096U
+#define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL
+
+static uint32_t cells_for(unsigned items, unsigned per_cell)
+{
+    return (items + per_cell - 1) / per_cell;
+}
+
+static uint8_t flags_of(const struct plan_rule *rule)
+{
+    bool shared_control = rule->role == ROLE_FIXED || rule->role == ROLE_GLOBAL;
+    /* Ownership depends on the value of a control register, whatever its mask. */
+    bool control = shared_control || rule->role == ROLE_SELECT;
+    bool constrained = rule->must_set || rule->bound_count;
+
+    if (!rule->writable)
+        return 0;
+    if (rule->write == UINT64_MAX && !constrained && !control)
+        return RULE_WRITABLE | RULE_ANY_VALUE;
+    if (constrained || rule_keeps_bits(rule))
+        return RULE_WRITABLE | RULE_ZERO_MATTERS;
+    return RULE_WRITABLE | RULE_MASK_ONLY | (shared_control ? RULE_ZERO_MATTERS : 0);
+}
+
+/* Cuckoo hashing: a rule takes one of its two cells, and sends the occupant to its other one. */
+static bool place_rule(union cell *cells, struct rule_cell rule)
+{
+    const struct policy_header *header = &cells[0].header;
+    uint32_t came_from = 0;
+
+    for (unsigned evictions = 0; evictions < MAX_EVICTIONS; evictions++) {
+        uint32_t first = rule_slot(header, rule.key, false);
+        uint32_t slot = first == came_from ? rule_slot(header, rule.key, true) : first;
+        struct rule_cell evicted = cells[slot].rule;
+
+        cells[slot].rule = rule;
+        if (!evicted.key)
+            return true;
+        rule = evicted;
+        came_from = slot;
+    }
+    return false;
+}
+
+struct layout {
+    const struct plan *plan;
+    const struct kept_register *kept;
+    size_t kept_count;
+    uint32_t bounds_at, cpus_at, kept_at;
+    uint32_t cells_per_cpuset, cells_per_kept;
+};
+
+static uint32_t kept_cells_at(const struct layout *layout, size_t index)
+{
+    return layout->kept_at + (uint32_t)index * layout->cells_per_kept;
+}
+
+static bool place_rules(union cell *cells, const struct layout *layout)
+{
+    const struct plan *plan = layout->plan;
+
+    for (size_t set = 0; set < plan->ruleset_count; set++) {
+        for (size_t i = 0; i < plan->rulesets[set].rule_count; i++) {
+            const struct plan_rule *rule = &plan->rules[plan->rulesets[set].first_rule + i];
+            struct rule_cell cell = {
+                .key = (set + 1) << 32 | rule->msr,
+                .write = rule->write,
+                .must_set = rule->must_set,
+                .bounds_at = layout->bounds_at + rule->first_bound,
+                .bound_count = rule->bound_count,
+                /* More bounds than the kernel checks must not pass for fewer. */
+                .flags = rule->bound_count > MAX_BOUNDS ? 0 : flags_of(rule),
+                .role = rule->role,
+                .counter = rule->counter,
+            };
+
+            if (rule_keeps_bits(rule))
+                cell.kept_at = kept_cells_at(
+                    layout, kept_register_index(layout->kept, layout->kept_count, rule->msr));
+            if (!place_rule(cells, cell))
+                return false;
+        }
+    }
+    return true;
+}
+
+/* A user who is listed twice gets one cell. */
+static bool place_exemptions(union cell *cells, const struct plan *plan)
+{
+    for (size_t i = 0; i < plan->binding_count; i++) {
+        const struct plan_binding *binding = &plan->bindings[i];
+        const struct plan earlier = {.bindings = plan->bindings, .binding_count = i};
+
+        if (binding->kind == SUBJECT_EXEMPT && !plan_exempts(&earlier, binding->id) &&
+            !place_rule(cells, (struct rule_cell){.key = (uint64_t)EXEMPTIONS << 32 | binding->id}))
+            return false;
+    }
+    return true;
+}
+
+static void place_the_rest(union cell *cells, const struct layout *layout)
+{
+    const struct policy_header *header = &cells[0].header;
+    const struct plan *plan = layout->plan;
+
+    for (size_t i = 0; i < plan->bound_count; i++)
+        cells[layout->bounds_at + i].bound = plan->bounds[i];
+    for (uint32_t i = 0; i < plan->binding_count; i++) {
+        const struct plan_binding *binding = &plan->bindings[i];
+        uint32_t cpus_at = layout->cpus_at + i * layout->cells_per_cpuset;
+
+        cells[header->bindings_at + i].binding =
+            (struct binding_cell){binding->kind, binding->id, binding->ruleset + 1, cpus_at};
+        for (uint32_t part = 0; part < layout->cells_per_cpuset; part++)
+            memcpy(cells[cpus_at + part].cpus, &binding->cpus.words[part * (CPUS_PER_CELL / 64)],
+                   sizeof(cells->cpus));
+    }
+    for (size_t i = 0; i < plan->kept_count; i++) {
+        const struct plan_kept *kept = &plan->kept[i];
+        size_t index = kept_register_index(layout->kept, layout->kept_count, kept->msr);
+
+        if (index == layout->kept_count || kept->cpu >= header->cpu_count)
+            continue;
+        union cell *cell = &cells[kept_cells_at(layout, index) + kept->cpu / KEPT_PER_CELL];
+        cell->kept.value[kept->cpu % KEPT_PER_CELL] = kept->value & ~layout->kept[index].never_kept;
+        cell->kept.known |= 1U << (kept->cpu % KEPT_PER_CELL);
+    }
+}
+
+/* Where it costs little, the table is sparse, so that few rules need their second cell. */
+static uint32_t slots_for(size_t keys)
+{
+    return (uint32_t)(keys * 9 / 4 + MIN(keys * 4, MAX_SPARE_SLOTS) + 8);
+}
+
+struct image image_build(const struct plan *plan, unsigned cpu_count, uint32_t generation)
+{
+    struct policy_header header = {
+        .seed = GOLDEN_RATIO,
+        .generation = generation,
+        .rule_slots = slots_for(plan->rule_count + plan->binding_count),
+        .binding_count = (uint32_t)plan->binding_count,
+        .cpu_count = cpu_count < MAX_CPUS ? cpu_count : MAX_CPUS,
+        .monitor_count = (uint32_t)plan->monitor_count,
+    };
+    struct layout layout = {
+        .plan = plan,
+        .cells_per_cpuset = cells_for(header.cpu_count, CPUS_PER_CELL),
+        .cells_per_kept = cells_for(header.cpu_count, KEPT_PER_CELL),
+    };
+    AUTO_FREE struct kept_register *kept = kept_registers(plan, &layout.kept_count);
+
+    layout.kept = kept;
+    for (;;) {
+        header.bindings_at = 1 + header.rule_slots;
+        layout.bounds_at = header.bindings_at + header.binding_count;
+        layout.cpus_at = layout.bounds_at + (uint32_t)plan->bound_count;
+        layout.kept_at = layout.cpus_at + header.binding_count * layout.cells_per_cpuset;
+
+        struct image image = {.count = kept_cells_at(&layout, layout.kept_count)};
+        image.cells = xcalloc(image.count, sizeof(union cell));
+        image.cells[0].header = header;
+        if (place_rules(image.cells, &layout) && place_exemptions(image.cells, plan)) {
+            place_the_rest(image.cells, &layout);
+            return image;
+        }
+        image_free(&image);
+        header.seed = (header.seed * GOLDEN_RATIO + 2) | 1;
+        header.rule_slots += header.rule_slots / 8;
+    }
+}
+
+void image_free(struct image *image)
+{
+    free(image->cells);
+    *image = (struct image){0};
+}

@@ -1,0 +1,31 @@
+/* A plan laid out as the cells that the kernel reads, and the kernel's decision run over them. */
+#pragma once
+
+#include "compile/identity.h"
+
+struct image {
+    union cell *cells;
+    size_t count;
+};
+
+struct question {
+    const struct identity *who;
+    enum operation operation;
+    unsigned cpu;
+    uint32_t msr;
+    uint64_t value;
+};
+
+struct answer {
+    struct verdict verdict;
+    /* What allowed the access, or came nearest. NULL when the register is unlisted. */
+    const struct plan_binding *binding;
+    const struct plan_rule *rule;
+};
+
+/* CPUs from cpu_count on get no access. */
+struct image image_build(const struct plan *plan, unsigned cpu_count, uint32_t generation);
+void image_free(struct image *image);
+/* The policy's verdict. Lockouts, counter ownership and exemption are not looked at. */
+struct answer image_decide(const struct image *image, const struct plan *plan,
+                           const struct question *question);

@@ -1,0 +1,20 @@
+/* The registers whose present values a plan's `keep` rules need. */
+#pragma once
+
+#include "compile/plan.h"
+
+struct kept_register {
+    uint32_t msr;
+    uint64_t never_kept;
+    struct cpuset cpus; /* where some rule keeps it */
+};
+
+/* Sorted by register. The caller frees the array. */
+struct kept_register *kept_registers(const struct plan *plan, size_t *count);
+/* The register's position in that array, or count. */
+size_t kept_register_index(const struct kept_register *registers, size_t count, uint32_t msr);
+
+static inline bool rule_keeps_bits(const struct plan_rule *rule)
+{
+    return rule->writable && rule->keep && rule->write != UINT64_MAX;
+}

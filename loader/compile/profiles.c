@@ -1,0 +1,190 @@
+/* Turns a profile into rules for each kind of CPU. */
+#include "compile/resolver.h"
+#include "util/cleanup.h"
+#include "util/memory.h"
+#include "util/report.h"
+#include "util/suggest.h"
+
+#include <string.h>
+
+const struct profile *find_profile(const char *name, struct place place)
+{
+    const struct catalog *catalog = catalog_get();
+    struct suggestion suggestion = {.typo = name};
+
+    for (size_t i = 0; i < catalog->profile_count; i++) {
+        const struct profile *profile = &catalog->profiles[i];
+
+        if (profile->internal)
+            continue;
+        if (strcasecmp(profile->name, name) == 0)
+            return profile;
+        suggestion_offer(&suggestion, profile->name);
+    }
+    AUTO_FREE char *hint = suggestion_hint(&suggestion);
+
+    report_at(place.file, place.line, "error", "unknown profile '%.64s'%s", name, hint);
+    return NULL;
+}
+
+/* False unless every core of the kind has the register. */
+static bool shared_mask(const struct cpu_kind *kind, const struct profile_entry *entry,
+                        const struct known_register *reg, uint64_t *shared)
+{
+    *shared = UINT64_MAX;
+    for (size_t i = 0; i < kind->core_count; i++) {
+        uint64_t mask = 0;
+
+        if (!core_has_register(&kind->cores[i], reg))
+            return false;
+        for (size_t field = 0; field < reg->type->field_count; field++) {
+            if (entry->fields >> field & 1)
+                mask |= core_field_mask(&kind->cores[i], reg, &reg->type->fields[field]);
+        }
+        *shared &= mask;
+    }
+    return true;
+}
+
+/* Takes the tightest limit that the kind's CPUs report. Zero is how they report none. */
+static int read_limit(const struct resolver *resolver, const struct cpu_kind *kind,
+                      struct reported_limit limit, bool lower, __u64 *number)
+{
+    struct reading reading = {0};
+
+    if (!limit.mask)
+        return 0;
+    if (!machine_has_register(resolver->machine, machine_register(resolver->machine, limit.msr)))
+        return -ERANGE;
+    int status = read_field(resolver, &kind->cpus, limit.msr, limit.mask, &reading);
+
+    if (status)
+        return status;
+    *number = lower ? reading.highest : reading.lowest;
+    return reading.lowest ? 0 : -ERANGE;
+}
+
+static int add_bounds(const struct resolver *resolver, const struct cpu_kind *kind,
+                      const struct profile_entry *entry, struct plan_rule *rule)
+{
+    struct bound bounds[MAX_BOUNDS];
+
+    for (size_t i = 0; i < entry->bound_count; i++) {
+        const struct profile_bound *wanted = &entry->bounds[i];
+        struct bound *bound = &bounds[i];
+
+        *bound = (struct bound){.mask = wanted->mask,
+                                .max = field_value(wanted->mask, wanted->mask),
+                                .shift = (unsigned)__builtin_ctzll(wanted->mask)};
+        int status = read_limit(resolver, kind, wanted->min, true, &bound->min);
+
+        if (!status)
+            status = read_limit(resolver, kind, wanted->max, false, &bound->max);
+        /* Without its bounds, the rule would be exported as a plain mask. */
+        if (status == KNOWN_AT_LOAD && resolver->purpose == RESOLVE_TO_EXPORT)
+            continue;
+        if (status || bound->min > bound->max)
+            return status ? status : -ERANGE;
+    }
+    rule->first_bound = plan_add_bounds(resolver->plan, bounds, entry->bound_count);
+    rule->bound_count = (uint8_t)entry->bound_count;
+    return 0;
+}
+
+/* Leaves the rule read-only if it needs a range that the CPU does not report. */
+static void allow_writing(const struct resolver *resolver, const struct cpu_kind *kind,
+                          const struct profile_entry *entry, uint64_t mask, struct plan_rule *rule,
+                          struct gaps *gaps)
+{
+    int status = add_bounds(resolver, kind, entry, rule);
+
+    if (status == KNOWN_AT_LOAD) {
+        gaps->range_unknown = true;
+    } else if (status) {
+        gaps->range_absent = true;
+        return;
+    }
+    rule->writable = true;
+    rule->write = mask;
+    rule->keep = entry->keep;
+}
+
+static void expand_entry(const struct resolver *resolver, const struct cpu_kind *kind,
+                         const struct profile_entry *entry, uint32_t origin, struct rule_list *list,
+                         struct gaps *gaps)
+{
+    const struct register_type *type = entry->type;
+
+    for (unsigned index = 0; index < type->count; index++) {
+        struct known_register reg = {type->msr + index * type->step, index, type, NULL};
+        struct plan_rule rule = {.msr = reg.msr, .origin = origin};
+        uint64_t mask = 0;
+
+        if (!(type->only >> index & 1) || !shared_mask(kind, entry, &reg, &mask))
+            continue;
+        /* A rule whose fields are all absent must not turn into "zero only". */
+        if (entry->writable && (mask || !entry->fields))
+            allow_writing(resolver, kind, entry, mask, &rule, gaps);
+        machine_classify(resolver->machine, &rule);
+        *APPEND(list->rules, list->count) = rule;
+    }
+}
+
+const struct expansion *expand_profile(struct resolver *resolver, const struct profile *profile)
+{
+    const struct machine *machine = resolver->machine;
+    struct expansion *expansion = &resolver->expansions[profile - catalog_get()->profiles];
+
+    if (expansion->profile)
+        return expansion;
+    AUTO_FREE char *text = xasprintf("profile %s", profile->name);
+    uint32_t origin = plan_add_text(resolver->plan, text);
+
+    expansion->profile = profile;
+    expansion->lists = xcalloc(machine->kind_count, sizeof(*expansion->lists));
+    expansion->gaps = xcalloc(profile->entry_count, sizeof(*expansion->gaps));
+    for (size_t i = 0; i < profile->entry_count; i++) {
+        for (size_t kind = 0; kind < machine->kind_count; kind++)
+            expand_entry(resolver, &machine->kinds[kind], &profile->entries[i], origin,
+                         &expansion->lists[kind], &expansion->gaps[i]);
+    }
+    return expansion;
+}
+
+void expansion_free(const struct machine *machine, struct expansion *expansion)
+{
+    for (size_t kind = 0; expansion->lists && kind < machine->kind_count; kind++)
+        rule_list_free(&expansion->lists[kind]);
+    free(expansion->lists);
+    free(expansion->gaps);
+}
+
+void report_gaps(const struct machine *machine, const struct expansion *expansion,
+                 const struct rule_list *own, struct place place)
+{
+    const struct profile *profile = expansion->profile;
+    size_t total = 0;
+
+    for (size_t kind = 0; kind < machine->kind_count; kind++)
+        total += expansion->lists[kind].count;
+    if (!total)
+        warning_at(place.file, place.line, "profile %s has nothing for this CPU (%s)",
+                   profile->name, machine->id);
+    for (size_t i = 0; i < profile->entry_count; i++) {
+        const struct register_type *type = profile->entries[i].type;
+
+        if (profile->replaceable && rule_list_has(own, type->msr))
+            continue;
+        if (expansion->gaps[i].range_absent)
+            warning_at(
+                place.file, place.line,
+                "profile %s leaves %s read-only: the CPU reports no range for it; a rule with "
+                "'bounds' in the same grant makes it writable",
+                profile->name, type->name);
+        else if (expansion->gaps[i].range_unknown)
+            warning_at(
+                place.file, place.line,
+                "profile %s: %s is shown without its bounds, which loading reads from the CPU",
+                profile->name, type->name);
+    }
+}

@@ -1,0 +1,291 @@
+/* Binds each grant's rules to its subject, once for each kind of CPU. */
+#include "compile/resolver.h"
+#include "util/account.h"
+#include "util/cleanup.h"
+#include "util/memory.h"
+#include "util/report.h"
+
+#include <string.h>
+
+void rule_list_free(struct rule_list *list)
+{
+    free(list->rules);
+}
+
+bool for_another_machine(const struct resolver *resolver)
+{
+    return resolver->purpose != RESOLVE_TO_ENFORCE && resolver->machine->stand_in;
+}
+
+static int resolver_open(struct resolver *resolver, const struct machine *machine,
+                         enum purpose purpose, struct plan *plan)
+{
+    if (machine->one_core_type && purpose == RESOLVE_TO_ENFORCE)
+        return failure(BAD_INPUT, "--cpu with a core type is for inspection; leave the type out");
+    *resolver = (struct resolver){.machine = machine, .purpose = purpose, .plan = plan};
+    resolver->expansions = xcalloc(catalog_get()->profile_count, sizeof(*resolver->expansions));
+    snprintf(plan->cpu_id, sizeof(plan->cpu_id), "%s", machine->stand_in ? machine->id : "");
+    if (!machine->model)
+        notice("%s is an unknown CPU model; profiles grant its architectural registers only",
+               machine->id);
+    if (machine->stand_in && machine->core_count > 1)
+        notice("%s is hybrid, so with --cpu profiles grant what both types of core share; "
+               "to see one type, check with --cpu %s:p-core or :e-core",
+               machine->id, machine->id);
+    return 0;
+}
+
+static void resolver_close(struct resolver *resolver)
+{
+    for (size_t i = 0; resolver->expansions && i < catalog_get()->profile_count; i++)
+        expansion_free(resolver->machine, &resolver->expansions[i]);
+    free(resolver->expansions);
+}
+
+bool rule_list_has(const struct rule_list *list, uint32_t msr)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        if (list->rules[i].msr == msr)
+            return true;
+    }
+    return false;
+}
+
+/* Whether one profile's rule allows all that another's does. */
+static bool covers(const struct plan_rule *wide, const struct plan_rule *narrow)
+{
+    return wide->msr == narrow->msr &&
+           (!narrow->writable || (wide->writable && wide->keep == narrow->keep &&
+                                  !wide->bound_count && !(narrow->write & ~wide->write)));
+}
+
+/* A second rule for a register costs a second lookup in the kernel, so keep only those that add. */
+static void add_profile_rule(struct rule_list *list, const struct plan_rule *rule)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        if (covers(&list->rules[i], rule))
+            return;
+        if (covers(rule, &list->rules[i])) {
+            list->rules[i] = *rule;
+            return;
+        }
+    }
+    *APPEND(list->rules, list->count) = *rule;
+}
+
+/* What one subject is to get. */
+struct grant {
+    struct plan_binding binding;
+    struct rule_list own;
+    const struct profile **profiles;
+    size_t profile_count;
+};
+
+static void grant_free(struct grant *grant)
+{
+    rule_list_free(&grant->own);
+    free(grant->profiles);
+}
+
+static int add_profile(struct resolver *resolver, struct grant *grant, const char *name,
+                       struct place place)
+{
+    const struct profile *profile = find_profile(name, place);
+
+    if (!profile)
+        return BAD_INPUT;
+    for (size_t i = 0; i < grant->profile_count; i++) {
+        if (grant->profiles[i] == profile)
+            return 0;
+    }
+    *APPEND(grant->profiles, grant->profile_count) = profile;
+    report_gaps(resolver->machine, expand_profile(resolver, profile), &grant->own, place);
+    return 0;
+}
+
+static struct rule_list collect_rules(struct resolver *resolver, const struct grant *grant,
+                                      size_t kind)
+{
+    struct rule_list list = {0};
+
+    for (size_t i = 0; i < grant->profile_count; i++) {
+        const struct profile *profile = grant->profiles[i];
+        const struct rule_list *rules = &expand_profile(resolver, profile)->lists[kind];
+
+        for (size_t j = 0; j < rules->count; j++) {
+            if (!profile->replaceable || !rule_list_has(&grant->own, rules->rules[j].msr))
+                add_profile_rule(&list, &rules->rules[j]);
+        }
+    }
+    for (size_t i = 0; i < grant->own.count; i++)
+        *APPEND(list.rules, list.count) = grant->own.rules[i];
+    return list;
+}
+
+static void protect_packages(struct rule_list *list)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        struct plan_rule *rule = &list->rules[i];
+
+        if (rule->package_wide) {
+            rule->writable = rule->keep = rule->bound_count = 0;
+            rule->write = rule->first_bound = 0;
+        }
+    }
+}
+
+static int bind_grant(struct resolver *resolver, const struct grant *grant,
+                      const struct cpuset *cpus, bool may_write_package)
+{
+    const struct machine *machine = resolver->machine;
+    struct plan_binding binding = grant->binding;
+    int status = 0;
+
+    for (size_t kind = 0; kind < machine->kind_count && !status; kind++) {
+        binding.cpus = cpuset_intersection(cpus, &machine->kinds[kind].cpus);
+        struct cpuset present = cpuset_intersection(&binding.cpus, &machine->possible);
+
+        if (!cpuset_count(for_another_machine(resolver) ? &binding.cpus : &present))
+            continue;
+        AUTO(rule_list_free) struct rule_list list = collect_rules(resolver, grant, kind);
+
+        if (!may_write_package)
+            protect_packages(&list);
+        status = plan_bind(resolver->plan, &binding, list.rules, list.count);
+    }
+    return status;
+}
+
+static int resolve_account(const struct resolver *resolver, enum subject_kind kind,
+                           const char *name, struct place place, uint32_t *id)
+{
+    const char *noun = account_noun(kind);
+    int status = account_id(kind, name, id);
+
+    if (status == -ENOENT && for_another_machine(resolver)) {
+        warning_at(place.file, place.line,
+                   "no %s '%.64s' here; it must exist where the policy is loaded", noun, name);
+        *id = UNKNOWN_ACCOUNT;
+        return 0;
+    }
+    if (status == -ENOENT)
+        return error_at(place.file, place.line, "unknown %s '%.64s'", noun, name);
+    return status ? error_at(place.file, place.line, "%.64s is too large for a %s id", name, noun)
+                  : 0;
+}
+
+static int resolve_grant(struct resolver *resolver, const char *file,
+                         const struct policy_grant *written)
+{
+    AUTO(grant_free)
+    struct grant grant = {.binding = {.kind = written->kind, .line = written->line}};
+    struct cpuset present = cpuset_intersection(&written->cpus, &resolver->machine->possible);
+    int status = resolve_account(resolver, written->kind, written->subject,
+                                 (struct place){file, written->line}, &grant.binding.id);
+
+    if (!cpuset_count(&present) && !for_another_machine(resolver))
+        warning_at(file, written->line, "this machine has none of the grant's CPUs");
+    if (resolve_own_rules(resolver, file, written, &grant.own))
+        status = BAD_INPUT;
+    for (size_t i = 0; i < written->profile_count; i++) {
+        const struct policy_name *profile = &written->profiles[i];
+
+        if (add_profile(resolver, &grant, profile->name, (struct place){file, profile->line}))
+            status = BAD_INPUT;
+    }
+    return status ? status : bind_grant(resolver, &grant, &written->cpus, true);
+}
+
+static int resolve_monitor(const struct resolver *resolver, const char *file,
+                           const struct policy_monitor *written)
+{
+    struct plan *plan = resolver->plan;
+    struct plan_monitor *monitor = APPEND(plan->monitors, plan->monitor_count);
+    struct place place = {file, written->line};
+    uint32_t uid = 0;
+    int status = 0;
+
+    *monitor = written->monitor;
+    if (written->user_name) {
+        status = resolve_account(resolver, SUBJECT_USER, written->user_name, place, &uid);
+        monitor->unit.user = (struct match){uid, UINT32_MAX};
+    }
+    if (written->register_name) {
+        const struct known_register *reg = find_register(written->register_name, place);
+
+        if (!reg)
+            return BAD_INPUT;
+        monitor->unit.access.value |= (uint64_t)reg->msr << EVENT_MSR_SHIFT;
+        monitor->unit.access.mask |= (uint64_t)UINT32_MAX << EVENT_MSR_SHIFT;
+    }
+    return status;
+}
+
+int resolve_policy(const struct policy *policy, const struct machine *machine, enum purpose purpose,
+                   struct plan *plan)
+{
+    AUTO(resolver_close) struct resolver resolver = {0};
+    int status = resolver_open(&resolver, machine, purpose, plan);
+
+    if (status)
+        return status;
+    snprintf(plan->source, sizeof(plan->source), "%s", policy->path);
+    for (size_t i = 0; i < policy->grant_count; i++) {
+        if (resolve_grant(&resolver, policy->path, &policy->grants[i]))
+            status = BAD_INPUT;
+    }
+    for (size_t i = 0; i < policy->monitor_count; i++) {
+        if (resolve_monitor(&resolver, policy->path, &policy->monitors[i]))
+            status = BAD_INPUT;
+    }
+    for (size_t i = 0; i < policy->exempt_count; i++) {
+        struct place place = {policy->path, policy->exempt[i].line};
+        uint32_t uid = 0;
+
+        if (resolve_account(&resolver, SUBJECT_EXEMPT, policy->exempt[i].name, place, &uid))
+            status = BAD_INPUT;
+        else
+            plan_add_exempt(plan, uid);
+    }
+    return status;
+}
+
+struct cpuset whole_packages(const struct machine *machine, const struct cpuset *cpus)
+{
+    struct cpuset asked = cpuset_intersection(cpus, &machine->online), seen = {0}, held = {0};
+
+    FOR_EACH_CPU (cpu, &asked) {
+        if (cpuset_has(&seen, cpu))
+            continue;
+        AUTO_FREE char *name = xasprintf("cpu%u/topology/package_cpus_list", cpu);
+        struct cpuset package = {0};
+
+        if (machine->hardware->read_cpus(name, &package))
+            continue;
+        struct cpuset foreign = cpuset_difference(&package, cpus);
+
+        seen = cpuset_union(&seen, &package);
+        if (!cpuset_count(&foreign))
+            held = cpuset_union(&held, &package);
+    }
+    return held;
+}
+
+int resolve_profiles(const char *profiles, const struct machine *machine,
+                     const struct plan_binding *binding, struct plan *plan)
+{
+    AUTO(resolver_close) struct resolver resolver = {0};
+    AUTO(grant_free) struct grant grant = {.binding = *binding};
+    AUTO_FREE char *names = xstrdup(profiles);
+    int status = resolver_open(&resolver, machine, RESOLVE_TO_ENFORCE, plan);
+
+    for (char *rest = names; rest && !status;)
+        status = add_profile(&resolver, &grant, strsep(&rest, ","), (struct place){0});
+    if (status)
+        return status;
+    struct cpuset held = *binding->job ? whole_packages(machine, &binding->cpus) : binding->cpus;
+    struct cpuset shared = cpuset_difference(&binding->cpus, &held);
+
+    status = bind_grant(&resolver, &grant, &held, true);
+    return status ? status : bind_grant(&resolver, &grant, &shared, false);
+}

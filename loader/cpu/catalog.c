@@ -1,0 +1,81 @@
+/* Questions to the parsed catalog. */
+#include "cpu/catalog.h"
+
+#include "util/memory.h"
+
+#include <string.h>
+
+static const char *skip_prefix(const char *name, const char *prefix)
+{
+    return strncasecmp(name, prefix, strlen(prefix)) == 0 ? name + strlen(prefix) : name;
+}
+
+const char *bare_name(const char *name)
+{
+    return skip_prefix(skip_prefix(name, "MSR_"), "IA32_");
+}
+
+const struct known_register *register_named(const char *name)
+{
+    const struct catalog *catalog = catalog_get();
+    const char *wanted = bare_name(name);
+
+    for (size_t i = 0; i < catalog->register_count; i++) {
+        if (strcasecmp(bare_name(catalog->registers[i].name), wanted) == 0)
+            return &catalog->registers[i];
+    }
+    return NULL;
+}
+
+bool core_meets(const struct core *core, const struct condition *condition)
+{
+    return (core->features & condition->needs) == condition->needs &&
+           !(core->features & condition->unless);
+}
+
+static bool has_counter(const struct core *core, enum counter_class class, unsigned index)
+{
+    return class == NO_COUNTER ||
+           ((class == GENERAL_COUNTER ? core->general : core->fixed) >> index & 1);
+}
+
+bool core_has_register(const struct core *core, const struct known_register *reg)
+{
+    return core_meets(core, &reg->type->when) && has_counter(core, reg->type->each, reg->index);
+}
+
+unsigned field_repeats(const struct field *field)
+{
+    if (field->each == NO_COUNTER)
+        return 1;
+    return field->each == GENERAL_COUNTER ? GENERAL_COUNTERS : FIXED_COUNTERS;
+}
+
+uint64_t core_field_mask(const struct core *core, const struct known_register *reg,
+                         const struct field *field)
+{
+    uint64_t mask = 0;
+
+    if (!core_meets(core, &field->when) || !(field->only >> reg->index & 1))
+        return 0;
+    for (unsigned i = 0; i < field_repeats(field); i++) {
+        if (has_counter(core, field->each, i))
+            mask |= field->mask << (i * field->step);
+    }
+    if (field->width != NO_COUNTER) {
+        unsigned width = field->width == GENERAL_COUNTER ? core->general_width : core->fixed_width;
+
+        if (width < 64)
+            mask &= (1ULL << width) - 1;
+    }
+    return mask;
+}
+
+char *numbered_name(const char *name, unsigned number)
+{
+    const char *mark = strchr(name, '#');
+
+    if (!mark)
+        return xstrdup(name);
+    return xasprintf("%.*s%u%s", (int)(mark - name), name, number, mark + 1);
+}

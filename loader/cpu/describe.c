@@ -1,0 +1,178 @@
+#include "cpu/describe.h"
+
+#include "compile/resolver.h"
+#include "util/account.h"
+#include "util/cleanup.h"
+#include "util/memory.h"
+#include "util/number.h"
+#include "util/report.h"
+#include "util/suggest.h"
+
+#include <ctype.h>
+#include <string.h>
+
+char *register_name(const struct machine *machine, uint32_t msr)
+{
+    const struct known_register *reg = machine_register(machine, msr);
+
+    return reg ? xstrdup(reg->name) : NULL;
+}
+
+char *describe_register(const struct machine *machine, uint32_t msr)
+{
+    const struct known_register *reg = machine_register(machine, msr);
+
+    return reg ? xasprintf("%s (0x%x)", reg->name, msr) : xasprintf("0x%x", msr);
+}
+
+const struct known_register *find_register(const char *name, struct place place)
+{
+    const struct catalog *catalog = catalog_get();
+    const struct known_register *reg = register_named(name);
+    struct suggestion suggestion = {.typo = name};
+
+    if (reg)
+        return reg;
+    for (size_t i = 0; i < catalog->register_count; i++) {
+        suggestion_offer(&suggestion, catalog->registers[i].name);
+        suggestion_offer(&suggestion, bare_name(catalog->registers[i].name));
+    }
+    AUTO_FREE char *hint = suggestion_hint(&suggestion);
+
+    report_at(place.file, place.line, "error", "unknown register '%.64s'%s", name, hint);
+    return NULL;
+}
+
+int register_parse(const char *text, uint32_t *msr)
+{
+    uint64_t number = 0;
+
+    if (isdigit((unsigned char)*text)) {
+        if (parse_number(text, UINT32_MAX, &number))
+            return failure(BAD_INPUT, "'%.64s' is no register number from 0 to 0xffffffff", text);
+        *msr = (uint32_t)number;
+        return 0;
+    }
+    const struct known_register *reg = find_register(text, (struct place){0});
+
+    if (!reg)
+        return BAD_INPUT;
+    *msr = reg->msr;
+    return 0;
+}
+
+static char *bit_list(uint64_t bits)
+{
+    AUTO_FREE char *list = cpuset_format(&(struct cpuset){{bits}});
+
+    return xasprintf("%s %s", bits & (bits - 1) ? "bits" : "bit", list);
+}
+
+/* Names the bits that lie in the field, and returns the others. */
+static uint64_t describe_field(const struct field *field, uint64_t bits, uint64_t present,
+                               char **text)
+{
+    for (unsigned i = 0; i < field_repeats(field); i++) {
+        uint64_t part = bits & (field->mask << (i * field->step));
+
+        if (!part)
+            continue;
+        AUTO_FREE char *list = bit_list(part), *name = numbered_name(field->name, i);
+        const char *effect =
+            field->dangerous || (part & present) ? field->effect : "not on this CPU";
+
+        xappend(text, "; ", "%s, %s%s%s", list, name, effect ? ": " : "", effect ? effect : "");
+        bits &= ~part;
+    }
+    return bits;
+}
+
+char *describe_bits(const struct machine *machine, uint32_t msr, uint64_t bits)
+{
+    const struct known_register *reg = machine_register(machine, msr);
+    char *text = NULL;
+
+    for (size_t i = 0; reg && i < reg->type->field_count; i++) {
+        const struct field *field = &reg->type->fields[i];
+        uint64_t present = 0;
+
+        for (size_t core = 0; core < machine->core_count; core++)
+            present |= core_field_mask(&machine->cores[core], reg, field);
+        /* A field without an effect that the CPU lacks is another model's layout of those bits. */
+        if (present || field->effect || field->each != NO_COUNTER)
+            bits = describe_field(field, bits, present, &text);
+    }
+    AUTO_FREE char *unnamed = bit_list(bits);
+
+    if (bits)
+        xappend(&text, "; ", "%s", unnamed);
+    return text ? text : xstrdup("no bits");
+}
+
+static char *describe_counters(uint64_t counters)
+{
+    uint64_t general = counters & UINT32_MAX, fixed = counters >> FIRST_FIXED_COUNTER;
+    AUTO_FREE char *general_list = cpuset_format(&(struct cpuset){{general}});
+    AUTO_FREE char *fixed_list = cpuset_format(&(struct cpuset){{fixed}});
+
+    if (general && fixed)
+        return xasprintf("counter %s and fixed counter %s", general_list, fixed_list);
+    if (general || fixed)
+        return xasprintf("%scounter %s", fixed ? "fixed " : "", fixed ? fixed_list : general_list);
+    return xstrdup("a counter");
+}
+
+static char *describe_busy(const struct verdict *verdict)
+{
+    AUTO_FREE char *counters = describe_counters(verdict->bits);
+
+    if (verdict->reason == REASON_KERNEL_BUSY)
+        return xasprintf("the kernel's perf or NMI watchdog is using %s", counters);
+    AUTO_FREE char *owner = account_name(SUBJECT_USER, (uint32_t)verdict->min);
+
+    return xasprintf("user %s is using %s", owner, counters);
+}
+
+static const struct {
+    const char *word, *phrase;
+} reasons[] = {
+    [REASON_ALLOWED] = {"allowed", "a rule allows it"},
+    [REASON_UNLISTED] = {"unlisted", "no rule lists the register"},
+    [REASON_READ_ONLY] = {"read-only", "the register is read-only"},
+    [REASON_NEEDS_RUN] = {"needs-run",
+                          "the value cannot be checked in this process; use 'msrgate run'"},
+    [REASON_KEEP_UNKNOWN] = {"keep-unknown", "the bits to keep are unknown: the register could not "
+                                             "be read when the policy was applied"},
+    [REASON_BITS] = {"bits", "protected"},
+    [REASON_MISSING_BITS] = {"missing-bits", "must be set:"},
+    [REASON_BOUND] = {"bound", NULL},
+    [REASON_UNCHECKABLE] = {"uncheckable", "this way of access cannot be checked"},
+    [REASON_BUSY] = {"busy", NULL},
+    [REASON_KERNEL_BUSY] = {"kernel-busy", NULL},
+    [REASON_LOCKED_OUT] = {"locked-out", "a monitor has locked the user out"},
+};
+
+char *describe_verdict(const struct machine *machine, uint32_t msr, const struct verdict *verdict)
+{
+    AUTO_FREE char *bits = describe_bits(machine, msr, verdict->bits);
+
+    if (verdict->reason >= COUNT_OF(reasons))
+        return xasprintf("unknown reason %u", verdict->reason);
+    switch (verdict->reason) {
+    case REASON_BITS:
+    case REASON_MISSING_BITS:
+        return xasprintf("%s %s", reasons[verdict->reason].phrase, bits);
+    case REASON_BOUND:
+        return xasprintf("%s: outside the bounds %llu to %llu", bits, verdict->min, verdict->max);
+    case REASON_BUSY:
+    case REASON_KERNEL_BUSY:
+        return describe_busy(verdict);
+    default:
+        return xstrdup(reasons[verdict->reason].phrase);
+    }
+}
+
+const char *reason_word(enum reason reason)
+{
+    return reason < COUNT_OF(reasons) ? reasons[reason].word : "unknown";
+}

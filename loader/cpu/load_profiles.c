@@ -1,0 +1,137 @@
+/* policy/profiles.yaml. */
+#include "cpu/data.h"
+
+#include "util/cleanup.h"
+#include "util/memory.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+static struct profile_entry *entry_for(struct profile *profile, const struct register_type *type)
+{
+    for (size_t i = 0; i < profile->entry_count; i++) {
+        if (profile->entries[i].type == type)
+            return &profile->entries[i];
+    }
+    struct profile_entry *entry = APPEND(profile->entries, profile->entry_count);
+
+    entry->type = type;
+    return entry;
+}
+
+/* Within one profile a register has one rule, which has the fields of all that is included. */
+static void merge_entry(struct profile *profile, const struct profile_entry *addition,
+                        const struct node *where)
+{
+    struct profile_entry *entry = entry_for(profile, addition->type);
+
+    if (!entry->writable)
+        *entry = *addition;
+    else if (addition->writable &&
+             (entry->keep != addition->keep || entry->bound_count || addition->bound_count))
+        data_fault(where, "conflicting rules for", entry->type->name);
+    entry->fields |= addition->fields;
+}
+
+/* One bit for each field whose name matches the shell pattern. */
+static uint64_t fields_matching(const struct register_type *type, const struct node *where,
+                                const char *pattern)
+{
+    uint64_t fields = 0;
+
+    for (size_t i = 0; i < type->field_count; i++) {
+        if (fnmatch(pattern, type->fields[i].name, 0) == 0)
+            fields |= 1ULL << i;
+    }
+    if (!fields)
+        data_fault(where, "unknown field", pattern);
+    return fields;
+}
+
+static uint64_t mask_of(const struct register_type *type, const struct node *where,
+                        const char *name)
+{
+    return type->fields[__builtin_ctzll(fields_matching(type, where, name))].mask;
+}
+
+/* "REGISTER.FIELD" */
+static struct reported_limit read_limit(const struct catalog *catalog, const struct node *bound,
+                                        const char *key)
+{
+    const char *text = data_text_at(bound, key);
+
+    if (!text)
+        return (struct reported_limit){0};
+    AUTO_FREE char *name = xstrdup(text);
+    char *dot = strchr(name, '.');
+
+    if (!dot)
+        data_fault(bound, "expected REGISTER.FIELD, not", text);
+    *dot = '\0';
+    const struct register_type *type = data_register(catalog, bound, name);
+
+    return (struct reported_limit){type->msr, mask_of(type, bound, dot + 1)};
+}
+
+static struct profile_entry read_write(const struct catalog *catalog, const struct node *node)
+{
+    struct profile_entry entry = {.type = data_register(catalog, node, node->key),
+                                  .writable = true};
+    const struct node *fields = node->kind == NODE_MAP ? data_required(node, "fields") : node;
+    const struct node *bounds = data_optional(node, "bounds");
+
+    if (node->kind == NODE_MAP)
+        data_keys(node, WORDS("fields", "keep", "bounds"));
+    entry.keep = data_flag(node, "keep");
+    FOR_EACH_ITEM (name, fields)
+        entry.fields |= fields_matching(entry.type, name, data_text(name));
+    if (bounds->count > MAX_BOUNDS)
+        data_fault(bounds, "too many bounds on", node->key);
+    FOR_EACH_CHILD (bound, bounds) {
+        data_keys(bound, WORDS("min", "max"));
+        entry.bounds[entry.bound_count++] = (struct profile_bound){
+            mask_of(entry.type, bound, bound->key), read_limit(catalog, bound, "min"),
+            read_limit(catalog, bound, "max")};
+    }
+    return entry;
+}
+
+static void include(const struct catalog *catalog, struct profile *profile, const struct node *name)
+{
+    for (size_t i = 0; i < catalog->profile_count; i++) {
+        const struct profile *other = &catalog->profiles[i];
+
+        if (strcmp(other->name, data_text(name)) != 0)
+            continue;
+        for (size_t j = 0; j < other->entry_count; j++)
+            merge_entry(profile, &other->entries[j], name);
+        return;
+    }
+    data_fault(name, "no earlier profile is named", data_text(name));
+}
+
+void load_profiles(struct catalog *catalog)
+{
+    const struct node *root = data_open(DATA_PROFILES);
+
+    FOR_EACH_CHILD (node, root) {
+        const struct node *includes = data_optional(node, "include");
+        const struct node *reads = data_optional(node, "read");
+        const struct node *writes = data_optional(node, "write");
+        struct profile profile = {.name = node->key,
+                                  .internal = data_flag(node, "internal"),
+                                  .replaceable = data_flag(node, "replaceable")};
+
+        data_keys(node, WORDS("internal", "replaceable", "include", "read", "write"));
+        FOR_EACH_ITEM (name, includes)
+            include(catalog, &profile, name);
+        FOR_EACH_ITEM (name, reads)
+            entry_for(&profile, data_register(catalog, name, data_text(name)));
+        FOR_EACH_CHILD (write, writes) {
+            struct profile_entry entry = read_write(catalog, write);
+
+            merge_entry(&profile, &entry, write);
+        }
+        *APPEND(catalog->profiles, catalog->profile_count) = profile;
+    }
+}

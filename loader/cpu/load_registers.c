@@ -1,0 +1,167 @@
+/* policy/registers.yaml and policy/dangerous.yaml. */
+#include "cpu/data.h"
+
+#include "util/memory.h"
+#include "util/order.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+#define MAX_FIELDS 64 /* profile_entry.fields has a bit for each */
+
+static const char *const counter_classes[] = {"none", "general", "fixed", NULL};
+static const char *const roles[] = {"none", "select", "count", "fixed", "global", "filter", NULL};
+static const char *const units[] = {"none", "power", "ratio", NULL};
+
+static struct field read_field(const struct catalog *catalog, const struct node *node)
+{
+    struct field field = {.name = node->key, .only = UINT32_MAX};
+    uint32_t low, high;
+
+    if (node->text) {
+        data_range(node, 63, &low, &high);
+        field.mask = bit_range(low, high);
+        return field;
+    }
+    data_keys(node, WORDS("bits", "mask", "needs", "unless", "each", "step", "width", "only",
+                          "unit", "effect", "danger"));
+    const struct node *mask = node_member(node, "mask");
+
+    field.mask = mask ? data_number(mask, UINT64_MAX) : data_bits_at(node, "bits", 0);
+    if (!field.mask)
+        data_fault(node, "no bits in", node->key);
+    field.when = data_condition(catalog, node);
+    field.each = data_choice(node, "each", counter_classes);
+    field.width = data_choice(node, "width", counter_classes);
+    field.step = data_number_at(node, "step", 1);
+    field.only = (uint32_t)data_bits_at(node, "only", UINT32_MAX);
+    field.unit = data_choice(node, "unit", units);
+    field.dangerous = node_member(node, "danger");
+    field.effect = data_text_at(node, field.dangerous ? "danger" : "effect");
+    return field;
+}
+
+/* Text in place of the fields names an earlier register that has the same. */
+static void read_fields(const struct catalog *catalog, const struct node *node,
+                        struct register_type *type)
+{
+    struct field *fields = NULL;
+
+    if (node->text) {
+        const struct register_type *like = data_register(catalog, node, node->text);
+
+        type->fields = like->fields;
+        type->field_count = like->field_count;
+        return;
+    }
+    if (node->count > MAX_FIELDS)
+        data_fault(node, "too many fields in", type->name);
+    FOR_EACH_CHILD (field, node)
+        *APPEND(fields, type->field_count) = read_field(catalog, field);
+    type->fields = fields;
+}
+
+static void read_details(const struct catalog *catalog, const struct node *node,
+                         struct register_type *type)
+{
+    const struct node *fixed_unit = data_optional(node, "fixed_unit");
+
+    data_keys(node, WORDS("msr", "needs", "unless", "each", "count", "step", "only", "role",
+                          "counter", "package", "fixed_unit", "fields"));
+    struct condition own = data_condition(catalog, node);
+
+    type->when.needs |= own.needs;
+    type->when.unless |= own.unless;
+    type->each = data_choice(node, "each", counter_classes);
+    type->count = data_number_at(node, "count", 1);
+    if (type->count > (type->each == FIXED_COUNTER ? FIXED_COUNTERS : GENERAL_COUNTERS))
+        data_fault(node, "too many counters in", type->name);
+    type->step = data_number_at(node, "step", 1);
+    type->only = (uint32_t)data_bits_at(node, "only", UINT32_MAX);
+    type->role = data_choice(node, "role", roles);
+    type->counter =
+        data_number_at(node, "counter", type->each == FIXED_COUNTER ? FIRST_FIXED_COUNTER : 0);
+    type->package_wide = data_flag(node, "package");
+    type->fixed_unit = data_features(catalog, data_optional(fixed_unit, "needs"));
+    type->unit_exponent = data_number_at(fixed_unit, "exponent", 0);
+    read_fields(catalog, data_optional(node, "fields"), type);
+}
+
+static void read_group(struct catalog *catalog, const struct node *group)
+{
+    const struct node *registers = data_required(group, "registers");
+    struct condition when = data_condition(catalog, group);
+
+    data_keys(group, WORDS("needs", "unless", "registers"));
+    FOR_EACH_CHILD (node, registers) {
+        struct register_type type = {.name = node->key, .when = when, .count = 1, .only = 1};
+
+        type.msr =
+            (uint32_t)data_number(node->text ? node : data_required(node, "msr"), UINT32_MAX);
+        if (!node->text)
+            read_details(catalog, node, &type);
+        *APPEND(catalog->types, catalog->type_count) = type;
+    }
+}
+
+/* At one address, registers stay in the order of the file. */
+static int by_address(const void *left, const void *right)
+{
+    const struct known_register *a = left, *b = right;
+
+    return ORDER(a->msr, b->msr) ?: ORDER(a->type, b->type);
+}
+
+void load_registers(struct catalog *catalog)
+{
+    const struct node *root = data_open(DATA_REGISTERS);
+
+    FOR_EACH_CHILD (group, root)
+        read_group(catalog, group);
+    for (size_t i = 0; i < catalog->type_count; i++) {
+        const struct register_type *type = &catalog->types[i];
+
+        for (unsigned index = 0; index < type->count; index++)
+            *APPEND(catalog->registers, catalog->register_count) = (struct known_register){
+                type->msr + index * type->step, index, type, numbered_name(type->name, index)};
+    }
+    qsort(catalog->registers, catalog->register_count, sizeof(*catalog->registers), by_address);
+}
+
+static struct danger read_danger(const struct catalog *catalog, const struct node *node)
+{
+    const struct node *except = node_member(node, "except");
+    struct danger danger = {
+        .step = data_number_at(node, "step", 1),
+        .when = data_condition(catalog, node),
+        .read = data_text_at(node, "read"),
+        .write = data_text_at(node, "write"),
+        .has_exception = except,
+    };
+
+    data_keys(node, WORDS("registers", "step", "needs", "unless", "read", "write", "except"));
+    if (except) {
+        data_keys(except, WORDS("bits", "keep"));
+        danger.harmless_bits = data_bits_at(except, "bits", 0);
+        danger.harmless_keep = data_flag(except, "keep");
+    }
+    return danger;
+}
+
+void load_dangers(struct catalog *catalog)
+{
+    const struct node *root = data_open(DATA_DANGEROUS);
+
+    FOR_EACH_CHILD (node, root) {
+        const struct node *registers = data_required(node, "registers");
+        struct danger danger = read_danger(catalog, node);
+
+        FOR_EACH_ITEM (item, registers) {
+            if (isdigit((unsigned char)*data_text(item)))
+                data_range(item, UINT32_MAX, &danger.first, &danger.last);
+            else
+                danger.first = danger.last = data_register(catalog, item, item->text)->msr;
+            *APPEND(catalog->dangers, catalog->danger_count) = danger;
+        }
+    }
+}

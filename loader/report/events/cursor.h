@@ -1,0 +1,31 @@
+/* Tells what is new in the log. Each reader has its own cursor, so readers cannot disturb each
+ * other. */
+#pragma once
+
+#include "report/events/event.h"
+
+struct mark {
+    uint32_t uid;
+    uint32_t kind;
+    uint64_t sequence;
+    uint64_t count;
+};
+
+/* Starts zeroed. Every entry is marked, not just each user's newest, because two CPUs can store
+ * their entries out of order. */
+struct cursor {
+    struct mark *marks; /* sorted */
+    size_t mark_count;
+    uint64_t unlogged;
+};
+
+/* Given the whole log, returns what the cursor has not seen, oldest first. An entry that was
+ * repeated comes again, counting the new repeats alone. Of each user and kind only the newest
+ * `depth` entries are returned; older ones that were never seen become a loss. */
+struct batch cursor_advance(struct cursor *cursor, struct batch *log, unsigned depth);
+void cursor_free(struct cursor *cursor);
+
+/* `log_id` tells the logs of different loads apart. */
+int cursor_save(const struct cursor *cursor, const char *path, uint32_t log_id);
+/* Leaves the cursor at the start unless the file is whole and belongs to this log. */
+void cursor_load(struct cursor *cursor, const char *path, uint32_t log_id);

@@ -1,0 +1,178 @@
+#include "report/inspection.h"
+
+#include "cpu/describe.h"
+#include "util/account.h"
+#include "util/cleanup.h"
+#include "util/json.h"
+#include "util/memory.h"
+#include "util/order.h"
+#include "util/report.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+int inspection_open(const struct policy *policy, const char *cpu_id, enum purpose purpose,
+                    struct inspection *inspection)
+{
+    AUTO(plan_free) struct plan live = {0};
+
+    inspection->policy = policy;
+    if (!cpu_id && plan_load(LIVE_PLAN_PATH, &live) == 0)
+        cpu_id = live.cpu_id;
+
+    int error = machine_open(cpu_id, &inspection->machine);
+
+    return error ? error : resolve_policy(policy, inspection->machine, purpose, &inspection->plan);
+}
+
+void inspection_close(struct inspection *inspection)
+{
+    plan_free(&inspection->plan);
+    machine_close(&inspection->machine);
+}
+
+static int by_register(const void *left, const void *right)
+{
+    const struct plan_rule *a = left, *b = right;
+
+    return ORDER(a->msr, b->msr) ?: ORDER(a->line, b->line) ?: ORDER(a->origin, b->origin);
+}
+
+struct sorted_rules rules_of_bindings(const struct plan *plan, size_t first, size_t end)
+{
+    struct sorted_rules list = {0};
+
+    for (size_t b = first; b < end; b++) {
+        if (plan->bindings[b].kind == SUBJECT_EXEMPT)
+            continue;
+        const struct plan_ruleset *ruleset = &plan->rulesets[plan->bindings[b].ruleset];
+
+        for (size_t i = 0; i < ruleset->rule_count; i++)
+            *APPEND(list.rules, list.count) = plan->rules[ruleset->first_rule + i];
+    }
+    if (list.rules)
+        qsort(list.rules, list.count, sizeof(*list.rules), by_register);
+    return list;
+}
+
+void sorted_rules_free(struct sorted_rules *list)
+{
+    free(list->rules);
+}
+
+size_t end_of_grant(const struct plan *plan, size_t first)
+{
+    const struct plan_binding *grant = &plan->bindings[first];
+    size_t end = first + 1;
+
+    for (; end < plan->binding_count; end++) {
+        const struct plan_binding *next = &plan->bindings[end];
+
+        if (next->kind != grant->kind || next->id != grant->id || next->line != grant->line ||
+            memcmp(&next->cpus, &grant->cpus, sizeof(next->cpus)) != 0)
+            break;
+    }
+    return end;
+}
+
+/* An account that only another machine has is known by the name in the policy. */
+static char *subject_name(const struct policy *policy, const struct plan_binding *binding)
+{
+    if (binding->id != UNKNOWN_ACCOUNT)
+        return account_name(binding->kind, binding->id);
+    for (size_t i = 0; i < policy->grant_count; i++)
+        if (policy->grants[i].line == binding->line && policy->grants[i].kind == binding->kind)
+            return printable(policy->grants[i].subject);
+    return xstrdup("(unknown here)");
+}
+
+char *describe_subject(const struct inspection *inspection, const struct plan_binding *binding)
+{
+    AUTO_FREE char *name = subject_name(inspection->policy, binding);
+
+    return xasprintf("%s %s", account_noun(binding->kind), name);
+}
+
+char *describe_origin(const struct plan *plan, const struct plan_rule *rule)
+{
+    AUTO_FREE char *origin = printable(plan->text + rule->origin);
+
+    return rule->line ? xasprintf("%s:%u", origin, rule->line) : xstrdup(origin);
+}
+
+static unsigned high_bit(const struct bound *bound)
+{
+    return 63 - (unsigned)__builtin_clzll(bound->mask);
+}
+
+char *describe_access(const struct plan *plan, const struct plan_rule *rule)
+{
+    if (!rule->writable)
+        return xstrdup("read");
+
+    bool any = rule->write == UINT64_MAX;
+    char *text = any ? xstrdup("write any") : xasprintf("write 0x%" PRIx64, rule->write);
+
+    if (rule->keep && !any)
+        xappend(&text, ", ", "others keep");
+    if (rule->must_set)
+        xappend(&text, ", ", "set 0x%" PRIx64, rule->must_set);
+    for (size_t i = 0; i < rule->bound_count; i++) {
+        const struct bound *bound = &plan->bounds[rule->first_bound + i];
+
+        xappend(&text, ", ", "bits %llu-%u in %llu..%llu", bound->shift, high_bit(bound),
+                bound->min, bound->max);
+    }
+    return text;
+}
+
+void json_add_subject(struct json_object *object, const struct inspection *inspection,
+                      const struct plan_binding *binding)
+{
+    AUTO_FREE char *name = subject_name(inspection->policy, binding);
+
+    json_add_text(object, "kind", account_noun(binding->kind));
+    if (binding->id != UNKNOWN_ACCOUNT)
+        json_add_number(object, "id", binding->id);
+    json_add_text(object, "name", name);
+    if (binding->kind == SUBJECT_EXEMPT)
+        return;
+
+    AUTO_FREE char *cpus = cpuset_format(&binding->cpus);
+
+    json_add_text(object, "cpus", cpus);
+    json_add_number(object, "line", binding->line);
+}
+
+void json_add_rule(struct json_object *object, const struct inspection *inspection,
+                   const struct plan_rule *rule)
+{
+    AUTO_FREE char *name = register_name(inspection->machine, rule->msr);
+    AUTO_FREE char *danger = describe_danger(inspection->machine, rule);
+
+    json_add_hex(object, "msr", rule->msr);
+    if (name)
+        json_add_text(object, "name", name);
+    json_add_text(object, "origin", inspection->plan.text + rule->origin);
+    json_add_number(object, "line", rule->line);
+    if (danger)
+        json_add_text(object, "unsafe", danger);
+    json_add_bool(object, "writable", rule->writable);
+    if (!rule->writable)
+        return;
+    json_add_hex(object, "write", rule->write);
+    json_add_text(object, "others", rule->keep ? "keep" : "zero");
+    json_add_hex(object, "set", rule->must_set);
+
+    struct json_object *bounds = json_add_array(object, "bounds");
+
+    for (size_t i = 0; i < rule->bound_count; i++) {
+        const struct bound *bound = &inspection->plan.bounds[rule->first_bound + i];
+        struct json_object *item = json_append_object(bounds);
+
+        json_add_number(item, "low_bit", bound->shift);
+        json_add_number(item, "high_bit", high_bit(bound));
+        json_add_hex(item, "min", bound->min);
+        json_add_hex(item, "max", bound->max);
+    }
+}

@@ -1,0 +1,47 @@
+/* A policy resolved to be looked at rather than enforced. None of this needs privilege. */
+#pragma once
+
+#include "compile/resolve.h"
+
+struct inspection {
+    const struct policy *policy;
+    struct machine *machine;
+    struct plan plan;
+};
+
+/* With no cpu_id, it assumes the model that the running gate was given, if any. Close the
+ * inspection after a failure too. */
+int inspection_open(const struct policy *policy, const char *cpu_id, enum purpose purpose,
+                    struct inspection *inspection);
+void inspection_close(struct inspection *inspection);
+
+/* The rules of neighbouring bindings, sorted by register. */
+struct sorted_rules {
+    struct plan_rule *rules;
+    size_t count;
+};
+
+struct sorted_rules rules_of_bindings(const struct plan *plan, size_t first, size_t end);
+void sorted_rules_free(struct sorted_rules *list);
+/* Where the bindings end that one grant made for the same CPUs. */
+size_t end_of_grant(const struct plan *plan, size_t first);
+
+/* Callers free these strings, which are printable. */
+/* "group perf" */
+char *describe_subject(const struct inspection *inspection, const struct plan_binding *binding);
+/* "FILE:LINE", or "profile monitor". */
+char *describe_origin(const struct plan *plan, const struct plan_rule *rule);
+/* "read", or "write 0xff, others keep, bits 0-7 in 1..9". */
+char *describe_access(const struct plan *plan, const struct plan_rule *rule);
+
+struct json_object;
+void json_add_subject(struct json_object *object, const struct inspection *inspection,
+                      const struct plan_binding *binding);
+void json_add_rule(struct json_object *object, const struct inspection *inspection,
+                   const struct plan_rule *rule);
+
+void inspection_print_table(const struct inspection *inspection);
+void inspection_print_json(const struct inspection *inspection);
+/* Needs RESOLVE_TO_EXPORT. Says what the format cannot express in comments and on stderr. Fails if
+ * there is no rule. */
+int inspection_print_allowlist(const struct inspection *inspection);

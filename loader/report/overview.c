@@ -1,0 +1,191 @@
+/* What `check` prints, as a table or as JSON. */
+#include "report/inspection.h"
+
+#include "cpu/describe.h"
+#include "util/cleanup.h"
+#include "util/json.h"
+#include "util/memory.h"
+
+#define ROW_FORMAT "  %-10s  %-32s  %-37s  %s\n"
+#define PREDICATE_COUNT 6
+
+/* One key of a monitor's `match`. */
+struct predicate {
+    const char *key;
+    struct match match; /* a mask of 0: left out */
+    uint64_t full_mask;
+    const char *words[2]; /* for a field of one bit */
+};
+
+struct predicates {
+    struct predicate items[PREDICATE_COUNT];
+};
+
+static struct predicate access_field(const char *key, const struct monitor_unit *unit,
+                                     unsigned shift, uint64_t mask, const char *if_clear,
+                                     const char *if_set)
+{
+    struct match field = {unit->access.value >> shift & mask, unit->access.mask >> shift & mask};
+
+    return (struct predicate){key, field, mask, {if_clear, if_set}};
+}
+
+static struct predicates predicates_of(const struct monitor_unit *unit)
+{
+    return (struct predicates){{
+        access_field("op", unit, EVENT_OP_SHIFT, 1, "read", "write"),
+        access_field("verdict", unit, EVENT_REFUSED_SHIFT, 1, "allowed", "refused"),
+        access_field("msr", unit, EVENT_MSR_SHIFT, UINT32_MAX, NULL, NULL),
+        access_field("cpu", unit, EVENT_CPU_SHIFT, UINT16_MAX, NULL, NULL),
+        {"value", unit->value, UINT64_MAX, {0}},
+        {"user", unit->user, UINT32_MAX, {0}},
+    }};
+}
+
+static void print_rule(const struct inspection *inspection, const struct plan_rule *rule)
+{
+    AUTO_FREE char *number = xasprintf("0x%x", rule->msr);
+    AUTO_FREE char *name = register_name(inspection->machine, rule->msr);
+    AUTO_FREE char *access = describe_access(&inspection->plan, rule);
+    AUTO_FREE char *origin = describe_origin(&inspection->plan, rule);
+    AUTO_FREE char *danger = describe_danger(inspection->machine, rule);
+
+    printf(ROW_FORMAT, number, name ? name : "-", access, origin);
+    if (danger)
+        printf("%14sunsafe: %s\n", "", danger);
+}
+
+static void print_grant(const struct inspection *inspection, size_t first, size_t end)
+{
+    const struct plan_binding *binding = &inspection->plan.bindings[first];
+    AUTO(sorted_rules_free)
+    struct sorted_rules list = rules_of_bindings(&inspection->plan, first, end);
+    AUTO_FREE char *subject = describe_subject(inspection, binding);
+    AUTO_FREE char *cpus = cpuset_format(&binding->cpus);
+
+    if (binding->kind == SUBJECT_EXEMPT) {
+        printf("\n%s is exempt\n", subject);
+        return;
+    }
+    if (cpuset_count(&binding->cpus) == MAX_CPUS)
+        printf("\n%s, on all CPUs", subject);
+    else
+        printf("\n%s, on CPUs %s", subject, cpus);
+    printf(": %zu rule%s\n", list.count, list.count == 1 ? "" : "s");
+    if (list.count)
+        printf(ROW_FORMAT, "MSR", "NAME", "ACCESS", "FROM");
+    for (size_t i = 0; i < list.count; i++)
+        print_rule(inspection, &list.rules[i]);
+}
+
+static void print_monitor(const struct plan *plan, const struct plan_monitor *monitor)
+{
+    const struct monitor_unit *unit = &monitor->unit;
+    const struct predicates predicates = predicates_of(unit);
+
+    printf("\nmonitor %s%s: %s", monitor->name, unit->disabled ? " (disabled)" : "",
+           action_words[unit->action]);
+    if (unit->action == ACTION_SIGNAL)
+        printf(" %u", unit->signal);
+    printf(" at %u match%s", unit->threshold, unit->threshold == 1 ? "" : "es");
+    if (unit->within_ns)
+        printf(" within %gs", (double)unit->within_ns / 1e9);
+    if (unit->after)
+        printf(" after %s", plan->monitors[unit->after - 1].name);
+    putchar('\n');
+    for (size_t i = 0; i < PREDICATE_COUNT; i++) {
+        const struct predicate *predicate = &predicates.items[i];
+        const struct match *match = &predicate->match;
+
+        if (!match->mask)
+            continue;
+        if (predicate->words[0])
+            printf("  %-7s  %s\n", predicate->key, predicate->words[match->value]);
+        else if ((match->mask & predicate->full_mask) != predicate->full_mask)
+            printf("  %-7s  0x%llx under mask 0x%llx\n", predicate->key, match->value, match->mask);
+        else
+            printf("  %-7s  0x%llx (%llu)\n", predicate->key, match->value, match->value);
+    }
+}
+
+void inspection_print_table(const struct inspection *inspection)
+{
+    const struct plan *plan = &inspection->plan;
+
+    printf("The policy is valid for %s%s.\n", machine_id(inspection->machine),
+           plan->binding_count ? "" : ", and grants nothing");
+    for (size_t first = 0; first < plan->binding_count; first = end_of_grant(plan, first))
+        print_grant(inspection, first, end_of_grant(plan, first));
+    for (size_t i = 0; i < plan->monitor_count; i++)
+        print_monitor(plan, &plan->monitors[i]);
+}
+
+static void json_add_grant(struct json_object *object, const struct inspection *inspection,
+                           size_t first)
+{
+    const struct plan *plan = &inspection->plan;
+    AUTO(sorted_rules_free)
+    struct sorted_rules list = rules_of_bindings(plan, first, end_of_grant(plan, first));
+
+    json_add_subject(object, inspection, &plan->bindings[first]);
+
+    struct json_object *rules = json_add_array(object, "rules");
+
+    for (size_t i = 0; i < list.count; i++)
+        json_add_rule(json_append_object(rules), inspection, &list.rules[i]);
+}
+
+static void json_add_monitor(struct json_object *object, const struct plan *plan,
+                             const struct plan_monitor *monitor)
+{
+    const struct monitor_unit *unit = &monitor->unit;
+    const struct predicates predicates = predicates_of(unit);
+
+    json_add_text(object, "name", monitor->name);
+    json_add_bool(object, "enabled", !unit->disabled);
+    json_add_text(object, "action", action_words[unit->action]);
+    if (unit->action == ACTION_SIGNAL)
+        json_add_number(object, "signal", unit->signal);
+    json_add_number(object, "threshold", unit->threshold);
+    json_add_number(object, "within_ns", unit->within_ns);
+    if (unit->after)
+        json_add_text(object, "after", plan->monitors[unit->after - 1].name);
+
+    struct json_object *match = json_add_object(object, "match");
+
+    for (size_t i = 0; i < PREDICATE_COUNT; i++) {
+        const struct predicate *predicate = &predicates.items[i];
+
+        if (predicate->match.mask && predicate->words[0]) {
+            json_add_text(match, predicate->key, predicate->words[predicate->match.value]);
+        } else if (predicate->match.mask) {
+            struct json_object *pair = json_add_object(match, predicate->key);
+
+            json_add_hex(pair, "value", predicate->match.value);
+            json_add_hex(pair, "mask", predicate->match.mask & predicate->full_mask);
+        }
+    }
+}
+
+void inspection_print_json(const struct inspection *inspection)
+{
+    const struct plan *plan = &inspection->plan;
+    struct json_object *root = json_object_new_object();
+
+    json_add_text(root, "policy", plan->source);
+    json_add_text(root, "model", machine_id(inspection->machine));
+
+    struct json_object *grants = json_add_array(root, "grants");
+    struct json_object *monitors = json_add_array(root, "monitors");
+    struct json_object *exempt = json_add_array(root, "exempt");
+
+    for (size_t first = 0; first < plan->binding_count; first = end_of_grant(plan, first)) {
+        if (plan->bindings[first].kind == SUBJECT_EXEMPT)
+            json_add_subject(json_append_object(exempt), inspection, &plan->bindings[first]);
+        else
+            json_add_grant(json_append_object(grants), inspection, first);
+    }
+    for (size_t i = 0; i < plan->monitor_count; i++)
+        json_add_monitor(json_append_object(monitors), plan, &plan->monitors[i]);
+    json_print(root);
+}

@@ -1,0 +1,154 @@
+#include "report/status.h"
+
+#include "gate/owners.h"
+#include "util/account.h"
+#include "util/cleanup.h"
+#include "util/json.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+static bool same_grant(const struct plan_binding *a, const struct plan_binding *b)
+{
+    return a->kind == b->kind && a->id == b->id && a->line == b->line &&
+           strcmp(a->job, b->job) == 0;
+}
+
+/* A grant is a run of bindings: one for each kind of CPU, and more where registers repeat. */
+static size_t add_grant(struct json_object *grants, const struct gate *gate, size_t first)
+{
+    const struct plan *plan = &gate->plan;
+    const struct plan_binding *binding = &plan->bindings[first];
+    struct cpuset cpus = {0};
+    uint32_t registers = 0;
+    size_t end = first;
+
+    for (; end < plan->binding_count && same_grant(binding, &plan->bindings[end]); end++) {
+        uint32_t count = plan->rulesets[plan->bindings[end].ruleset].rule_count;
+
+        cpus = cpuset_union(&cpus, &plan->bindings[end].cpus);
+        registers = MAX(registers, count);
+    }
+    for (unsigned cpu = gate->cpu_count; cpu < MAX_CPUS; cpu++)
+        cpuset_remove(&cpus, cpu);
+
+    struct json_object *grant = json_append_object(grants);
+    AUTO_FREE char *name = account_name(binding->kind, binding->id);
+    AUTO_FREE char *list = cpuset_format(&cpus);
+    json_add_text(grant, "kind", account_noun(binding->kind));
+    json_add_text(grant, "name", name);
+    json_add_number(grant, "id", binding->id);
+    json_add_text(grant, "cpus", list);
+    json_add_number(grant, "registers", registers);
+    if (binding->job[0])
+        json_add_text(grant, "job", binding->job);
+    return end;
+}
+
+static void add_policy(struct json_object *status, const struct gate *gate)
+{
+    const struct plan *plan = &gate->plan;
+
+    json_add_text(status, "state", gate->state->closing ? "closed" : "loaded");
+    json_add_text(status, "source", plan->source);
+    json_add_text(status, "cpu", plan->cpu_id);
+    json_add_number(status, "layout", gate->state->layout);
+    json_add_number(status, "generation", gate->generation);
+    json_add_number(status, "rules", plan->rule_count);
+    json_add_number(status, "monitors", plan->monitor_count);
+
+    struct json_object *grants = json_add_array(status, "grants");
+    struct json_object *exempt = json_add_array(status, "exempt");
+    for (size_t i = 0; i < plan->binding_count;) {
+        if (plan->bindings[i].kind == SUBJECT_EXEMPT)
+            json_add_user(json_append_object(exempt), plan->bindings[i++].id);
+        else
+            i = add_grant(grants, gate, i);
+    }
+}
+
+static int add_activity(struct json_object *status, const struct gate *gate)
+{
+    const struct gate_state *state = gate->state;
+    AUTO_FREE struct ownership *owners = NULL;
+    size_t count = 0;
+    int error = gate_read_owners(gate, &owners, &count);
+
+    if (error)
+        return error;
+    json_add_number(status, "descriptors", gate_count_records(gate, FILES));
+    struct json_object *allowed = json_add_object(status, "allowed");
+    json_add_number(allowed, "reads", gate_count_allowed(gate, OP_READ));
+    json_add_number(allowed, "writes", gate_count_allowed(gate, OP_WRITE));
+    struct json_object *refused = json_add_object(status, "refused");
+    json_add_number(refused, "reads", state->refused[OP_READ]);
+    json_add_number(refused, "writes", state->refused[OP_WRITE]);
+    json_add_number(status, "unlogged", state->unlogged);
+    json_add_number(status, "lockouts", state->lockouts);
+
+    struct json_object *list = json_add_array(status, "owners");
+    for (size_t i = 0; i < count; i++) {
+        struct json_object *owner = json_append_object(list);
+        AUTO_FREE char *counter = counter_name(owners[i].counter);
+
+        json_add_number(owner, "cpu", owners[i].cpu);
+        json_add_text(owner, "counter", counter);
+        json_add_user(owner, owners[i].uid);
+    }
+    return 0;
+}
+
+#define FOR_EACH_ENTRY(entry, object, key)                                                  \
+    for (size_t index = 0;                                                                  \
+         ((entry) = json_object_array_get_idx(json_object_object_get(object, key), index)); \
+         index++)
+
+/* From the JSON, so that the two forms cannot differ. */
+static void print_text(struct json_object *status)
+{
+    static const char *const verdicts[] = {"allowed", "refused"};
+    struct json_object *entry;
+
+    printf("state        %s\n", json_text(status, "state"));
+    printf("policy       %s (%s rules, %s monitors)\n", json_text(status, "source"),
+           json_text(status, "rules"), json_text(status, "monitors"));
+    if (*json_text(status, "cpu"))
+        printf("cpu          %s, as given with --cpu\n", json_text(status, "cpu"));
+    FOR_EACH_ENTRY (entry, status, "grants")
+        printf("grant        %s %s: %s registers on CPUs %s%s%s\n", json_text(entry, "kind"),
+               json_text(entry, "name"), json_text(entry, "registers"), json_text(entry, "cpus"),
+               json_text(entry, "job") ? ", for job " : "", json_text(entry, "job") ?: "");
+    FOR_EACH_ENTRY (entry, status, "exempt")
+        printf("exempt       %s\n", json_text(entry, "user"));
+    printf("descriptors  %s open\n", json_text(status, "descriptors"));
+    for (size_t i = 0; i < 2; i++) {
+        entry = json_object_object_get(status, verdicts[i]);
+        printf("%s      %s reads, %s writes\n", verdicts[i], json_text(entry, "reads"),
+               json_text(entry, "writes"));
+    }
+    printf("unlogged     %s\nlockouts     %s\n", json_text(status, "unlogged"),
+           json_text(status, "lockouts"));
+    FOR_EACH_ENTRY (entry, status, "owners")
+        printf("owner        CPU %s %s: %s\n", json_text(entry, "cpu"), json_text(entry, "counter"),
+               json_text(entry, "user"));
+    FOR_EACH_ENTRY (entry, status, "warnings")
+        printf("warning      %s\n", json_object_get_string(entry));
+}
+
+int status_print(const struct gate *gate, const char *warning, bool json)
+{
+    struct json_object *status = json_object_new_object();
+
+    add_policy(status, gate);
+    int error = add_activity(status, gate);
+    struct json_object *warnings = json_add_array(status, "warnings");
+
+    if (warning)
+        json_object_array_add(warnings, json_object_new_string(warning));
+    if (!error && json)
+        json_print(json_object_get(status));
+    else if (!error)
+        print_text(status);
+    json_object_put(status);
+    return error;
+}

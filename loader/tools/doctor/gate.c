@@ -1,0 +1,95 @@
+/* The gate and the device nodes. */
+#include "tools/doctor/doctor.h"
+
+#include "gate/gate.h"
+#include "policy/policy.h"
+#include "util/account.h"
+#include "util/cleanup.h"
+#include "util/memory.h"
+#include "util/msr.h"
+
+#include <acl/libacl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+void examine_gate(struct findings *findings, struct plan *plan)
+{
+    int error = plan_load(LIVE_PLAN_PATH, plan);
+
+    if (error == -ENOENT && access(DEFAULT_POLICY_PATH, F_OK))
+        found_warning(findings, "gate",
+                      "as root, write " DEFAULT_POLICY_PATH " and run `msrgate load`, or run "
+                      "`msrgate load --group GROUP`",
+                      "no gate is loaded and there is no policy, so nothing is granted");
+    else if (error == -ENOENT)
+        found_failure(findings, "gate", "as root, run `msrgate load`, which names any fault",
+                      DEFAULT_POLICY_PATH " is not in force");
+    else if (error)
+        found_failure(findings, "gate", "use the msrgate that loaded the gate",
+                      "cannot read " LIVE_PLAN_PATH);
+    else if (geteuid() == 0 && access(PINS_IN_FORCE, F_OK))
+        found_failure(findings, "gate",
+                      "end the users' processes that hold the device, then run `msrgate load`",
+                      "the gate's pins are gone from " PIN_ROOT
+                      ", so descriptors that are open may be unconfined");
+    else if (!*plan->source)
+        found_failure(findings, "gate", "as root, run `msrgate load` or `msrgate unload`",
+                      "the gate is closed, and refuses everything");
+    else
+        found_ok(findings, "gate", "in force: %s", plan->source);
+}
+
+static bool admits_all_granted(const struct plan *plan, unsigned cpu, const char *path)
+{
+    acl_t acl = acl_get_file(path, ACL_TYPE_ACCESS);
+    char *text = acl ? acl_to_any_text(acl, NULL, ',', TEXT_NUMERIC_IDS) : NULL;
+    bool admits = true;
+
+    for (size_t i = 0; i < plan->binding_count && admits; i++) {
+        const struct plan_binding *binding = &plan->bindings[i];
+
+        if (binding->kind == SUBJECT_EXEMPT || !cpuset_has(&binding->cpus, cpu))
+            continue;
+        AUTO_FREE char *entry = xasprintf("%s:%u:rw", account_noun(binding->kind), binding->id);
+        admits = text && strstr(text, entry) && strstr(text, "mask::rw");
+    }
+    acl_free(text);
+    acl_free(acl);
+    return admits;
+}
+
+static bool is_open_to_others(const char *path)
+{
+    struct stat node;
+
+    return stat(path, &node) == 0 &&
+           (node.st_uid != 0 || node.st_mode & S_IRWXO || (node.st_gid && node.st_mode & S_IRWXG));
+}
+
+void examine_nodes(struct findings *findings, const struct plan *plan)
+{
+    struct cpuset online = {0}, shut = {0}, open = {0};
+
+    cpuset_read("online", &online);
+    FOR_EACH_CPU (cpu, &online) {
+        AUTO_FREE char *path = xasprintf(MSR_NODE_FORMAT, cpu);
+
+        if (!admits_all_granted(plan, cpu, path))
+            cpuset_add(&shut, cpu);
+        if (is_open_to_others(path))
+            cpuset_add(&open, cpu);
+    }
+    AUTO_FREE char *shut_list = cpuset_format(&shut);
+    AUTO_FREE char *open_list = cpuset_format(&open);
+    if (cpuset_count(&shut))
+        found_failure(findings, "nodes", "as root, run `msrgate hotplug`",
+                      "the nodes of CPUs %s keep out users whom the policy grants", shut_list);
+    if (cpuset_count(&open))
+        found_warning(findings, "nodes",
+                      "remove the udev rule or script that sets their owner, group or mode",
+                      "the nodes of CPUs %s are open to others than root and the granted; "
+                      "without the gate, any program of theirs with cap_sys_rawio is unconfined",
+                      open_list);
+    if (!cpuset_count(&shut) && !cpuset_count(&open))
+        found_ok(findings, "nodes", "the nodes' permissions match the grants");
+}

@@ -1,0 +1,46 @@
+/* A temporary grant's record: whose it is, and what its registers held before it. */
+#pragma once
+
+#include "bpf/state.h"
+#include "tools/snapshot/snapshot.h"
+
+#define JOBS_DIRECTORY RUN_DIRECTORY "/jobs"
+#define MAX_JOB_PROFILES 255
+
+/* Stored as it is, and compared as bytes. */
+struct job_terms {
+    struct cpuset cpus;
+    char id[MAX_JOB_ID + 8];
+    char profiles[MAX_JOB_PROFILES + 1];
+    uint32_t uid;
+    uint32_t reserved;
+};
+
+struct job {
+    struct job_terms terms;
+    struct snapshot found;
+};
+
+struct job_list {
+    struct job *jobs;
+    size_t count;
+};
+
+/* Reports an id that could not serve as a file's name, and returns BAD_INPUT. */
+int job_check_id(const char *id);
+int job_store(const char *directory, const struct job *job);
+int job_erase(const char *directory, const struct job *job);
+/* Reports the records that it cannot read, and lists the others all the same. */
+int job_list_load(const char *directory, struct job_list *list);
+void job_list_free(struct job_list *list);
+void job_free(struct job *job);
+
+/* Reads the job's registers on one CPU. Where one of `others` came first, takes what that found. */
+int job_capture_cpu(struct job *job, const struct job_list *others, unsigned cpu,
+                    const struct claims *claims, struct registers *registers);
+/* The counters that the job's end takes from its user. */
+uint64_t job_counters(const struct job *job, const struct job_list *others, unsigned cpu,
+                      const struct claims *claims);
+/* Puts back what neither `others` nor the owner of a running counter still needs. */
+int job_restore_cpu(const struct job *job, const struct job_list *others, unsigned cpu,
+                    const struct claims *claims, struct registers *registers);

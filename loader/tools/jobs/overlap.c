@@ -1,0 +1,81 @@
+/* Jobs that share a CPU: the last one out restores what the first one found. */
+#include "tools/jobs/job.h"
+
+#include "tools/snapshot/counters.h"
+#include "util/cleanup.h"
+#include "util/memory.h"
+
+int job_capture_cpu(struct job *job, const struct job_list *others, unsigned cpu,
+                    const struct claims *claims, struct registers *registers)
+{
+    struct snapshot part = snapshot_of_cpu(&job->found, cpu);
+    int error = snapshot_read_cpu(&part, registers, counters_owned(claims, ANY_USER));
+
+    for (size_t i = 0; i < part.count; i++) {
+        struct saved_register *mine = &part.registers[i];
+
+        for (size_t other = 0; other < others->count; other++) {
+            const struct saved_register *theirs =
+                snapshot_find(&others->jobs[other].found, cpu, mine->msr);
+
+            if (theirs)
+                mine->value = (mine->value & ~theirs->mask) | (theirs->value & theirs->mask);
+        }
+    }
+    return error;
+}
+
+static bool can_start_counters(const struct job *job, unsigned cpu)
+{
+    struct snapshot part = snapshot_of_cpu(&job->found, cpu);
+
+    for (size_t i = 0; i < part.count; i++) {
+        if (enable_bits(&part.registers[i]))
+            return true;
+    }
+    return false;
+}
+
+uint64_t job_counters(const struct job *job, const struct job_list *others, unsigned cpu,
+                      const struct claims *claims)
+{
+    /* Counters are owned by users, so they may be those of the same user's other job. */
+    for (size_t i = 0; i < others->count; i++) {
+        if (others->jobs[i].terms.uid == job->terms.uid &&
+            can_start_counters(&others->jobs[i], cpu))
+            return 0;
+    }
+    return counters_owned(claims, job->terms.uid);
+}
+
+static uint64_t bits_held(const struct job_list *others, const struct saved_register *saved)
+{
+    uint64_t bits = 0;
+
+    for (size_t i = 0; i < others->count; i++) {
+        const struct saved_register *theirs =
+            snapshot_find(&others->jobs[i].found, saved->cpu, saved->msr);
+
+        bits |= theirs ? theirs->mask : 0;
+    }
+    return bits;
+}
+
+int job_restore_cpu(const struct job *job, const struct job_list *others, unsigned cpu,
+                    const struct claims *claims, struct registers *registers)
+{
+    struct snapshot found = snapshot_of_cpu(&job->found, cpu);
+    AUTO(snapshot_free) struct snapshot due = {0};
+    uint64_t own = job_counters(job, others, cpu, claims);
+    size_t written = 0;
+
+    for (size_t i = 0; i < found.count; i++) {
+        struct saved_register saved = found.registers[i];
+        /* The job's own counters stop now, or they would look busy to those who stay. */
+        uint64_t own_bits = saved.role == ROLE_FILTER ? 0 : bits_of_counters(&saved, own);
+
+        saved.mask &= own_bits | ~bits_held(others, &saved);
+        *APPEND(due.registers, due.count) = saved;
+    }
+    return snapshot_restore_cpu(&due, registers, counters_owned(claims, ANY_USER) & ~own, &written);
+}

@@ -1,0 +1,123 @@
+/* Jobs' records as files: a header, then the saved registers as they lie in memory. Only root
+ * reads and writes these, under the gate's lock. */
+#include "tools/jobs/job.h"
+
+#include "util/cleanup.h"
+#include "util/file.h"
+#include "util/memory.h"
+#include "util/report.h"
+
+#include <ctype.h>
+#include <glob.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define MAGIC "msrjob1"
+#define SUFFIX ".job"
+#define MAX_RECORD_BYTES (256 << 20)
+
+struct record_header {
+    char magic[sizeof(MAGIC)];
+    uint64_t register_count;
+    struct job_terms terms;
+};
+_Static_assert(sizeof(struct record_header) == 864 && sizeof(struct saved_register) == 24,
+               "records outlive an upgrade: change MAGIC, and go on reading this one");
+
+int job_check_id(const char *id)
+{
+    bool valid = isalnum((unsigned char)id[0]) && strlen(id) <= MAX_JOB_ID;
+
+    for (const char *letter = id; *letter && valid; letter++)
+        valid = isalnum((unsigned char)*letter) || strchr("._+-", *letter);
+    if (!valid)
+        return failure(BAD_INPUT,
+                       "an ID is up to %d letters, digits and ._+-, and begins with a letter or "
+                       "digit; '%s' is not",
+                       MAX_JOB_ID, id);
+    return 0;
+}
+
+static char *path_of(const char *directory, const struct job *job)
+{
+    return xasprintf("%s/%s" SUFFIX, directory, job->terms.id);
+}
+
+int job_store(const char *directory, const struct job *job)
+{
+    const struct record_header header = {MAGIC, job->found.count, job->terms};
+    size_t body_size = job->found.count * sizeof(*job->found.registers);
+    AUTO_FREE char *content = xcalloc(sizeof(header) + body_size, 1);
+    AUTO_FREE char *path = path_of(directory, job);
+
+    if (mkdir(directory, 0700) && errno != EEXIST)
+        return system_failure("cannot create %s", directory);
+    memcpy(content, &header, sizeof(header));
+    if (body_size)
+        memcpy(content + sizeof(header), job->found.registers, body_size);
+    return file_replace(path, content, sizeof(header) + body_size, 0600);
+}
+
+int job_erase(const char *directory, const struct job *job)
+{
+    AUTO_FREE char *path = path_of(directory, job);
+
+    return unlink(path) ? system_failure("cannot remove %s", path) : 0;
+}
+
+static int load_record(const char *directory, const char *path, struct job_list *list)
+{
+    AUTO_FCLOSE FILE *stream = fopen(path, "re");
+    struct record_header header;
+
+    if (!stream)
+        return system_failure("cannot read %s", path);
+    if (fread(&header, sizeof(header), 1, stream) == 1 &&
+        memcmp(header.magic, MAGIC, sizeof(MAGIC)) == 0 &&
+        header.register_count <= MAX_RECORD_BYTES / sizeof(struct saved_register)) {
+        size_t count = header.register_count;
+        struct job job = {header.terms, {xcalloc(count, sizeof(struct saved_register)), count}};
+        AUTO_FREE char *own_path = path_of(directory, &job);
+
+        /* job_erase would never remove it under another name. */
+        if (strcmp(path, own_path) == 0 &&
+            fread(job.found.registers, sizeof(struct saved_register), count, stream) == count) {
+            *APPEND(list->jobs, list->count) = job;
+            return 0;
+        }
+        job_free(&job);
+    }
+    return failure(-EINVAL, "%s is damaged or from a newer msrgate; remove it to go on", path);
+}
+
+int job_list_load(const char *directory, struct job_list *list)
+{
+    AUTO_FREE char *pattern = xasprintf("%s/*", directory);
+    AUTO(globfree) glob_t files = {0};
+    int error = 0, outcome = glob(pattern, 0, NULL, &files);
+
+    if (outcome && outcome != GLOB_NOMATCH)
+        return failure(-EIO, "cannot list %s", directory);
+    for (size_t i = 0; i < files.gl_pathc; i++) {
+        const char *path = files.gl_pathv[i];
+
+        if (strcmp(path + strlen(path) - strlen(SUFFIX), SUFFIX) != 0)
+            unlink(path); /* the draft of a `grant` that was killed */
+        else if (load_record(directory, path, list))
+            error = -EINVAL;
+    }
+    return error;
+}
+
+void job_free(struct job *job)
+{
+    snapshot_free(&job->found);
+}
+
+void job_list_free(struct job_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        job_free(&list->jobs[i]);
+    free(list->jobs);
+    *list = (struct job_list){0};
+}

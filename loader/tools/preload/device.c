@@ -1,0 +1,165 @@
+#include "tools/preload/device.h"
+
+#include "bpf/abi.h"
+#include "tools/preload/channel.h"
+#include "tools/preload/merge.h"
+
+#include <asm/msr.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#define REMEMBERED_DESCRIPTORS 8192
+
+static _Atomic uint8_t last_seen[REMEMBERED_DESCRIPTORS]; /* enum device */
+
+int node_cpu(const struct stat *node)
+{
+    bool is_msr = S_ISCHR(node->st_mode) && major(node->st_rdev) == MSR_DEVICE_MAJOR;
+
+    return is_msr ? (int)minor(node->st_rdev) : -1;
+}
+
+/* libc's fstat is an fstatat, for which the kernel allocates and clears a page. */
+static int device_cpu(int fd)
+{
+    struct stat node;
+
+    return syscall(SYS_fstat, fd, &node) ? -1 : node_cpu(&node);
+}
+
+static enum device remember(int fd, enum device device)
+{
+    if ((unsigned)fd < REMEMBERED_DESCRIPTORS && last_seen[fd] != device)
+        last_seen[fd] = (uint8_t)device;
+    return device;
+}
+
+enum device device_of(int fd)
+{
+    long mark = syscall(SYS_fcntl, fd, F_GETSIG);
+
+    if (mark == DEVICE_PLAIN || mark == DEVICE_MERGING)
+        return remember(fd, (enum device)mark);
+    if (mark < 0 || device_cpu(fd) < 0)
+        return remember(fd, NOT_A_DEVICE);
+    fcntl(fd, F_SETSIG, DEVICE_PLAIN);
+    return remember(fd, DEVICE_PLAIN);
+}
+
+enum device device_presumed(int fd)
+{
+    enum device device = (unsigned)fd < REMEMBERED_DESCRIPTORS ? last_seen[fd] : NOT_A_DEVICE;
+
+    return device == NOT_A_DEVICE ? device_of(fd) : device;
+}
+
+void device_forget(unsigned first_fd, unsigned last_fd)
+{
+    for (unsigned fd = first_fd; fd <= last_fd && fd < REMEMBERED_DESCRIPTORS; fd++)
+        remember((int)fd, NOT_A_DEVICE);
+}
+
+void device_mark_merging(int fd)
+{
+    if (device_cpu(fd) >= 0)
+        fcntl(fd, F_SETSIG, DEVICE_MERGING);
+}
+
+bool is_refusal(int error)
+{
+    return error == EACCES || error == EOPNOTSUPP || error == EBUSY || error == EPERM;
+}
+
+void device_report(int fd, enum request_kind kind, uint64_t offset, uint64_t value, int error)
+{
+    if (is_refusal(error))
+        channel_tell(&(struct request){.kind = (uint16_t)kind,
+                                       .cpu = (uint32_t)device_cpu(fd),
+                                       .offset = offset,
+                                       .value = value,
+                                       .error = (uint16_t)error});
+}
+
+static int read_register(int fd, uint32_t msr, uint64_t *value)
+{
+    return syscall(SYS_pread64, fd, value, sizeof(*value), (off_t)msr) < 0 ? errno : 0;
+}
+
+int device_read(int fd, uint32_t msr, uint64_t *value)
+{
+    int error = read_register(fd, msr, value);
+
+    device_report(fd, REFUSED_READ, msr, 0, error);
+    return error;
+}
+
+/* snprintf is not async-signal-safe. */
+static int open_for_reading(unsigned cpu)
+{
+    static const char directory[] = "/dev/cpu/", node[] = "/msr";
+    char path[32];
+    char *start = memcpy(path + sizeof(path) - sizeof(node), node, sizeof(node));
+
+    do {
+        *--start = (char)('0' + cpu % 10);
+    } while (cpu /= 10);
+    start = memcpy(start - (sizeof(directory) - 1), directory, sizeof(directory) - 1);
+    return (int)syscall(SYS_openat, AT_FDCWD, start, O_RDONLY | O_CLOEXEC);
+}
+
+static int read_current(int fd, unsigned cpu, uint32_t msr, uint64_t *value)
+{
+    int error = read_register(fd, msr, value);
+
+    if (error != EBADF)
+        return error;
+    /* The descriptor is write-only, as wrmsr's is. */
+    int reader = open_for_reading(cpu);
+    if (reader < 0)
+        return errno;
+    error = read_register(reader, msr, value);
+    syscall(SYS_close, reader);
+    return error;
+}
+
+/* Merging comes before the write, not after a refusal, which the gate would log and its monitors
+ * would count. Where it cannot be done, the value goes to the kernel as the tool gave it. */
+static uint64_t merged(int fd, uint32_t msr, uint64_t value)
+{
+    const struct merge_table *table = channel_rules();
+    uint64_t current = 0;
+
+    if (!table)
+        return value;
+    struct rule_range rules = rules_for(table, msr);
+    if (!merge_needed_anywhere(rules, value))
+        return value;
+    unsigned cpu = (unsigned)device_cpu(fd);
+    if (!merge_needed_on(rules, cpu, value) || read_current(fd, cpu, msr, &current))
+        return value;
+    return merge_value(rules, cpu, value, current);
+}
+
+int device_write(int fd, enum device device, uint32_t msr, uint64_t value)
+{
+    uint64_t sent =
+        device == DEVICE_MERGING || channel_merges_all() ? merged(fd, msr, value) : value;
+    uint32_t eax_ecx_edx_and_zeros[8] = {(uint32_t)sent, msr, (uint32_t)(sent >> 32)};
+
+    if (ioctl(fd, X86_IOC_WRMSR_REGS, eax_ecx_edx_and_zeros)) {
+        int error = errno;
+
+        if (device_of(fd) != device)
+            return ESTALE;
+        device_report(fd, REFUSED_WRITE, msr, sent, error);
+        return error;
+    }
+    if (sent != value)
+        channel_tell(&(struct request){.kind = MERGED_WRITE, .offset = msr, .value = sent ^ value});
+    return 0;
+}

@@ -1,0 +1,36 @@
+/* Descriptors of the msr device. These are async-signal-safe, and may change errno. */
+#pragma once
+
+#include "tools/preload/protocol.h"
+
+#include <stdbool.h>
+#include <sys/stat.h>
+
+/* The library marks the open file itself, in the signal number
+ * of F_SETSIG, which the msr driver never sends. The kernel then carries the mark through dup,
+ * fork, exec and sockets, and drops it with the file. The two numbers are those that libc keeps
+ * for itself, so no other file has them. */
+enum device {
+    NOT_A_DEVICE = 0,
+    DEVICE_PLAIN = 32,
+    DEVICE_MERGING = 33,
+};
+
+enum device device_of(int fd);
+/* The same, but with no system call if fd was a device when last seen. That is out of date only
+ * after a raw system call closed it, which device_write finds out. */
+enum device device_presumed(int fd);
+void device_forget(unsigned first_fd, unsigned last_fd);
+/* Makes writes to fd merge, if it is an msr device. */
+void device_mark_merging(int fd);
+/* -1 if this is no msr node. */
+int node_cpu(const struct stat *node);
+
+/* Whether an errno comes from the gate or the driver's own guards, rather than from the CPU. */
+bool is_refusal(int error);
+void device_report(int fd, enum request_kind kind, uint64_t offset, uint64_t value, int error);
+
+/* These move one value, report a refusal, and return 0 or an errno: ESTALE if fd turns out not
+ * to be such a device. */
+int device_read(int fd, uint32_t msr, uint64_t *value);
+int device_write(int fd, enum device device, uint32_t msr, uint64_t value);

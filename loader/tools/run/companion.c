@@ -1,0 +1,200 @@
+#include "tools/run/companion.h"
+
+#include "tools/run/masks.h"
+#include "tools/run/wording.h"
+#include "util/cleanup.h"
+#include "util/memory.h"
+#include "util/report.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+
+/* The companion keeps stderr and these two descriptors, and closes whatever else it inherited. */
+#define LISTENER STDIN_FILENO
+#define TOOL STDOUT_FILENO
+
+struct companion {
+    struct viewpoint view;
+    struct stat plan_file; /* as view.plan was read from it */
+    struct merge_table *table;
+    int table_fd;
+};
+
+static void publish_masks(struct companion *self)
+{
+    AUTO_FREE struct merge_table *table = masks_collect(&self->view.plan, &self->view.who);
+    size_t size = masks_size(table);
+    const uint32_t superseded = 1;
+
+    if (self->table && size == masks_size(self->table) && memcmp(table, self->table, size) == 0)
+        return;
+    int fd = memfd_create("msrgate-masks", 0);
+    if (fd < 0 || write(fd, table, size) != (ssize_t)size ||
+        (self->table && pwrite(self->table_fd, &superseded, sizeof(superseded), 0) < 0)) {
+        report_errno(-errno, "cannot go on merging and explaining refusals");
+        _exit(1);
+    }
+    close_descriptor(&self->table_fd);
+    free(self->table);
+    self->table = table;
+    self->table_fd = fd;
+    table = NULL;
+}
+
+static void follow_policy(struct companion *self)
+{
+    struct stat file = {0};
+
+    stat(LIVE_PLAN_PATH, &file);
+    if (self->table && file.st_ino == self->plan_file.st_ino &&
+        memcmp(&file.st_mtim, &self->plan_file.st_mtim, sizeof(file.st_mtim)) == 0)
+        return;
+    self->plan_file = file;
+    plan_free(&self->view.plan);
+    if (plan_load(LIVE_PLAN_PATH, &self->view.plan))
+        self->view.plan = (struct plan){0};
+    image_free(&self->view.image);
+    publish_masks(self);
+}
+
+static void send_descriptor(int link, int fd)
+{
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(fd))] = {0};
+    struct cmsghdr *header = (struct cmsghdr *)control;
+    const struct msghdr reply = {.msg_iov = &(struct iovec){"", 1},
+                                 .msg_iovlen = 1,
+                                 .msg_control = control,
+                                 .msg_controllen = sizeof(control)};
+
+    *header = (struct cmsghdr){
+        .cmsg_len = CMSG_LEN(sizeof(fd)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(header), &fd, sizeof(fd));
+    sendmsg(link, &reply, MSG_DONTWAIT);
+}
+
+/* What only wording needs is made here, so that a run without refusals does not pay for it. */
+static void say(struct viewpoint *view, const struct request *request)
+{
+    if (!view->machine && machine_open(view->plan.cpu_id, &view->machine))
+        return;
+    if (!view->image.cells)
+        view->image = image_build(&view->plan, (unsigned)sysconf(_SC_NPROCESSORS_CONF), 0);
+    AUTO_FREE char *line = word_request(view, request);
+    if (line)
+        notice("%s", line);
+}
+
+static void answer(struct companion *self)
+{
+    AUTO_CLOSE int link = accept(LISTENER, NULL, NULL);
+    /* A tool that is stopped between connecting and sending must not hold up the others. */
+    const struct timeval patience = {.tv_sec = 2};
+    struct ucred peer;
+    socklen_t size = sizeof(peer);
+    struct request request;
+
+    if (link < 0 || getsockopt(link, SOL_SOCKET, SO_PEERCRED, &peer, &size) ||
+        peer.uid != self->view.who.uid ||
+        setsockopt(link, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) ||
+        recv(link, &request, sizeof(request), MSG_TRUNC) != sizeof(request) ||
+        request.cpu >= MAX_CPUS)
+        return;
+    follow_policy(self);
+    if (request.kind == REQUEST_RULES)
+        send_descriptor(link, self->table_fd);
+    else
+        say(&self->view, &request);
+}
+
+/* Returns a descriptor that is readable after the policy changed. This is dnotify because a user
+ * has only 128 inotify instances, and a node may run more ranks than that. */
+static int watch_policy(void)
+{
+    sigset_t signals;
+
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGIO);
+    fcntl(open(RUN_DIRECTORY, O_RDONLY | O_DIRECTORY), F_NOTIFY, DN_RENAME | DN_MULTISHOT);
+    return signalfd(-1, &signals, 0);
+}
+
+static void serve(void)
+{
+    struct companion self = {.view.who = identity_of_self(), .table_fd = -1};
+    struct pollfd sources[] = {
+        {.fd = TOOL, .events = POLLIN},
+        {.fd = LISTENER, .events = POLLIN},
+        {.fd = watch_policy(), .events = POLLIN},
+    };
+    struct signalfd_siginfo change;
+
+    while (TEMP_FAILURE_RETRY(poll(sources, COUNT_OF(sources), -1)) > 0 && !sources[0].revents) {
+        if (sources[1].revents)
+            answer(&self);
+        if (sources[2].revents && read(sources[2].fd, &change, sizeof(change)) > 0 && self.table)
+            follow_policy(&self);
+    }
+}
+
+static int cannot_start(void)
+{
+    return system_failure("cannot start the companion of `run`");
+}
+
+/* Signals for the job are not for the companion: a tool may go on after them, to clean up. */
+static int detach(int listener, int tool)
+{
+    sigset_t signals;
+
+    sigfillset(&signals);
+    sigprocmask(SIG_SETMASK, &signals, NULL);
+    setsid();
+    if (dup2(listener, LISTENER) < 0 || dup2(tool, TOOL) < 0)
+        return cannot_start();
+    closefrom(STDERR_FILENO + 1);
+    /* A second fork, so that a tool which waits for all its children does not wait for this one. */
+    pid_t companion = fork();
+    if (companion == 0)
+        serve();
+    return companion < 0 ? cannot_start() : 0;
+}
+
+/* If a standard stream is closed, its number must not be taken for something else. */
+static int above_standard_streams(int fd)
+{
+    AUTO_CLOSE int original = fd;
+
+    return fd < 0 ? fd : fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+}
+
+int companion_start(void)
+{
+    AUTO_CLOSE int listener = above_standard_streams(socket(AF_UNIX, SOCK_SEQPACKET, 0));
+    AUTO_CLOSE int tool = above_standard_streams((int)syscall(SYS_pidfd_open, getpid(), 0));
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    socklen_t size = sizeof(address);
+
+    /* Bound without a name, a socket gets an unused one in the abstract namespace. */
+    if (listener < 0 || tool < 0 || bind(listener, &address, sizeof(address.sun_family)) ||
+        getsockname(listener, &address, &size) || listen(listener, SOMAXCONN) ||
+        setenv(SOCKET_VARIABLE, address.sun_path + 1, 1))
+        return cannot_start();
+    pid_t child = fork();
+    if (child == 0)
+        _exit(detach(listener, tool) ? 1 : 0);
+    if (child < 0)
+        return cannot_start();
+    /* Where SIGCHLD is ignored there is no status to collect. */
+    int status = 0;
+    waitpid(child, &status, 0);
+    return status ? -ECHILD : 0;
+}

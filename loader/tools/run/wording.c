@@ -1,0 +1,122 @@
+#include "tools/run/wording.h"
+
+#include "compile/kept.h"
+#include "cpu/describe.h"
+#include "util/cleanup.h"
+#include "util/memory.h"
+#include "util/msr.h"
+#include "util/seen.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+static bool some_rule_keeps_bits(const struct viewpoint *view, const struct question *question)
+{
+    for (size_t i = 0; i < view->plan.binding_count; i++) {
+        const struct plan_binding *binding = &view->plan.bindings[i];
+        const struct plan_rule *rule = binding_applies(binding, &view->who, question->cpu)
+                                           ? plan_find_rule(&view->plan, binding, question->msr)
+                                           : NULL;
+
+        if (rule && rule_keeps_bits(rule))
+            return true;
+    }
+    return false;
+}
+
+/* The live plan lacks the kept values. What the register holds now stands in for them. */
+static char *why_not_as_kept(const struct viewpoint *view, const struct question *question)
+{
+    struct plan_kept current = {.msr = question->msr, .cpu = question->cpu};
+    struct plan plan = view->plan;
+    struct verdict verdict = {.reason = REASON_KEEP_UNKNOWN};
+    int error = msr_read_on(question->cpu, question->msr, &current.value);
+
+    if (error == -EACCES || error == -EPERM)
+        verdict.reason = REASON_LOCKED_OUT;
+    if (!error) {
+        plan.kept = &current;
+        plan.kept_count = 1;
+        AUTO(image_free) struct image image = image_build(&plan, question->cpu + 1, 0);
+        verdict = image_decide(&image, &plan, question).verdict;
+    }
+    if (verdict.reason == REASON_ALLOWED)
+        return xstrdup("its protected bits have changed since the policy was applied");
+    return describe_verdict(view->machine, question->msr, &verdict);
+}
+
+static char *why_denied(const struct viewpoint *view, const struct request *request)
+{
+    const struct question question = {
+        .who = &view->who,
+        .operation = request->kind == REFUSED_WRITE ? OP_WRITE : OP_READ,
+        .cpu = request->cpu,
+        .msr = (uint32_t)request->offset,
+        .value = request->value,
+    };
+
+    if (request->offset > UINT32_MAX)
+        return xstrdup("a register's number has at most 32 bits");
+    struct verdict verdict = image_decide(&view->image, &view->plan, &question).verdict;
+    if (verdict.reason != REASON_ALLOWED && question.operation == OP_WRITE &&
+        some_rule_keeps_bits(view, &question))
+        return why_not_as_kept(view, &question);
+    /* Only a lockout overrules the policy with this errno. */
+    if (verdict.reason == REASON_ALLOWED)
+        verdict.reason = REASON_LOCKED_OUT;
+    return describe_verdict(view->machine, question.msr, &verdict);
+}
+
+static char *why_refused(const struct viewpoint *view, const struct request *request)
+{
+    switch (request->error) {
+    case EACCES:
+        return why_denied(view, request);
+    case EBUSY:
+        return xstrdup("another user or the kernel's perf is using the counter");
+    case EOPNOTSUPP:
+        return xstrdup("the gate cannot check accesses from this thread, as when it uses io_uring");
+    default:
+        return xstrdup("the kernel is locked down, or msr.allow_writes is off");
+    }
+}
+
+static const char *why_not_opened(const struct viewpoint *view, unsigned cpu)
+{
+    if (any_binding_applies(&view->plan, &view->who, cpu))
+        return "you have a grant, but the device is closed to you";
+    return view->plan.source[0] ? "you have no grant on this CPU" : "no policy is loaded";
+}
+
+static bool is_news(struct viewpoint *view, const struct request *request, const char *reason)
+{
+    AUTO_FREE char *key = xasprintf("%u %" PRIx64 " %s", request->kind, request->offset, reason);
+
+    return first_time(&view->said, key);
+}
+
+char *word_request(struct viewpoint *view, const struct request *request)
+{
+    uint32_t msr = (uint32_t)request->offset;
+    AUTO_FREE char *reason =
+        request->kind == REFUSED_OPEN   ? xstrdup(why_not_opened(view, request->cpu))
+        : request->kind == MERGED_WRITE ? describe_bits(view->machine, msr, request->value)
+                                        : why_refused(view, request);
+    AUTO_FREE char *name = request->offset == msr ? describe_register(view->machine, msr)
+                                                  : xasprintf("0x%" PRIx64, request->offset);
+
+    if (!is_news(view, request, reason))
+        return NULL;
+    switch (request->kind) {
+    case REFUSED_OPEN:
+        return xasprintf("refused to open " MSR_NODE_FORMAT ": %s; see `msrgate doctor`",
+                         request->cpu, reason);
+    case REFUSED_READ:
+        return xasprintf("refused to read %s on CPU %u: %s", name, request->cpu, reason);
+    case REFUSED_WRITE:
+        return xasprintf("refused to write 0x%" PRIx64 " to %s on CPU %u: %s", request->value, name,
+                         request->cpu, reason);
+    default:
+        return xasprintf("merged a write to %s, which left unchanged %s", name, reason);
+    }
+}

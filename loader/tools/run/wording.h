@@ -1,0 +1,19 @@
+/* Puts what the library reports into words. A tool gets only an errno, and the gate's log is
+ * root's, so the reason is worked out again from the live plan. */
+#pragma once
+
+#include "compile/image.h"
+#include "compile/resolve.h"
+#include "tools/preload/protocol.h"
+
+struct viewpoint {
+    struct plan plan; /* empty while no gate is loaded */
+    struct image image;
+    struct identity who;
+    struct machine *machine;
+    void *said; /* what was worded before */
+};
+
+/* The line to print, or NULL if the same register and reason were worded before, on any CPU and
+ * with any value. The caller frees it. */
+char *word_request(struct viewpoint *view, const struct request *request);

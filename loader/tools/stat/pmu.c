@@ -1,0 +1,144 @@
+#include "tools/stat/pmu.h"
+
+#include "cpu/facts.h"
+#include "util/cleanup.h"
+#include "util/memory.h"
+#include "util/report.h"
+
+#include <sys/param.h>
+
+#define INTEL_UNITS 0x606
+#define AMD_UNITS 0xc0010299
+#define ROOTS_PROFILES "monitor-kernel,energy"
+
+static int read_siblings(unsigned cpu, enum event_scope scope, struct cpuset *cpus)
+{
+    static const char *const levels[] = {
+        [SCOPE_CORE] = "core", [SCOPE_DIE] = "die", [SCOPE_PACKAGE] = "package"};
+
+    if (scope == SCOPE_MACHINE)
+        return cpuset_read("online", cpus);
+    AUTO_FREE char *name = xasprintf("cpu%u/topology/%s_cpus_list", cpu, levels[scope]);
+    return cpuset_read(name, cpus);
+}
+
+int pmu_learn_machine(struct pmu *pmu, const struct cpuset *cpus)
+{
+    int error = machine_open(pmu->plan.cpu_id, &pmu->machine);
+
+    if (error)
+        return error;
+    pmu->siblings = read_siblings;
+    pmu->general_width = pmu->fixed_width = 64;
+    /* The low bits of a wider counter are a narrower one, so the narrowest serves for all. */
+    FOR_EACH_CPU (cpu, cpus) {
+        struct counter_facts facts = machine_counters(pmu->machine, cpu);
+
+        pmu->amd = facts.amd;
+        pmu->no_counters |= !facts.general && !facts.fixed;
+        pmu->general_width = MIN(pmu->general_width, facts.general_width);
+        pmu->fixed_width = MIN(pmu->fixed_width, facts.fixed_width);
+        pmu->missing_events |= facts.absent_events;
+    }
+    return 0;
+}
+
+int pmu_open(struct pmu *pmu, const struct cpuset *cpus)
+{
+    int error = plan_load(LIVE_PLAN_PATH, &pmu->plan);
+
+    pmu->who = identity_of_self();
+    if (error == -ENOENT)
+        error = pmu->who.uid == 0 ? 0 : failure(error, "no gate is loaded, so nothing is granted");
+    if (!error)
+        error = pmu_learn_machine(pmu, cpus);
+    /* The gate does not confine root, so the profiles only say which registers there are. */
+    if (!error && pmu->who.uid == 0)
+        error = resolve_profiles(ROOTS_PROFILES, pmu->machine,
+                                 &(struct plan_binding){.cpus = *cpus, .kind = SUBJECT_USER},
+                                 &pmu->plan);
+    if (!error)
+        pmu->image = image_build(&pmu->plan, cpuset_limit(cpus), 0);
+    return error;
+}
+
+void pmu_close(struct pmu *pmu)
+{
+    machine_close(&pmu->machine);
+    plan_free(&pmu->plan);
+    image_free(&pmu->image);
+    identity_free(&pmu->who);
+}
+
+static enum reason ask(const struct pmu *pmu, enum operation operation, unsigned cpu, uint32_t msr,
+                       uint64_t value)
+{
+    const struct question question = {&pmu->who, operation, cpu, msr, value};
+
+    return image_decide(&pmu->image, &pmu->plan, &question).verdict.reason;
+}
+
+bool pmu_may_read(const struct pmu *pmu, unsigned cpu, uint32_t msr)
+{
+    return ask(pmu, OP_READ, cpu, msr, 0) == REASON_ALLOWED;
+}
+
+bool pmu_may_write(const struct pmu *pmu, unsigned cpu, uint32_t msr, uint64_t value)
+{
+    enum reason reason = ask(pmu, OP_WRITE, cpu, msr, value);
+
+    /* The live plan holds no kept values, so only the kernel can judge a rule that has them. */
+    return reason == REASON_ALLOWED || reason == REASON_KEEP_UNKNOWN;
+}
+
+/* An alias of full width has the higher address. */
+static bool is_better(const struct plan_rule *rule, const struct plan_rule *best)
+{
+    if (!best || rule->writable != best->writable)
+        return !best || rule->writable;
+    return rule->msr != best->msr ? rule->msr > best->msr : rule->write > best->write;
+}
+
+const struct plan_rule *pmu_find(const struct pmu *pmu, unsigned cpu, enum role role,
+                                 unsigned counter)
+{
+    const struct plan *plan = &pmu->plan;
+    const struct plan_rule *best = NULL;
+
+    for (size_t i = 0; i < plan->binding_count; i++) {
+        if (!binding_applies(&plan->bindings[i], &pmu->who, cpu))
+            continue;
+        const struct plan_ruleset *ruleset = &plan->rulesets[plan->bindings[i].ruleset];
+        for (size_t at = 0; at < ruleset->rule_count; at++) {
+            const struct plan_rule *rule = &plan->rules[ruleset->first_rule + at];
+
+            if (rule->role == role && rule->counter == counter && is_better(rule, best))
+                best = rule;
+        }
+    }
+    return best;
+}
+
+struct cpuset pmu_granted_cpus(const struct pmu *pmu, const struct cpuset *cpus)
+{
+    struct cpuset granted = {0};
+
+    FOR_EACH_CPU (cpu, cpus) {
+        if (any_binding_applies(&pmu->plan, &pmu->who, cpu))
+            cpuset_add(&granted, cpu);
+    }
+    return granted;
+}
+
+int pmu_energy_step(const struct pmu *pmu, unsigned cpu, uint32_t msr, double *joules)
+{
+    uint32_t unit_register = pmu->amd ? AMD_UNITS : INTEL_UNITS;
+    uint64_t units;
+
+    if (!pmu_may_read(pmu, cpu, unit_register))
+        return -EACCES;
+    int error = pmu->registers->read(pmu->registers, cpu, unit_register, &units);
+    if (!error)
+        *joules = machine_joules_per_count(pmu->machine, msr, units);
+    return error;
+}

@@ -1,0 +1,116 @@
+#include "tools/stat/workload.h"
+
+#include "util/exec.h"
+#include "util/report.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#define STATUS_SIGNALLED 128
+
+static bool would_end_us(int signal)
+{
+    struct sigaction action;
+
+    switch (signal) {
+    case SIGCONT:
+    case SIGTSTP:
+    case SIGTTIN:
+    case SIGTTOU:
+    case SIGURG:
+    case SIGWINCH:
+        return false;
+    default:
+        return sigaction(signal, NULL, &action) == 0 && action.sa_handler != SIG_IGN;
+    }
+}
+
+static _Noreturn void await_start(const struct workload *workload, int start_pipe, char **argv)
+{
+    char go;
+
+    sigprocmask(SIG_SETMASK, &workload->original_mask, NULL);
+    if (read(start_pipe, &go, 1) != 1)
+        _exit(1);
+    _exit(exec_command(argv));
+}
+
+int workload_prepare(struct workload *workload, char **argv)
+{
+    int ends[2];
+
+    if (pipe2(ends, O_CLOEXEC))
+        return system_failure("cannot create a pipe");
+    /* If it came ignored, the command's status would be lost. */
+    signal(SIGCHLD, SIG_DFL);
+    sigemptyset(&workload->awaited);
+    for (int signal = 1; signal < NSIG; signal++) {
+        if (would_end_us(signal))
+            sigaddset(&workload->awaited, signal);
+    }
+    sigprocmask(SIG_BLOCK, &workload->awaited, &workload->original_mask);
+    workload->status = -1;
+    workload->start_pipe = ends[1];
+    workload->pid = fork();
+    if (workload->pid == 0) {
+        close(ends[1]);
+        await_start(workload, ends[0], argv);
+    }
+    int error = workload->pid < 0 ? system_failure("cannot start a process") : 0;
+    close(ends[0]);
+    return error;
+}
+
+static double seconds_now(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_BOOTTIME, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+static void reap(struct workload *workload, int flags)
+{
+    int status;
+
+    if (workload->status < 0 && waitpid(workload->pid, &status, flags) == workload->pid)
+        workload->status =
+            WIFEXITED(status) ? WEXITSTATUS(status) : STATUS_SIGNALLED + WTERMSIG(status);
+}
+
+int workload_measure(struct workload *workload, struct session *session)
+{
+    double interval = session_interval(session);
+    const struct timespec timeout = {(time_t)interval,
+                                     (long)((interval - (double)(time_t)interval) * 1e9)};
+    siginfo_t arrival;
+
+    session_start(session, seconds_now());
+    if (write(workload->start_pipe, "", 1) != 1)
+        reap(workload, 0);
+    while (workload->status < 0) {
+        int signal = sigtimedwait(&workload->awaited, &arrival, &timeout);
+
+        if (signal > 0 && signal != SIGCHLD) {
+            /* The terminal signals the whole process group by itself. */
+            if (arrival.si_code != SI_KERNEL || (signal != SIGINT && signal != SIGQUIT))
+                kill(workload->pid, signal);
+            break;
+        }
+        session_poll(session, seconds_now());
+        reap(workload, WNOHANG);
+    }
+    return session_close(session, seconds_now());
+}
+
+int workload_finish(struct workload *workload)
+{
+    close(workload->start_pipe);
+    fflush(stdout);
+    sigprocmask(SIG_SETMASK, &workload->original_mask, NULL);
+    reap(workload, 0);
+    return workload->status;
+}
