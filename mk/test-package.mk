@@ -23,9 +23,10 @@ $(FIXTURES)/site/installed: $(PACKAGED_FILES) tests/host/install-from-clone
 	$(FRESH) tests/host/install-from-clone $(abspath $(@D)) $(SITE_PREFIX)
 	touch $@
 
-guest-inputs: $(addprefix $(FIXTURES)/,first.deb next.deb next site/installed) $(RPM)
+full-guest-inputs: $(addprefix $(FIXTURES)/,first.deb next.deb next site/installed) $(RPM)
 
-HOST_TESTS += test-interface test-packages
+HOST_TESTS += test-interface
+FULL_HOST_TESTS += test-packages
 .PHONY: test-interface test-packages
 test-interface: all
 	PATH='$(abspath $(BUILD))/bin':"$$PATH" tests/host/interface.sh
