@@ -54,10 +54,12 @@ void read_grant(struct reader *reader, const struct node *node, struct policy_gr
 {
     grant->line = node->line;
     if (!field_map(reader, node, "a grant",
-                   WORDS("group", "user", "cpus", "profiles", "allowlist", "unsafe", "registers")))
+                   WORDS("group", "user", "cpus", "reserve", "profiles", "allowlist", "unsafe",
+                         "registers")))
         return;
     read_subject(reader, node, grant);
     grant->cpus = read_cpus(reader, node_member(node, "cpus"));
+    field_flag(reader, node_member(node, "reserve"), &grant->reserve);
 
     struct node profiles = field_list(reader, node_member(node, "profiles"), MAX_PROFILES);
 

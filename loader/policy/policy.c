@@ -19,6 +19,18 @@ static bool version_is_foreign(struct reader *reader, const struct node *root)
     return true;
 }
 
+static bool asks_for_pause(struct reader *reader, const struct node *node)
+{
+    enum {
+        KEEP,
+        PAUSE
+    };
+    unsigned choice = KEEP;
+
+    field_word(reader, node, WORDS("keep", "pause"), &choice);
+    return choice == PAUSE;
+}
+
 static void read_document(struct reader *reader, const struct node *root, struct policy *policy)
 {
     if (root->text && !*root->text) {
@@ -26,9 +38,11 @@ static void read_document(struct reader *reader, const struct node *root, struct
         return;
     }
     if (version_is_foreign(reader, root) ||
-        !field_map(reader, root, "a policy", WORDS("version", "grants", "monitors", "exempt")))
+        !field_map(reader, root, "a policy",
+                   WORDS("version", "watchdog", "grants", "monitors", "exempt")))
         return;
     field_required(reader, root, "version");
+    policy->pause_watchdog = asks_for_pause(reader, node_member(root, "watchdog"));
 
     struct node grants = field_list(reader, node_member(root, "grants"), MAX_GRANTS);
 
@@ -107,7 +121,7 @@ int policy_read(const char *path, enum trust trust, struct policy *policy)
 
 struct policy policy_for_group(const char *group)
 {
-    struct policy policy = {.path = xasprintf("--group %s", group)};
+    struct policy policy = {.path = xasprintf("--group %s", group), .pause_watchdog = true};
     struct policy_grant *grant = APPEND(policy.grants, policy.grant_count);
 
     grant->kind = SUBJECT_GROUP;

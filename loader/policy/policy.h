@@ -57,7 +57,8 @@ struct policy_grant {
     enum subject_kind kind;
     char *subject; /* a name or a number; looked up when resolved */
     struct cpuset cpus;
-    bool unsafe; /* covers the allowlist alone */
+    bool reserve; /* keep perf off these CPUs */
+    bool unsafe;  /* covers the allowlist alone */
     struct policy_name *profiles;
     size_t profile_count;
     struct policy_rule *rules;
@@ -79,6 +80,7 @@ struct policy_monitor {
 
 struct policy {
     char *path;
+    bool pause_watchdog; /* while any grant can program counters */
     struct policy_grant *grants;
     size_t grant_count;
     struct policy_monitor *monitors;
@@ -92,6 +94,6 @@ int policy_read(const char *path, enum trust trust, struct policy *policy);
 /* The same for a file's content, without opening the allowlists that it names. After a fault,
  * *policy holds what could be read and must be freed. */
 int policy_parse(const char *path, const char *data, size_t size, struct policy *policy);
-/* What `--group G` stands for: the profile `monitor` for that group. */
+/* What `--group G` stands for: the profile `monitor` for that group, and `watchdog: pause`. */
 struct policy policy_for_group(const char *group);
 void policy_free(struct policy *policy);

@@ -114,6 +114,20 @@ static void version_1_monitors_keep_their_meaning(void **state)
     assert_string_equal(policy.monitors[1].register_name, "MSR_PKG_POWER_LIMIT");
 }
 
+static void perf_is_left_alone_unless_the_policy_asks(void **state)
+{
+    AUTO(policy_free) struct policy silent = accepted(GRANT("profiles: monitor"));
+    AUTO(policy_free) struct policy declines = accepted(GRANT("reserve: no") "watchdog: keep");
+    AUTO(policy_free) struct policy asks = accepted(GRANT("Reserve: True") "Watchdog: PAUSE");
+    AUTO(policy_free) struct policy for_group = policy_for_group("g");
+
+    (void)state;
+    assert_false(silent.pause_watchdog || silent.grants[0].reserve);
+    assert_false(declines.pause_watchdog || declines.grants[0].reserve);
+    assert_true(asks.pause_watchdog && asks.grants[0].reserve);
+    assert_true(for_group.pause_watchdog && !for_group.grants[0].reserve);
+}
+
 static void other_spellings_are_read(void **state)
 {
     AUTO(policy_free)
@@ -162,6 +176,13 @@ static void faults_in_grants(void **state)
         {GRANT("cpus: []"), "cpus: names no CPU"},
         {GRANT("cpus: 3-1"), "'3-1' is not a list of CPUs"},
         {GRANT("cpus: 4096"), "'4096' is not a list of CPUs"},
+        {GRANT("reserve: 0-3"), "p:3: error: reserve: unknown value '0-3'"},
+        {GRANT("reserve: [true]"), "p:3: error: reserve: needs a single value"},
+        {GRANT("reserved: true"), "did you mean 'reserve'?"},
+        {GRANT("watchdog: pause"), "p:3: error: unknown key 'watchdog' in a grant"},
+        {"version: 1\nwatchdog: off\n", "p:2: error: watchdog: unknown value 'off'; use one of"},
+        {"version: 1\n\nwatchdog: paused\n", "p:3: error: watchdog: unknown value 'paused'; did"},
+        {"version: 1\nwatchdog:\n", "p:2: error: watchdog: "},
         {GRANT("allowlist: [a, b]"), "needs a single value"},
         {GRANT("unsafe: ture"), "did you mean 'true'?"},
         {GRANT("registers: [0x10]"), "a rule needs keys and values, as in {msr: ...}"},
@@ -334,6 +355,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(version_1_grants_keep_their_meaning),
         cmocka_unit_test(version_1_monitors_keep_their_meaning),
+        cmocka_unit_test(perf_is_left_alone_unless_the_policy_asks),
         cmocka_unit_test(other_spellings_are_read),
         cmocka_unit_test(faults_in_grants),
         cmocka_unit_test(faults_in_rules),
