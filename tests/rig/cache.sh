@@ -113,14 +113,31 @@ fetch_kernel() {
     copy_modules "$tree" "$release" "$to/root"
 }
 
+# image_packages SUITE: the file that lists what the image of that Debian suite holds.
+image_packages() {
+    if [ "$1" = bookworm ]; then echo image-packages; else echo trixie-packages; fi
+}
+
+# Only the likwid of Debian's testing suite knows Zen 5. It runs on Debian 13's libraries, but for
+# hwloc, and a test that wants it copies this folder over its own root.
+fetch_newest_likwid() {
+    use_suites forky
+    unpack_packages "$1" likwid libhwloc15
+}
+
+# build_image SUITE FILE
 build_image() {
     local root=$work/debian sudo=() uri
     [ "$(id -u)" = 0 ] || sudo=(sudo)
     uri=$(mirror Debian)
-    "${sudo[@]}" mmdebstrap --quiet --variant=apt --include="$(list image-packages | paste -sd ,)" \
-        bookworm "$root" "$uri"
+    "${sudo[@]}" mmdebstrap --quiet --variant=apt \
+        --include="$(list "$(image_packages "$1")" | paste -sd ,)" "$1" "$root" "$uri"
     "${sudo[@]}" rm -f "$root"/etc/systemd/system/multi-user.target.wants/{slurm*,munge}.service
-    truncate -s 2G "$1"
-    "${sudo[@]}" mke2fs -q -t ext4 -d "$root" "$1"
+    if [ "$1" = trixie ]; then
+        fetch_newest_likwid "$work/newest-likwid"
+        "${sudo[@]}" cp -r "$work/newest-likwid" "$root/opt"
+    fi
+    truncate -s 2G "$2"
+    "${sudo[@]}" mke2fs -q -t ext4 -d "$root" "$2"
     "${sudo[@]}" rm -rf "$root"
 }
