@@ -2,7 +2,7 @@
 # out, and a list is a bundle of earlier features. README.md has the format.
 
 intel: any Intel CPU
-amd: any AMD CPU
+amd: any AMD or Hygon CPU
 
 aperf: {leaf: 6, in: ecx, bits: 0}
 energy-bias: {leaf: 6, in: ecx, bits: 3, needs: intel}
@@ -95,3 +95,5 @@ offcore-tremont: a layout
 offcore-gracemont: a layout
 offcore-crestmont: a layout
 offcore-knights: a layout
+off-module: MSR_OMR_0 to MSR_OMR_3, which succeed the offcore registers
+off-module-wide: the efficiency cores' layout of those

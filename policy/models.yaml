@@ -34,6 +34,9 @@ cores:
     usual: perfmon-6
     lacks: offcore-golden-cove
     has: offcore-lion-cove
+  # Four off-module response registers take the place of the two offcore ones.
+  panther-cove:
+    {like: lion-cove, general: 0-7, lacks: [offcore, offcore-lion-cove], has: off-module}
 
   bonnell: {like: intel, general: 0-1, width: 40}
   silvermont:
@@ -58,15 +61,25 @@ cores:
     has: [pperf, load-latency, offcore-gracemont]
   crestmont: {like: gracemont, general: 0-7, lacks: offcore-gracemont, has: offcore-crestmont}
   skymont: {like: crestmont, fixed: [0-2, 4-6], usual: perfmon-6}
+  arctic-wolf:
+    {like: skymont, lacks: [offcore, offcore-crestmont], has: [off-module, off-module-wide]}
 
   # Beside efficiency cores, ratios have another scale and another register for their limit.
   hybrid-golden-cove: {like: golden-cove, lacks: ratios}
   hybrid-lion-cove: {like: lion-cove, lacks: ratios}
+  coyote-cove: {like: panther-cove, lacks: ratios}
+  # Linux gives both of Lakefield's cores the architectural counters only.
+  lakefield-sunny-cove:
+    {like: sunny-cove, general: 0-3, fixed: 0-2,
+     lacks: [ratios, perf-metrics, offcore, offcore-ice-lake]}
+  lakefield-tremont: {like: tremont, lacks: [ratios, offcore, offcore-tremont]}
 
   amd: {general: 0-5, width: 48, usual: [aperf, amd-core-counters]}
   zen: {like: amd, usual: [amd-pstates, amd-frequency-copies, amd-rapl, amd-irperf]}
-  zen3: {like: zen, usual: amd-cppc}
-  zen4: {like: zen3, usual: [amd-perfmon-2, amd-prefetch-control]}
+  # Before Zen 4, only the parts for laptops report CPPC, and only Milan prefetch control.
+  mobile-zen: {like: zen, usual: amd-cppc}
+  milan: {like: zen, usual: amd-prefetch-control}
+  zen4: {like: zen, usual: [amd-cppc, amd-perfmon-2, amd-prefetch-control]}
 
 vendors:
   GenuineIntel:
@@ -106,6 +119,11 @@ vendors:
       Ice Lake, Tiger Lake, Rocket Lake:
         {family: 6, models: [0x7d, 0x7e, 0x8c, 0x8d, 0xa7], core: sunny-cove,
          has: [ice-lake-idle, rapl-all]}
+      Ice Lake-NNPI:
+        {family: 6, models: 0x9d, core: sunny-cove, has: [ice-lake-idle, rapl-all]}
+      Lakefield:
+        {family: 6, models: 0x8a, core: lakefield-sunny-cove, efficiency_core: lakefield-tremont,
+         has: [ice-lake-idle, rapl-all]}
       Ice Lake-X, Ice Lake-D:
         {family: 6, models: [0x6a, 0x6c], core: sunny-cove,
          has: [server-idle, rapl-server, rapl-platform, fixed-dram-unit, uncore-ratio]}
@@ -113,22 +131,32 @@ vendors:
         {family: 6, models: [0x8f, 0xcf], core: golden-cove,
          has: [server-idle, rapl-server, rapl-platform, fixed-platform-unit, uncore-ratio]}
       Granite Rapids:
-        {family: 6, models: [0xad, 0xae], core: golden-cove, has: [server-idle, rapl-new-server]}
+        {family: 6, models: [0xad, 0xae], core: golden-cove,
+         has: [server-idle, rapl-new-server, fixed-platform-unit]}
+      # Its RAPL interface is not in MSRs.
+      Diamond Rapids: {family: 19, models: 0x01, core: panther-cove, has: [server-idle, module-c6]}
       # These lack package C7 and C9, but turbostat up to 6.1 stops if it cannot read them.
       Alder Lake, Raptor Lake:
         {family: 6, models: [0x97, 0x9a, 0xb7, 0xba, 0xbf], core: hybrid-golden-cove,
          efficiency_core: gracemont, has: [ice-lake-idle, rapl-all]}
+      Bartlett Lake: {family: 6, models: 0xd7, core: golden-cove, has: [ice-lake-idle, rapl-all]}
       Meteor Lake, Arrow Lake-U:
         {family: 6, models: [0xaa, 0xac, 0xb5], core: hybrid-golden-cove,
          efficiency_core: crestmont,
          has: [ice-lake-idle, rapl-all]}
+      Arrow Lake-H:
+        {family: 6, models: 0xc5, core: hybrid-lion-cove, efficiency_core: skymont,
+         has: [ice-lake-idle, rapl-all], lacks: perfmon-6}
       Arrow Lake:
-        {family: 6, models: [0xc5, 0xc6], core: hybrid-lion-cove, efficiency_core: skymont,
+        {family: 6, models: 0xc6, core: hybrid-lion-cove, efficiency_core: skymont,
          has: [ice-lake-idle, rapl-all]}
       Lunar Lake, Panther Lake, Wildcat Lake:
         {family: 6, models: [0xbd, 0xcc, 0xd5, 0xe5], core: hybrid-lion-cove,
          efficiency_core: skymont,
          has: [lunar-lake-idle, rapl-all]}
+      Nova Lake:
+        {family: 18, models: [0x01, 0x03], core: coyote-cove, efficiency_core: arctic-wolf,
+         has: [lunar-lake-idle, module-c6, rapl-all]}
 
       Bonnell, Saltwell:
         {family: 6, models: [0x1c, 0x26, 0x27, 0x35, 0x36], core: bonnell,
@@ -144,6 +172,7 @@ vendors:
       Airmont:
         {family: 6, models: 0x4c, core: silvermont,
          has: [c1, c3, c6, pc3, pc6, atom-pc6, rapl, rapl-cores, rapl-multiplies]}
+      Lightning Mountain: {family: 6, models: 0x75, core: silvermont, has: [c1, c6, atom-pc6]}
       Goldmont, Goldmont Plus:
         {family: 6, models: [0x5c, 0x7a], core: goldmont, has: [c1, deep-idle, rapl-client]}
       Denverton:
@@ -167,7 +196,18 @@ vendors:
     unknown_core: amd
     models:
       Zen 1: {family: 0x17, models: [0x00-0x2f, 0x50-0x5f], core: zen}
-      Zen 2: {family: 0x17, models: [0x30-0x4f, 0x60-0x7f, 0x90-0x91, 0xa0-0xaf], core: zen}
-      Zen 3: {family: 0x19, models: [0x00-0x0f, 0x20-0x5f], core: zen3}
+      Zen 2: {family: 0x17, models: [0x30-0x4f, 0x70-0x7f, 0xa0-0xaf], core: zen}
+      Zen 2 for laptops: {family: 0x17, models: [0x60-0x6f, 0x90-0x91], core: mobile-zen}
+      Zen 2 for consoles: {family: 0x17, models: 0x84, core: zen}
+      Milan: {family: 0x19, models: 0x00-0x0f, core: milan}
+      Zen 3: {family: 0x19, models: 0x20-0x3f, core: zen}
+      Zen 3 for laptops: {family: 0x19, models: 0x40-0x5f, core: mobile-zen}
       Zen 4: {family: 0x19, models: [0x10-0x1f, 0x60-0xaf], core: zen4}
       Zen 5: {family: 0x1a, models: [0x00-0x2f, 0x40-0x4f, 0x60-0x7f, 0xd0-0xd7], core: zen4}
+      Zen 6: {family: 0x1a, models: [0x50-0x5f, 0x80-0xaf, 0xc0-0xcf, 0xd8-0xef], core: zen4}
+
+  HygonGenuine:
+    has: amd
+    unknown_core: amd
+    models:
+      Dhyana and later: {family: 0x18, models: 0x00-0x1f, core: zen}

@@ -70,6 +70,15 @@
         SECOND_MATCH_KNL: {mask: 0x4900, needs: offcore-knights}
     MSR_OFFCORE_RSP_1:
       {msr: 0x1a7, needs: offcore-1, role: filter, counter: 1, fields: MSR_OFFCORE_RSP_0}
+    # The gate tracks four filters, so the last two share an owner with the two registers below.
+    MSR_OMR_#:
+      msr: 0x3e0
+      needs: off-module
+      count: 4
+      role: filter
+      fields:
+        MATCH: {mask: 0x40ffffff0000ffff}
+        WIDE_MATCH: {mask: 0x80000000ffff0000, needs: off-module-wide}
     MSR_PEBS_FRONTEND:
       {msr: 0x3f7, needs: frontend, role: filter, counter: 2,
        fields: {FILTER: {mask: 0x7fff17}, WIDE_FILTER: {bits: 3, needs: frontend-wide}}}
@@ -123,6 +132,7 @@
 - registers:
     IA32_TIME_STAMP_COUNTER: 0x10
     IA32_BIOS_SIGN_ID: 0x8b
+    IA32_PERF_STATUS: {msr: 0x198, only_with: intel}
     IA32_MPERF: {msr: 0xe7, needs: aperf}
     IA32_APERF: {msr: 0xe8, needs: aperf}
     MSR_PPERF: {msr: 0x64e, needs: pperf}
@@ -344,7 +354,6 @@
     IA32_SYSENTER_CS: 0x174
     IA32_SYSENTER_ESP: 0x175
     IA32_SYSENTER_EIP: 0x176
-    IA32_PERF_STATUS: 0x198
     IA32_CLOCK_MODULATION: 0x19a
     IA32_DEBUGCTL: 0x1d9
     IA32_PAT: 0x277

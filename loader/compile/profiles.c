@@ -35,7 +35,8 @@ static bool shared_mask(const struct cpu_kind *kind, const struct profile_entry 
     for (size_t i = 0; i < kind->core_count; i++) {
         uint64_t mask = 0;
 
-        if (!core_has_register(&kind->cores[i], reg))
+        if (!core_has_register(&kind->cores[i], reg) ||
+            (reg->type->only_with & ~kind->cores[i].features))
             return false;
         for (size_t field = 0; field < reg->type->field_count; field++) {
             if (entry->fields >> field & 1)

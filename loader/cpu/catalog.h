@@ -63,7 +63,8 @@ struct register_type {
     struct condition when;
     enum counter_class each;
     unsigned count, step;
-    uint32_t only; /* the instances that a profile may grant */
+    uint32_t only;         /* the instances that a profile may grant */
+    feature_set only_with; /* profiles grant it only with these; a rule may name it anywhere */
     enum role role;
     unsigned counter;
     bool package_wide;
@@ -101,6 +102,7 @@ struct model {
     unsigned family;
     bool numbers[256];
     feature_set has;
+    feature_set lacks; /* of what its core designs have, or usually report */
     const struct core_design *core;
     const struct core_design *efficiency_core; /* NULL unless hybrid */
 };

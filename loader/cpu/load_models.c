@@ -75,12 +75,13 @@ static void read_model(struct catalog *catalog, const struct vendor *vendor,
     struct model *model = APPEND(catalog->models, catalog->model_count);
     const struct node *numbers = data_required(node, "models");
 
-    data_keys(node, WORDS("family", "models", "core", "efficiency_core", "has"));
+    data_keys(node, WORDS("family", "models", "core", "efficiency_core", "has", "lacks"));
     data_required(node, "core");
     model->name = node->key;
     model->vendor = vendor->name;
     model->family = (unsigned)data_number(data_required(node, "family"), UINT16_MAX);
     model->has = data_features(catalog, data_optional(node, "has"));
+    model->lacks = data_features(catalog, data_optional(node, "lacks"));
     model->core = design_at(catalog, node, "core");
     model->efficiency_core = design_at(catalog, node, "efficiency_core");
     FOR_EACH_ITEM (range, numbers) {

@@ -66,8 +66,8 @@ static void read_details(const struct catalog *catalog, const struct node *node,
 {
     const struct node *fixed_unit = data_optional(node, "fixed_unit");
 
-    data_keys(node, WORDS("msr", "needs", "unless", "each", "count", "step", "only", "role",
-                          "counter", "package", "fixed_unit", "fields"));
+    data_keys(node, WORDS("msr", "needs", "unless", "each", "count", "step", "only", "only_with",
+                          "role", "counter", "package", "fixed_unit", "fields"));
     struct condition own = data_condition(catalog, node);
 
     type->when.needs |= own.needs;
@@ -78,6 +78,7 @@ static void read_details(const struct catalog *catalog, const struct node *node,
         data_fault(node, "too many counters in", type->name);
     type->step = data_number_at(node, "step", 1);
     type->only = (uint32_t)data_bits_at(node, "only", UINT32_MAX);
+    type->only_with = data_features(catalog, data_optional(node, "only_with"));
     type->role = data_choice(node, "role", roles);
     type->counter =
         data_number_at(node, "counter", type->each == FIXED_COUNTER ? FIRST_FIXED_COUNTER : 0);

@@ -39,7 +39,9 @@ static void add_usual_core(struct machine *machine, const struct vendor *vendor,
     struct core *core = APPEND(machine->cores, machine->core_count);
 
     *core = design->usual;
-    core->features |= vendor->has | design->has | (machine->model ? machine->model->has : 0);
+    core->features |= vendor->has | design->has;
+    if (machine->model)
+        core->features = (core->features | machine->model->has) & ~machine->model->lacks;
 }
 
 /* CPUs of no known kind get what all cores share. */

@@ -119,7 +119,7 @@ static void add_design(const struct hardware *hardware, const struct model *mode
             core->fixed |= (core->fixed << 1) & design->usual.fixed;
         }
     }
-    core->features |= model->has | design->has;
+    core->features |= model->has | (design->has & ~model->lacks);
 }
 
 struct core probe_core(const struct hardware *hardware, feature_set features,

@@ -226,6 +226,9 @@ static void energy_units_follow_the_models_exceptions(void **state)
     assert_true(joules(SKYLAKE, 0x619) == 0x1p-16);
     assert_true(joules("GenuineIntel-6-5E", 0x619) == 0x1p-14);
     assert_true(joules("GenuineIntel-6-8F", 0x64d) == 1);
+    assert_true(joules("GenuineIntel-6-AD", 0x64d) == 1);
+    assert_true(joules("GenuineIntel-6-AF", 0x64d) == 0x1p-14);
+    assert_true(joules("HygonGenuine-24-1", 0xc001029b) == 0x1p-14);
     assert_true(joules("GenuineIntel-6-37", 0x611) == 1e-6 * 0x1p14);
     assert_true(joules("AuthenticAMD-25-1", 0xc001029b) == 0x1p-14);
 }

@@ -74,7 +74,7 @@ static const struct row {
     {"4E 5E 8E 9E A5 A6", "", "367", "236789X", "PCGDS", "sp", C, FOUR},
     {"55", "", "367", "2367", "PCD", "sp", C, FOUR},
     {"66", "", "1367", "236789X", "PCGDS", "sp", NONE, FOUR},
-    {"7D 7E 8C 8D A7", "", "167", "236789X", "PCGDS", "sp", D, ICE_LAKE},
+    {"7D 7E 8C 8D A7 9D", "", "167", "236789X", "PCGDS", "sp", D, ICE_LAKE},
     {"6A 6C", "", "16", "26", "PCDS", "sp", D, ICE_LAKE},
     {"8F CF", "", "16", "26", "PCDS", "sp", E, ICE_LAKE},
     {"AD AE", "", "16", "26", "PDS", "sp", E, ICE_LAKE},
@@ -82,6 +82,9 @@ static const struct row {
     {"97 9A B7 BA BF", ":e-core", "167", "236789X", "PCGDS", "sp", K, SIX},
     {"BE", "", "167", "236789X", "PCGDS", "sp", K, SIX},
     {"AA AC B5", ":e-core", "167", "236789X", "PCGDS", "sp", L, EIGHT},
+    {"D7", "", "167", "236789X", "PCGDS", "sp", E, ICE_LAKE},
+    {"8A", ":p-core", "167", "236789X", "PCGDS", "sp", NONE, FOUR},
+    {"8A", ":e-core", "167", "236789X", "PCGDS", "s", NONE, FOUR},
     {"C5 C6", ":p-core", "167", "236789X", "PCGDS", "sp", F, LION_COVE},
     {"C5 C6", ":e-core", "167", "236789X", "PCGDS", "sp", L, SKYMONT},
     {"BD CC D5 E5", ":p-core", "167", "26X", "PCGDS", "sp", F, LION_COVE},
@@ -91,6 +94,7 @@ static const struct row {
     {"37", "", "16M", "7", "PC", "s", G, TWO},
     {"4C", "", "136", "367", "PC", "s", G, TWO},
     {"4D", "", "16", "37", "PC", "s", G, TWO},
+    {"75", "", "16", "7", "", "s", G, TWO},
     {"4A 5A", "", "1", "", "P", "s", G, TWO},
     {"5D", "", "1", "", "", "s", G, TWO},
     {"5C 7A", "", "1367", "236789X", "PCGD", "s", H, FOUR},
@@ -130,11 +134,10 @@ static void expect_column(const struct column *column, const char *present)
         expect(column->msrs[i], strchr(present, column->letters[i]) ? READ_ONLY : UNLISTED);
 }
 
-static void expect_counters(uint64_t global, bool ring_0)
+static void expect_counters(uint64_t global, bool aliases, bool ring_0)
 {
     uint64_t select = ring_0 ? 0xffc7ffff : 0xffc5ffff, fixed_control = 0;
     uint64_t count = global == TWO ? 0xffffffffff : 0xffffffffffff;
-    bool aliases = global == LION_COVE || global == SKYMONT;
 
     for (uint32_t i = 0; i < 10; i++) {
         bool present = global >> i & 1, legacy = present && i < 8;
@@ -161,10 +164,13 @@ static void expect_counters(uint64_t global, bool ring_0)
 
 static void expect_row(const struct row *row, const char *cpu_id)
 {
+    /* Arrow Lake-H has these cores, but reports version 5. */
+    bool aliases = (row->global == LION_COVE || row->global == SKYMONT) && !strstr(cpu_id, "-C5");
+
     for (int ring_0 = 0; ring_0 < 2; ring_0++) {
         start(cpu_id, ring_0 ? "profiles: [monitor-kernel]" : "profiles: [monitor]");
         assert_string_equal(resolved.messages, "");
-        expect_counters(row->global, ring_0);
+        expect_counters(row->global, aliases, ring_0);
         expect(0x1a6, offcore_masks[row->offcore][0]);
         expect(0x1a7, offcore_masks[row->offcore][1]);
         expect(0x606, *row->energy ? READ_ONLY : UNLISTED);
@@ -175,6 +181,7 @@ static void expect_row(const struct row *row, const char *cpu_id)
     }
     start(cpu_id, "profiles: [energy]");
     expect(0x606, *row->energy ? READ_ONLY : UNLISTED);
+    expect(0x614, *row->energy ? READ_ONLY : UNLISTED);
     expect_column(&energy, row->energy);
     expect_nothing_else();
     assert_int_equal(!*row->energy,
@@ -221,10 +228,11 @@ static void expect_zen(const char *cpu_id, bool global_control)
 static void zen_models_get_exactly_their_registers(void **state)
 {
     (void)state;
-    static const char *const before_zen_4[] = {"23-0",  "23-2F", "23-31", "23-5F", "23-71", "23-90",
-                                               "23-AF", "25-1",  "25-F",  "25-21", "25-5F"};
-    static const char *const from_zen_4[] = {"25-10", "25-1F", "25-61", "25-AF",
-                                             "26-2",  "26-44", "26-7F", "26-D7"};
+    static const char *const before_zen_4[] = {"23-0",  "23-2F", "23-31", "23-5F", "23-71",
+                                               "23-90", "23-AF", "25-1",  "25-F",  "25-21",
+                                               "25-5F", "23-84", "23-60"};
+    static const char *const from_zen_4[] = {"25-10", "25-1F", "25-61", "25-AF", "26-2",
+                                             "26-44", "26-7F", "26-D7", "26-50"};
 
     for (size_t i = 0; i < COUNT_OF(before_zen_4) + COUNT_OF(from_zen_4); i++) {
         bool later = i >= COUNT_OF(before_zen_4);
@@ -233,14 +241,63 @@ static void zen_models_get_exactly_their_registers(void **state)
 
         expect_zen(id, later);
     }
+    expect_zen("HygonGenuine-24-0", false);
+    expect_zen("HygonGenuine-24-10", false);
+}
+
+static void cppc_and_prefetch_control_are_where_cpuid_dumps_show_them(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *id;
+        bool cppc, prefetch;
+    } cases[] = {
+        {"AuthenticAMD-23-31", false, false}, {"AuthenticAMD-23-60", true, false},
+        {"AuthenticAMD-25-1", false, true},   {"AuthenticAMD-25-21", false, false},
+        {"AuthenticAMD-25-50", true, false},  {"AuthenticAMD-25-11", true, true},
+        {"HygonGenuine-24-1", false, false},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        start(cases[i].id, "profiles: [power]");
+        expect(0xc00102b3, cases[i].cppc ? 0xffffffff : UNLISTED);
+        expect(0xc0000108, cases[i].prefetch ? 0x2f : UNLISTED);
+    }
+}
+
+static void intels_new_families_have_off_module_registers_in_place_of_offcore(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *id, *core_states, *package_states, *energy;
+        uint64_t global, filter;
+    } cases[] = {
+        {"GenuineIntel-19-1", "16M", "26", "", ICE_LAKE, 0x40ffffff0000ffff},
+        {"GenuineIntel-18-1:p-core", "167M", "26X", "PCGDS", ICE_LAKE, 0x40ffffff0000ffff},
+        {"GenuineIntel-18-3:e-core", "167M", "26X", "PCGDS", SKYMONT, 0xc0ffffffffffffff},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        start(cases[i].id, "profiles: [monitor, energy]");
+        expect_counters(cases[i].global, true, false);
+        for (uint32_t msr = 0x3e0; msr <= 0x3e3; msr++)
+            expect(msr, cases[i].filter);
+        expect(0x606, *cases[i].energy ? READ_ONLY : UNLISTED);
+        expect(0x614, *cases[i].energy ? READ_ONLY : UNLISTED);
+        expect_column(&core_states, cases[i].core_states);
+        expect_column(&package_states, cases[i].package_states);
+        expect_column(&energy, cases[i].energy);
+        expect_column(&others, "sp");
+        expect_nothing_else();
+    }
 }
 
 static void an_unknown_model_gets_architectural_registers_and_a_notice(void **state)
 {
     (void)state;
-    start("GenuineIntel-19-1", "profiles: [monitor, energy]");
-    assert_contains(resolved.messages, "GenuineIntel-19-1 is an unknown CPU model");
-    expect_counters(FOUR, false);
+    start("GenuineIntel-20-1", "profiles: [monitor, energy]");
+    assert_contains(resolved.messages, "GenuineIntel-20-1 is an unknown CPU model");
+    expect_counters(FOUR, false, false);
     expect_nothing_else();
 }
 
@@ -302,6 +359,9 @@ static void turbostat_only_reads_and_never_a_branch_address(void **state)
         assert_false(resolved.plan.rules[i].writable);
     start("GenuineIntel-6-55", "profiles: [turbostat]");
     expect(0x690, UNLISTED);
+    expect(0x198, READ_ONLY);
+    start("AuthenticAMD-25-1", "profiles: [turbostat]");
+    expect(0x198, UNLISTED);
 }
 
 /* The interrupt, PEBS and lock bits, by address. */
@@ -386,7 +446,7 @@ static void no_profile_admits_an_interrupt_pebs_or_lock_bit_or_unasked_energy(vo
             }
         }
     }
-    assert_harmless("GenuineIntel-19-1");
+    assert_harmless("GenuineIntel-20-1");
     assert_harmless("AuthenticAMD-27-0");
 }
 
@@ -433,6 +493,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(intel_models_get_exactly_their_registers),
         cmocka_unit_test(zen_models_get_exactly_their_registers),
+        cmocka_unit_test(cppc_and_prefetch_control_are_where_cpuid_dumps_show_them),
+        cmocka_unit_test(intels_new_families_have_off_module_registers_in_place_of_offcore),
         cmocka_unit_test(an_unknown_model_gets_architectural_registers_and_a_notice),
         cmocka_unit_test(anythread_is_opt_in_and_only_where_it_exists),
         cmocka_unit_test(masks_of_two_profiles_are_not_combined),
