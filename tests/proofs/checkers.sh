@@ -1,0 +1,31 @@
+# shellcheck shell=bash
+# The two model checkers. Each function runs in the top folder of a scratch copy of the source, and
+# prints one line for each thing that is wrong: none if the proof holds.
+: "${cbmc_folder:?}"
+
+# Debian 13's CBMC needs that release's C library, so both are unpacked and neither is installed.
+fetch_cbmc() {
+    use_suites trixie
+    unpack_packages "$1" cbmc minisat libc6 libstdc++6 libgcc-s1 zlib1g
+}
+
+# with_cbmc HARNESS FUNCTION: an assertion named "reachable: ..." must fail; see proof.h.
+with_cbmc() {
+    local libraries=$cbmc_folder/usr/lib/x86_64-linux-gnu
+    "$libraries/ld-linux-x86-64.so.2" --library-path "$libraries:${libraries%/*}" \
+        "$cbmc_folder/usr/bin/cbmc" "tests/proofs/$1" --function "$2" -I . -I loader -D_GNU_SOURCE \
+        --unwind 65 --unwinding-assertions --drop-unused-functions --sat-solver cadical \
+        >output 2>&1 || true
+    grep -q '^VERIFICATION' output || tail -n 20 output
+    grep -q ' reachable: ' output || echo "nothing shows that the harness is not vacuous"
+    awk '/^\[.*: [A-Z]+$/ && $NF != (/ reachable: / ? "FAILURE" : "SUCCESS")' output
+}
+
+# with_spin MODEL [OPTION...]: the search is exhaustive, or else it fails.
+with_spin() {
+    if spin "${@:2}" -a "tests/proofs/$1" >output 2>&1 &&
+        gcc -O1 -w -DSAFETY -o pan pan.c >output 2>&1 && ./pan -n -b -m100000 -w22 >output 2>&1; then
+        grep -q 'errors: 0$' output && ! grep -q 'not completed' output && return
+    fi
+    grep '^pan:1:' output || { echo "the search did not finish" && tail -n 20 output; }
+}

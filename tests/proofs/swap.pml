@@ -1,0 +1,123 @@
+/* A policy swap against accesses.
+ *
+ * Two threads share one descriptor, and so its cache of rulesets, while root publishes two
+ * policies in a row. The second reuses the bank of monitors of the policy before the first.
+ * Each policy has two rulesets that allow the access, and binds the first, the second or neither
+ * to the descriptor's opener. So a number cached under one policy may be wrong under the next. */
+
+#define GENERATIONS 3
+#define NONE 0
+
+typedef policy_map {
+    bit filled;
+    byte bound; /* the ruleset that applies to the opener, or NONE */
+}
+
+policy_map maps[GENERATIONS + 1]; /* by generation, from 1 */
+byte in_force = 1;                /* the one slot of the outer map */
+
+/* Each unit holds the generation that it was written for. Copying a bank is not atomic. */
+byte units[4];
+#define UNIT(generation, index) units[(generation) % 2 * 2 + (index)]
+
+/* These two are one word in the descriptor's record. */
+byte cached_generation, cached_ruleset;
+
+bit reading[2]; /* the thread is inside rcu_read_lock */
+bit awaited[2]; /* synchronize_rcu is waiting for it */
+
+/* For the assertions alone: the last policy whose `apply` has returned. */
+byte applied = 1;
+
+inline fill_policy_map(generation)
+{
+    atomic {
+        if
+        :: maps[generation].bound = NONE
+        :: maps[generation].bound = 1
+        :: maps[generation].bound = 2
+        fi;
+        maps[generation].filled = 1
+    }
+}
+
+inline write_bank(generation)
+{
+    UNIT(generation, 0) = generation;
+    UNIT(generation, 1) = generation
+}
+
+/* The kernel's map_update_elem calls this, through maybe_wait_bpf_programs, after it has changed
+ * a map of maps. No signal cuts it short. */
+inline synchronize_rcu()
+{
+    atomic { awaited[0] = reading[0]; awaited[1] = reading[1] }
+    !awaited[0] && !awaited[1]
+}
+
+/* swap_policy, in loader/gate/publish.c. The loader's lock keeps other loaders out. */
+proctype loader()
+{
+    byte next;
+
+    for (next : 2 .. GENERATIONS) {
+        fill_policy_map(next);
+        write_bank(next);
+        in_force = next;
+        synchronize_rcu();
+        applied = next
+    }
+}
+
+/* One confined access. The trampoline's __bpf_prog_enter takes rcu_read_lock around the hook. */
+proctype thread(bit self)
+{
+    byte oldest, policy, tag, ruleset;
+    bool allowed;
+
+end:
+    do
+    :: atomic { reading[self] = 1; oldest = applied }
+        policy = in_force; /* the only lookup */
+        atomic { tag = cached_generation; ruleset = cached_ruleset }
+
+        /* decide. It reads only the frozen map, so it is one step. */
+        d_step {
+            assert(maps[policy].filled);
+            if
+            :: tag != policy -> ruleset = NONE
+            :: else
+            fi;
+            if
+            :: ruleset == NONE -> ruleset = maps[policy].bound
+            :: else
+            fi;
+            allowed = ruleset != NONE;
+
+            /* The answer is that of one policy, which is no older than the last `apply`. */
+            assert(ruleset == maps[policy].bound);
+            assert(policy >= oldest)
+        }
+        if
+        :: allowed -> atomic { cached_generation = policy; cached_ruleset = ruleset }
+        :: else
+        fi;
+
+        /* run_monitors sees the units of that same policy, all of them. */
+        assert(UNIT(policy, 0) == policy);
+        assert(UNIT(policy, 1) == policy);
+
+        d_step {
+            reading[self] = 0; awaited[self] = 0;
+            oldest = 0; policy = 0; tag = 0; ruleset = 0; allowed = false
+        }
+    od
+}
+
+init {
+    atomic {
+        fill_policy_map(1);
+        write_bank(1);
+        run loader(); run thread(0); run thread(1)
+    }
+}
