@@ -1,0 +1,9 @@
+# The QEMU plugin behind `tests/rig/guest --model`. It needs clang, which can promise a tail call.
+MODEL_PLUGIN := $(BUILD)/rig/model.so
+
+$(MODEL_PLUGIN): $(wildcard tests/rig/model/*.[ch])
+	@mkdir -p $(@D)
+	$(CLANG) -std=gnu17 -D_GNU_SOURCE $(WARNINGS) -O2 -g -shared -fPIC -fvisibility=hidden \
+		-o $@ $(filter %.c,$^)
+
+guest-programs: $(MODEL_PLUGIN)
