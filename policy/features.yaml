@@ -42,6 +42,9 @@ bus-100mhz: a step of every frequency ratio is 100 MHz
 uncore-ratio: MSR_UNCORE_RATIO_LIMIT
 prefetch: MSR_MISC_FEATURE_CONTROL turns off the L1 and L2 prefetchers
 prefetch-four: and the adjacent-line and instruction-pointer ones
+l2-per-module: several cores share an L2 cache, and so its prefetchers
+filters-per-core: SMT siblings share the offcore and load-latency registers
+offcore-per-module: the cores of a module share the offcore registers
 ratios: [turbo-ratios, bus-100mhz]
 
 c1: core C1 residency

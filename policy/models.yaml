@@ -7,12 +7,12 @@ cores:
   nehalem:
     like: intel
     has: [platform-registers, smi-count, load-latency, turbo-ratios, prefetch, prefetch-four,
-          offcore-0, offcore-nehalem]
+          offcore-0, offcore-nehalem, filters-per-core]
   westmere: {like: nehalem, has: offcore}
   sandy-bridge:
     like: westmere
     usual: energy-bias
-    lacks: offcore-nehalem
+    lacks: [offcore-nehalem, filters-per-core]
     has: [bus-100mhz, offcore-sandy-bridge]
   sandy-bridge-ep: {like: sandy-bridge, lacks: offcore-sandy-bridge, has: offcore-sandy-bridge-ep}
   haswell: {like: sandy-bridge-ep}
@@ -42,14 +42,15 @@ cores:
   silvermont:
     like: bonnell
     usual: energy-bias
-    has: [platform-registers, smi-count, offcore, offcore-silvermont]
+    has: [platform-registers, smi-count, offcore, offcore-silvermont, l2-per-module,
+          offcore-per-module]
   knights: {like: silvermont, lacks: offcore-silvermont, has: offcore-knights}
   goldmont:
     like: silvermont
     general: 0-3
     width: 48
     usual: perfmon-4
-    lacks: offcore-silvermont
+    lacks: [offcore-silvermont, offcore-per-module]
     has: [ratios, prefetch, offcore-goldmont]
   tremont:
     {like: goldmont, usual: anythread-deprecated, lacks: offcore-goldmont, has: offcore-tremont}

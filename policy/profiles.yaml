@@ -62,14 +62,23 @@ power:
     MSR_PKG_POWER_LIMIT:
       fields: [PL1_*, PL2_*]
       keep: true
+      # Many parts report only their thermal specification. Firmware sets the second limit above
+      # that, and a tool that lowers the first limit writes the second back as it found it.
       bounds:
-        PL1_POWER: {min: MSR_PKG_POWER_INFO.MIN, max: MSR_PKG_POWER_INFO.MAX}
-        PL2_POWER: {min: MSR_PKG_POWER_INFO.MIN, max: MSR_PKG_POWER_INFO.MAX}
+        PL1_POWER:
+          min: [MSR_PKG_POWER_INFO.MIN, MSR_PKG_POWER_INFO.THERMAL_SPEC/2]
+          max: [MSR_PKG_POWER_INFO.MAX, MSR_PKG_POWER_INFO.THERMAL_SPEC]
+        PL2_POWER:
+          min: [MSR_PKG_POWER_INFO.MIN, MSR_PKG_POWER_INFO.THERMAL_SPEC/2]
+          max: [MSR_PKG_POWER_INFO.MAX, MSR_PKG_POWER_INFO.THERMAL_SPEC,
+                MSR_PKG_POWER_LIMIT.PL2_POWER]
     MSR_DRAM_POWER_LIMIT:
       fields: [POWER, ENABLE, WINDOW]
       keep: true
       bounds:
-        POWER: {min: MSR_DRAM_POWER_INFO.MIN, max: MSR_DRAM_POWER_INFO.MAX}
+        POWER:
+          min: [MSR_DRAM_POWER_INFO.MIN, MSR_DRAM_POWER_INFO.THERMAL_SPEC/2]
+          max: [MSR_DRAM_POWER_INFO.MAX, MSR_DRAM_POWER_INFO.THERMAL_SPEC]
     IA32_PERF_CTL:
       fields: RATIO
       keep: true

@@ -47,6 +47,7 @@
       needs: offcore-0
       role: filter
       counter: 0
+      shared_by: {core: filters-per-core, module: offcore-per-module}
       fields:
         MATCH_NHM: {mask: 0xffff, needs: offcore-nehalem}
         MATCH_SNB: {mask: 0x3f807f8fff, needs: offcore-sandy-bridge}
@@ -69,7 +70,8 @@
         FIRST_LATENCY_CMT: {bits: 63, needs: offcore-crestmont}
         SECOND_MATCH_KNL: {mask: 0x4900, needs: offcore-knights}
     MSR_OFFCORE_RSP_1:
-      {msr: 0x1a7, needs: offcore-1, role: filter, counter: 1, fields: MSR_OFFCORE_RSP_0}
+      {msr: 0x1a7, needs: offcore-1, role: filter, counter: 1, fields: MSR_OFFCORE_RSP_0,
+       shared_by: {core: filters-per-core, module: offcore-per-module}}
     # The gate tracks four filters, so the last two share an owner with the two registers below.
     MSR_OMR_#:
       msr: 0x3e0
@@ -83,7 +85,8 @@
       {msr: 0x3f7, needs: frontend, role: filter, counter: 2,
        fields: {FILTER: {mask: 0x7fff17}, WIDE_FILTER: {bits: 3, needs: frontend-wide}}}
     MSR_PEBS_LD_LAT:
-      {msr: 0x3f6, needs: load-latency, role: filter, counter: 3, fields: {THRESHOLD: 0-15}}
+      {msr: 0x3f6, needs: load-latency, role: filter, counter: 3, fields: {THRESHOLD: 0-15},
+       shared_by: {core: filters-per-core}}
 
 - needs: perfmon-2
   registers:
@@ -137,38 +140,38 @@
     IA32_APERF: {msr: 0xe8, needs: aperf}
     MSR_PPERF: {msr: 0x64e, needs: pperf}
     MSR_SMI_COUNT: {msr: 0x34, needs: smi-count}
-    MSR_CORE_C1_RESIDENCY: {msr: 0x660, needs: c1}
-    MSR_CORE_C3_RESIDENCY: {msr: 0x3fc, needs: c3}
-    MSR_CORE_C6_RESIDENCY: {msr: 0x3fd, needs: c6}
-    MSR_CORE_C7_RESIDENCY: {msr: 0x3fe, needs: c7}
-    MSR_KNL_CORE_C6_RESIDENCY: {msr: 0x3ff, needs: knights-c6}
-    MSR_MODULE_C6_RESIDENCY: {msr: 0x664, needs: module-c6}
-    MSR_PKG_C2_RESIDENCY: {msr: 0x60d, needs: pc2, package: true}
-    MSR_PKG_C3_RESIDENCY: {msr: 0x3f8, needs: pc3, package: true}
-    MSR_PKG_C6_RESIDENCY: {msr: 0x3f9, needs: pc6, package: true}
-    MSR_PKG_C7_RESIDENCY: {msr: 0x3fa, needs: pc7, package: true}
-    MSR_PKG_C8_RESIDENCY: {msr: 0x630, needs: pc8, package: true}
-    MSR_PKG_C9_RESIDENCY: {msr: 0x631, needs: pc9, package: true}
-    MSR_PKG_C10_RESIDENCY: {msr: 0x632, needs: pc10, package: true}
-    MSR_ATOM_PKG_C2_RESIDENCY: {msr: 0x3f8, needs: atom-pc2-pc4, package: true}
-    MSR_ATOM_PKG_C4_RESIDENCY: {msr: 0x3f9, needs: atom-pc2-pc4, package: true}
-    MSR_ATOM_PKG_C6_RESIDENCY: {msr: 0x3fa, needs: atom-pc6, package: true}
+    MSR_CORE_C1_RESIDENCY: {msr: 0x660, needs: c1, shared_by: core}
+    MSR_CORE_C3_RESIDENCY: {msr: 0x3fc, needs: c3, shared_by: core}
+    MSR_CORE_C6_RESIDENCY: {msr: 0x3fd, needs: c6, shared_by: core}
+    MSR_CORE_C7_RESIDENCY: {msr: 0x3fe, needs: c7, shared_by: core}
+    MSR_KNL_CORE_C6_RESIDENCY: {msr: 0x3ff, needs: knights-c6, shared_by: core}
+    MSR_MODULE_C6_RESIDENCY: {msr: 0x664, needs: module-c6, shared_by: module}
+    MSR_PKG_C2_RESIDENCY: {msr: 0x60d, needs: pc2, shared_by: package}
+    MSR_PKG_C3_RESIDENCY: {msr: 0x3f8, needs: pc3, shared_by: package}
+    MSR_PKG_C6_RESIDENCY: {msr: 0x3f9, needs: pc6, shared_by: package}
+    MSR_PKG_C7_RESIDENCY: {msr: 0x3fa, needs: pc7, shared_by: package}
+    MSR_PKG_C8_RESIDENCY: {msr: 0x630, needs: pc8, shared_by: package}
+    MSR_PKG_C9_RESIDENCY: {msr: 0x631, needs: pc9, shared_by: package}
+    MSR_PKG_C10_RESIDENCY: {msr: 0x632, needs: pc10, shared_by: package}
+    MSR_ATOM_PKG_C2_RESIDENCY: {msr: 0x3f8, needs: atom-pc2-pc4, shared_by: package}
+    MSR_ATOM_PKG_C4_RESIDENCY: {msr: 0x3f9, needs: atom-pc2-pc4, shared_by: package}
+    MSR_ATOM_PKG_C6_RESIDENCY: {msr: 0x3fa, needs: atom-pc6, shared_by: package}
 
 - needs: rapl
   registers:
-    MSR_RAPL_POWER_UNIT: {msr: 0x606, package: true}
-    MSR_PKG_ENERGY_STATUS: {msr: 0x611, package: true}
-    MSR_PP0_ENERGY_STATUS: {msr: 0x639, needs: rapl-cores, package: true}
-    MSR_PP1_ENERGY_STATUS: {msr: 0x641, needs: rapl-graphics, package: true}
+    MSR_RAPL_POWER_UNIT: {msr: 0x606, shared_by: package}
+    MSR_PKG_ENERGY_STATUS: {msr: 0x611, shared_by: package}
+    MSR_PP0_ENERGY_STATUS: {msr: 0x639, needs: rapl-cores, shared_by: package}
+    MSR_PP1_ENERGY_STATUS: {msr: 0x641, needs: rapl-graphics, shared_by: package}
     MSR_DRAM_ENERGY_STATUS:
-      {msr: 0x619, needs: rapl-dram, package: true,
+      {msr: 0x619, needs: rapl-dram, shared_by: package,
        fixed_unit: {needs: fixed-dram-unit, exponent: 16}}
     MSR_PLATFORM_ENERGY_STATUS:
-      {msr: 0x64d, needs: rapl-platform, package: true,
+      {msr: 0x64d, needs: rapl-platform, shared_by: package,
        fixed_unit: {needs: fixed-platform-unit, exponent: 0}}
     MSR_PKG_POWER_LIMIT:
       msr: 0x610
-      package: true
+      shared_by: package
       fields:
         PL1_POWER: {bits: 0-14, unit: power}
         PL1_ENABLE: 15
@@ -180,27 +183,27 @@
         PL2_WINDOW: 49-55
         LOCK: {bits: 63, danger: would lock the limits until reset}
     MSR_PLATFORM_POWER_LIMIT:
-      {msr: 0x65c, package: true, fields: {LOCK: {bits: 63,
+      {msr: 0x65c, shared_by: package, fields: {LOCK: {bits: 63,
        danger: would lock the limits until reset}}}
     MSR_DRAM_POWER_LIMIT:
       msr: 0x618
       needs: rapl-dram
-      package: true
+      shared_by: package
       fields:
         POWER: {bits: 0-14, unit: power}
         ENABLE: 15
         WINDOW: 17-23
         LOCK: {bits: 31, danger: would lock the limit until reset}
-    MSR_PP0_POWER_LIMIT: {msr: 0x638, package: true, fields: MSR_DRAM_POWER_LIMIT}
-    MSR_PP1_POWER_LIMIT: {msr: 0x640, package: true, fields: MSR_DRAM_POWER_LIMIT}
+    MSR_PP0_POWER_LIMIT: {msr: 0x638, shared_by: package, fields: MSR_DRAM_POWER_LIMIT}
+    MSR_PP1_POWER_LIMIT: {msr: 0x640, shared_by: package, fields: MSR_DRAM_POWER_LIMIT}
     MSR_PKG_POWER_INFO:
-      {msr: 0x614, package: true, fields: {THERMAL_SPEC: 0-14, MIN: 16-30, MAX: 32-46}}
-    MSR_DRAM_POWER_INFO: {msr: 0x61c, needs: rapl-dram, package: true, fields: MSR_PKG_POWER_INFO}
-    MSR_PKG_PERF_STATUS: {msr: 0x613, package: true}
-    MSR_DRAM_PERF_STATUS: {msr: 0x61b, needs: rapl-dram, package: true}
-    MSR_PP0_PERF_STATUS: {msr: 0x63b, package: true}
-    MSR_PP0_POLICY: {msr: 0x63a, package: true}
-    MSR_PP1_POLICY: {msr: 0x642, package: true}
+      {msr: 0x614, shared_by: package, fields: {THERMAL_SPEC: 0-14, MIN: 16-30, MAX: 32-46}}
+    MSR_DRAM_POWER_INFO: {msr: 0x61c, needs: rapl-dram, shared_by: package, fields: MSR_PKG_POWER_INFO}
+    MSR_PKG_PERF_STATUS: {msr: 0x613, shared_by: package}
+    MSR_DRAM_PERF_STATUS: {msr: 0x61b, needs: rapl-dram, shared_by: package}
+    MSR_PP0_PERF_STATUS: {msr: 0x63b, shared_by: package}
+    MSR_PP0_POLICY: {msr: 0x63a, shared_by: package}
+    MSR_PP1_POLICY: {msr: 0x642, shared_by: package}
 
 # Intel's frequency, idle and thermal settings. Few models have them all; reading one that is
 # absent faults, as it does for root.
@@ -209,80 +212,81 @@
     IA32_FEATURE_CONTROL: 0x3a
     IA32_SPEC_CTRL: 0x48
     MSR_FSB_FREQ: 0xcd
-    MSR_PLATFORM_INFO: {msr: 0xce, package: true, fields: {BASE_RATIO: 8-15, LOWEST_RATIO: 40-47}}
-    MSR_PKG_CST_CONFIG_CONTROL: 0xe2
+    MSR_PLATFORM_INFO: {msr: 0xce, shared_by: package, fields: {BASE_RATIO: 8-15, LOWEST_RATIO: 40-47}}
+    MSR_PKG_CST_CONFIG_CONTROL: {msr: 0xe2, shared_by: {core: intel, module: l2-per-module}}
     IA32_ARCH_CAPABILITIES: 0x10a
     MSR_TSX_FORCE_ABORT: 0x10f
     IA32_PERF_CTL:
       {msr: 0x199,
        fields: {RATIO: {bits: 8-15, needs: turbo-ratios, unit: ratio}, TURBO_DISENGAGE: 32}}
-    IA32_THERM_INTERRUPT: 0x19b
-    IA32_THERM_STATUS: 0x19c
+    IA32_THERM_INTERRUPT: {msr: 0x19b, shared_by: core}
+    IA32_THERM_STATUS: {msr: 0x19c, shared_by: core}
     IA32_MISC_ENABLE: 0x1a0
-    MSR_TEMPERATURE_TARGET: {msr: 0x1a2, package: true}
+    MSR_TEMPERATURE_TARGET: {msr: 0x1a2, shared_by: package}
     MSR_MISC_FEATURE_CONTROL:
       msr: 0x1a4
+      shared_by: {core: intel, module: l2-per-module}
       fields:
         L2_PREFETCH_OFF: {bits: 0, needs: prefetch}
         ADJACENT_PREFETCH_OFF: {bits: 1, needs: prefetch-four}
         L1_PREFETCH_OFF: {bits: 2, needs: prefetch}
         IP_PREFETCH_OFF: {bits: 3, needs: prefetch-four}
-    MSR_MISC_PWR_MGMT: {msr: 0x1aa, package: true}
+    MSR_MISC_PWR_MGMT: {msr: 0x1aa, shared_by: package}
     MSR_TURBO_RATIO_LIMIT:
-      {msr: 0x1ad, package: true, fields: {HIGHEST_RATIO: {bits: 0-7, unit: ratio}}}
-    MSR_TURBO_RATIO_LIMIT1: {msr: 0x1ae, package: true}
-    MSR_TURBO_RATIO_LIMIT2: {msr: 0x1af, package: true}
-    IA32_PACKAGE_THERM_STATUS: {msr: 0x1b1, package: true}
-    IA32_PACKAGE_THERM_INTERRUPT: {msr: 0x1b2, package: true}
-    MSR_POWER_CTL: {msr: 0x1fc, package: true}
+      {msr: 0x1ad, shared_by: package, fields: {HIGHEST_RATIO: {bits: 0-7, unit: ratio}}}
+    MSR_TURBO_RATIO_LIMIT1: {msr: 0x1ae, shared_by: package}
+    MSR_TURBO_RATIO_LIMIT2: {msr: 0x1af, shared_by: package}
+    IA32_PACKAGE_THERM_STATUS: {msr: 0x1b1, shared_by: package}
+    IA32_PACKAGE_THERM_INTERRUPT: {msr: 0x1b2, shared_by: package}
+    MSR_POWER_CTL: {msr: 0x1fc, shared_by: package}
     MSR_VR_CURRENT_CONFIG:
-      {msr: 0x601, package: true, fields: {LOCK: {bits: 31,
+      {msr: 0x601, shared_by: package, fields: {LOCK: {bits: 31,
        danger: would lock the setting until reset}}}
-    MSR_PKGC3_IRTL: {msr: 0x60a, package: true}
-    MSR_PKGC6_IRTL: {msr: 0x60b, package: true}
-    MSR_PKGC7_IRTL: {msr: 0x60c, package: true}
-    MSR_PKGC8_IRTL: {msr: 0x633, package: true}
-    MSR_PKGC9_IRTL: {msr: 0x634, package: true}
-    MSR_PKGC10_IRTL: {msr: 0x635, package: true}
+    MSR_PKGC3_IRTL: {msr: 0x60a, shared_by: package}
+    MSR_PKGC6_IRTL: {msr: 0x60b, shared_by: package}
+    MSR_PKGC7_IRTL: {msr: 0x60c, shared_by: package}
+    MSR_PKGC8_IRTL: {msr: 0x633, shared_by: package}
+    MSR_PKGC9_IRTL: {msr: 0x634, shared_by: package}
+    MSR_PKGC10_IRTL: {msr: 0x635, shared_by: package}
     MSR_UNCORE_RATIO_LIMIT:
       msr: 0x620
-      package: true
+      shared_by: package
       fields:
         MAX_RATIO: {bits: 0-6, needs: uncore-ratio, unit: ratio}
         MIN_RATIO: {bits: 8-14, needs: uncore-ratio, unit: ratio}
-    MSR_UNCORE_PERF_STATUS: {msr: 0x621, package: true}
-    MSR_CONFIG_TDP_NOMINAL: {msr: 0x648, package: true}
-    MSR_CONFIG_TDP_LEVEL_1: {msr: 0x649, package: true}
-    MSR_CONFIG_TDP_LEVEL_2: {msr: 0x64a, package: true}
-    MSR_CONFIG_TDP_CONTROL: {msr: 0x64b, package: true, fields: MSR_VR_CURRENT_CONFIG}
-    MSR_TURBO_ACTIVATION_RATIO: {msr: 0x64c, package: true, fields: MSR_VR_CURRENT_CONFIG}
-    MSR_SECONDARY_TURBO_RATIO_LIMIT: {msr: 0x650, package: true}
-    MSR_PKG_WEIGHTED_CORE_C0_RES: {msr: 0x658, package: true}
-    MSR_PKG_ANY_CORE_C0_RES: {msr: 0x659, package: true}
-    MSR_PKG_ANY_GFXE_C0_RES: {msr: 0x65a, package: true}
-    MSR_PKG_BOTH_CORE_GFXE_C0_RES: {msr: 0x65b, package: true}
-    MSR_CC6_DEMOTION_POLICY_CONFIG: {msr: 0x668, needs: atom-pc6}
-    MSR_MC6_DEMOTION_POLICY_CONFIG: {msr: 0x669, needs: atom-pc6}
+    MSR_UNCORE_PERF_STATUS: {msr: 0x621, shared_by: package}
+    MSR_CONFIG_TDP_NOMINAL: {msr: 0x648, shared_by: package}
+    MSR_CONFIG_TDP_LEVEL_1: {msr: 0x649, shared_by: package}
+    MSR_CONFIG_TDP_LEVEL_2: {msr: 0x64a, shared_by: package}
+    MSR_CONFIG_TDP_CONTROL: {msr: 0x64b, shared_by: package, fields: MSR_VR_CURRENT_CONFIG}
+    MSR_TURBO_ACTIVATION_RATIO: {msr: 0x64c, shared_by: package, fields: MSR_VR_CURRENT_CONFIG}
+    MSR_SECONDARY_TURBO_RATIO_LIMIT: {msr: 0x650, shared_by: package}
+    MSR_PKG_WEIGHTED_CORE_C0_RES: {msr: 0x658, shared_by: package}
+    MSR_PKG_ANY_CORE_C0_RES: {msr: 0x659, shared_by: package}
+    MSR_PKG_ANY_GFXE_C0_RES: {msr: 0x65a, shared_by: package}
+    MSR_PKG_BOTH_CORE_GFXE_C0_RES: {msr: 0x65b, shared_by: package}
+    MSR_CC6_DEMOTION_POLICY_CONFIG: {msr: 0x668, needs: atom-pc6, shared_by: package}
+    MSR_MC6_DEMOTION_POLICY_CONFIG: {msr: 0x669, needs: atom-pc6, shared_by: package}
     MSR_ATOM_CORE_RATIOS: {msr: 0x66a, needs: atom-pc6}
     MSR_ATOM_CORE_TURBO_RATIOS: {msr: 0x66c, needs: atom-pc6}
     MSR_LASTBRANCH_16_FROM_IP: {msr: 0x690, unless: limit-reasons}
-    MSR_CORE_PERF_LIMIT_REASONS: {msr: 0x690, needs: limit-reasons, package: true}
-    MSR_GFX_PERF_LIMIT_REASONS: {msr: 0x6b0, needs: limit-reasons, package: true}
-    MSR_RING_PERF_LIMIT_REASONS: {msr: 0x6b1, needs: limit-reasons, package: true}
+    MSR_CORE_PERF_LIMIT_REASONS: {msr: 0x690, needs: limit-reasons, shared_by: package}
+    MSR_GFX_PERF_LIMIT_REASONS: {msr: 0x6b0, needs: limit-reasons, shared_by: package}
+    MSR_RING_PERF_LIMIT_REASONS: {msr: 0x6b1, needs: limit-reasons, shared_by: package}
 
 - needs: energy-bias
   registers:
     # On some models the whole package shares it.
-    IA32_ENERGY_PERF_BIAS: {msr: 0x1b0, package: true, fields: {BIAS: 0-3}}
+    IA32_ENERGY_PERF_BIAS: {msr: 0x1b0, shared_by: package, fields: {BIAS: 0-3}}
 
 - needs: hwp
   registers:
-    IA32_PM_ENABLE: {msr: 0x770, package: true}
+    IA32_PM_ENABLE: {msr: 0x770, shared_by: package}
     IA32_HWP_CAPABILITIES: {msr: 0x771, fields: {HIGHEST: 0-7, LOWEST: 24-31}}
     IA32_HWP_INTERRUPT: 0x773
     IA32_HWP_REQUEST:
       {msr: 0x774, fields: {MIN: 0-7, MAX: 8-15, DESIRED: 16-23, PREFERENCE: 24-31, WINDOW: 32-41}}
-    IA32_HWP_REQUEST_PKG: {msr: 0x772, package: true, fields: IA32_HWP_REQUEST}
+    IA32_HWP_REQUEST_PKG: {msr: 0x772, shared_by: package, fields: IA32_HWP_REQUEST}
     IA32_HWP_STATUS: 0x777
 
 # AMD
@@ -321,20 +325,20 @@
     AMD_APERF_READ_ONLY: {msr: 0xc00000e8, needs: amd-frequency-copies}
     AMD_IRPERF: {msr: 0xc00000e9, needs: amd-irperf}
     AMD_HWCR: {msr: 0xc0010015, fields: {SMM_LOCK: 0, BOOST_OFF: 25, IRPERF_ENABLE: 30}}
-    AMD_RAPL_POWER_UNIT: {msr: 0xc0010299, needs: amd-rapl, package: true}
-    AMD_CORE_ENERGY_STATUS: {msr: 0xc001029a, needs: amd-rapl}
-    AMD_PKG_ENERGY_STATUS: {msr: 0xc001029b, needs: amd-rapl, package: true}
+    AMD_RAPL_POWER_UNIT: {msr: 0xc0010299, needs: amd-rapl, shared_by: package}
+    AMD_CORE_ENERGY_STATUS: {msr: 0xc001029a, needs: amd-rapl, shared_by: core}
+    AMD_PKG_ENERGY_STATUS: {msr: 0xc001029b, needs: amd-rapl, shared_by: package}
     AMD_PSTATE_LIMIT: {msr: 0xc0010061, needs: amd-pstates, fields: {FASTEST: 0-2, SLOWEST: 4-6}}
     AMD_PSTATE_CONTROL: {msr: 0xc0010062, needs: amd-pstates, fields: {PSTATE: 0-2}}
     AMD_PSTATE_STATUS: {msr: 0xc0010063, needs: amd-pstates}
     AMD_PSTATE_DEF#: {msr: 0xc0010064, needs: amd-pstates, count: 8}
     AMD_CPPC_CAP1: {msr: 0xc00102b0, needs: amd-cppc, fields: {LOWEST: 0-7, HIGHEST: 24-31}}
-    AMD_CPPC_ENABLE: {msr: 0xc00102b1, needs: amd-cppc, package: true}
+    AMD_CPPC_ENABLE: {msr: 0xc00102b1, needs: amd-cppc, shared_by: package}
     AMD_CPPC_REQ:
       {msr: 0xc00102b3, needs: amd-cppc,
        fields: {MAX: 0-7, MIN: 8-15, DESIRED: 16-23, PREFERENCE: 24-31}}
     AMD_PREFETCH_CONTROL:
-      {msr: 0xc0000108, needs: amd-prefetch-control,
+      {msr: 0xc0000108, needs: amd-prefetch-control, shared_by: core,
        fields: {L1_STREAM_OFF: 0, L1_STRIDE_OFF: 1, L1_REGION_OFF: 2, L2_STREAM_OFF: 3,
                 UP_DOWN_OFF: 5}}
     AMD_SYSCFG: 0xc0010010

@@ -1,6 +1,7 @@
 #include "cli/planning.h"
 
 #include "compile/resolve.h"
+#include "cpu/probe/probe.h"
 #include "util/cleanup.h"
 
 static int read_policy(const struct options *options, struct policy *policy)
@@ -19,8 +20,10 @@ int plan_from_options(const struct options *options, const struct gate *gate, st
 
     if (!error)
         error = read_policy(options, &policy);
-    if (!error)
-        error = resolve_policy(&policy, machine, RESOLVE_TO_ENFORCE, plan);
+    if (error)
+        return error;
+    machine_survey(machine);
+    error = resolve_policy(&policy, machine, RESOLVE_TO_ENFORCE, plan);
     /* A package upgrade loads the same file again, from another directory. */
     if (!error && options->policy && options->policy[0] != '/') {
         AUTO_FREE char *directory = getcwd(NULL, 0);

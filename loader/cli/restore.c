@@ -1,5 +1,6 @@
 #include "cli/command.h"
 #include "compile/resolve.h"
+#include "cpu/probe/probe.h"
 #include "gate/gate.h"
 #include "policy/source.h"
 #include "tools/snapshot/counters.h"

@@ -1,5 +1,6 @@
 #include "cli/command.h"
 #include "compile/resolve.h"
+#include "cpu/probe/probe.h"
 #include "gate/gate.h"
 #include "tools/snapshot/text.h"
 #include "util/cleanup.h"

@@ -1,5 +1,5 @@
-/* Limits that depend on what the machine's registers say. */
-#include "compile/resolver.h"
+#include "compile/limits.h"
+
 #include "cpu/describe.h"
 #include "util/cleanup.h"
 #include "util/report.h"
@@ -19,29 +19,92 @@ struct scale {
     uint64_t step, per;
 };
 
-int read_field(const struct resolver *resolver, const struct cpuset *cpus, uint32_t msr,
-               uint64_t mask, struct reading *reading)
+/* The least and the greatest value of something on some CPUs. */
+struct spread {
+    uint64_t lowest, highest;
+};
+
+/* 0, KNOWN_AT_LOAD or a negative errno. */
+static int field_on_cpu(const struct resolver *resolver, unsigned cpu,
+                        const struct reported_field *field, uint64_t *number)
 {
     const struct machine *machine = resolver->machine;
-    struct cpuset asked = cpuset_intersection(cpus, &machine->online);
 
+    if (!machine_has_register(machine, machine_register(machine, field->msr)))
+        return -ERANGE;
     if (for_another_machine(resolver))
         return KNOWN_AT_LOAD;
-    if (!cpuset_count(&asked))
-        asked = machine->online;
-    *reading = (struct reading){UINT64_MAX, 0};
-    FOR_EACH_CPU (cpu, &asked) {
-        uint64_t value = 0;
-        int status = machine->hardware->read_msr(cpu, msr, &value);
+    struct register_reading reading = machine_reading(machine, cpu, field->msr);
 
-        /* Only a fault of the CPU says now what `load` will find. */
+    /* Only a fault of the CPU says now what `load` will find. */
+    if (reading.status && reading.status != -EIO && resolver->purpose != RESOLVE_TO_ENFORCE)
+        return KNOWN_AT_LOAD;
+    *number = field_value(reading.value, field->mask) / field->divisor;
+    return reading.status;
+}
+
+static int limit_on_cpu(const struct resolver *resolver, unsigned cpu,
+                        const struct reported_limit *limit, uint64_t *number)
+{
+    int status = field_on_cpu(resolver, cpu, &limit->field, number);
+
+    if (status || *number)
+        return status;
+    for (size_t i = 0; i < MAX_FALLBACKS && limit->fallbacks[i].mask && !status; i++) {
+        uint64_t fallback = 0;
+
+        status = field_on_cpu(resolver, cpu, &limit->fallbacks[i], &fallback);
+        *number = MAX(*number, fallback);
+    }
+    return status;
+}
+
+static int limit_on_cpus(const struct resolver *resolver, const struct cpuset *cpus,
+                         const struct reported_limit *limit, struct spread *spread)
+{
+    struct cpuset asked = cpuset_intersection(cpus, &resolver->machine->online);
+
+    if (!cpuset_count(&asked))
+        asked = resolver->machine->online;
+    *spread = (struct spread){UINT64_MAX, 0};
+    FOR_EACH_CPU (cpu, &asked) {
+        uint64_t number = 0;
+        int status = limit_on_cpu(resolver, cpu, limit, &number);
+
         if (status)
-            return resolver->purpose != RESOLVE_TO_ENFORCE && status != -EIO ? KNOWN_AT_LOAD
-                                                                             : status;
-        reading->lowest = MIN(reading->lowest, field_value(value, mask));
-        reading->highest = MAX(reading->highest, field_value(value, mask));
+            return status;
+        spread->lowest = MIN(spread->lowest, number);
+        spread->highest = MAX(spread->highest, number);
     }
     return 0;
+}
+
+static int tightest_limit(const struct resolver *resolver, const struct cpuset *cpus,
+                          const struct reported_limit *limit, bool lower, __u64 *number)
+{
+    struct spread spread;
+
+    if (!limit->field.mask)
+        return 0;
+    int status = limit_on_cpus(resolver, cpus, limit, &spread);
+
+    if (status)
+        return status;
+    *number = lower ? spread.highest : spread.lowest;
+    return spread.lowest ? 0 : -ERANGE;
+}
+
+int reported_bound(const struct resolver *resolver, const struct cpuset *cpus,
+                   const struct profile_bound *wanted, struct bound *bound)
+{
+    *bound = (struct bound){.mask = wanted->mask,
+                            .max = field_value(wanted->mask, wanted->mask),
+                            .shift = (unsigned)__builtin_ctzll(wanted->mask)};
+    int status = tightest_limit(resolver, cpus, &wanted->min, true, &bound->min);
+
+    if (!status)
+        status = tightest_limit(resolver, cpus, &wanted->max, false, &bound->max);
+    return !status && bound->min > bound->max ? -ERANGE : status;
 }
 
 static int read_power_unit(struct resolver *resolver, struct place place)
@@ -49,8 +112,9 @@ static int read_power_unit(struct resolver *resolver, struct place place)
     const struct machine *machine = resolver->machine;
     const struct known_register *units = register_named("MSR_RAPL_POWER_UNIT");
     bool multiplies = machine_has(machine, "rapl-multiplies");
-    struct reading exponent = {0};
-    int status = read_field(resolver, &machine->online, units->msr, POWER_UNIT_BITS, &exponent);
+    const struct reported_limit unit = {.field = {units->msr, 1, POWER_UNIT_BITS}};
+    struct spread exponent = {0};
+    int status = limit_on_cpus(resolver, &machine->online, &unit, &exponent);
 
     if (status == KNOWN_AT_LOAD && multiplies)
         return error_at(place.file, place.line,

@@ -1,6 +1,6 @@
-/* What a rule would expose, by policy/dangerous.yaml and the dangerous fields of registers. */
+#include "compile/lint.h"
+
 #include "cpu/describe.h"
-#include "cpu/machine.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 

@@ -1,5 +1,8 @@
-/* The rules that a site writes itself: `registers` and allowlists. */
-#include "compile/resolver.h"
+#include "compile/own_rules.h"
+
+#include "compile/classify.h"
+#include "compile/limits.h"
+#include "compile/lint.h"
 #include "cpu/describe.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
@@ -67,7 +70,7 @@ static int add_rule(struct resolver *resolver, const char *file, uint32_t origin
 
     if (marked_part && lint(machine, place, &rule, marked_part))
         status = BAD_INPUT;
-    machine_classify(machine, &rule);
+    classify_rule(machine, &rule);
     *APPEND(list->rules, list->count) = rule;
     return status;
 }

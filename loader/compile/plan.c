@@ -61,7 +61,7 @@ static bool same_effect(const struct plan *plan, const struct plan_rule *a,
 {
     return a->msr == b->msr && a->write == b->write && a->must_set == b->must_set &&
            a->writable == b->writable && a->keep == b->keep && a->role == b->role &&
-           a->counter == b->counter && a->package_wide == b->package_wide &&
+           a->counter == b->counter && a->sharing == b->sharing &&
            a->bound_count == b->bound_count &&
            (!a->bound_count || memcmp(&plan->bounds[a->first_bound], &plan->bounds[b->first_bound],
                                       a->bound_count * sizeof(struct bound)) == 0);

@@ -28,7 +28,7 @@ struct plan_rule {
     uint8_t bound_count;
     uint8_t role; /* enum role */
     uint8_t counter;
-    uint8_t package_wide; /* a write bears on other CPUs of the package */
+    uint8_t sharing; /* enum sharing: the other CPUs that a write bears on */
     uint8_t reserved[2];
 };
 

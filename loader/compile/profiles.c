@@ -1,5 +1,7 @@
-/* Turns a profile into rules for each kind of CPU. */
-#include "compile/resolver.h"
+#include "compile/profiles.h"
+
+#include "compile/classify.h"
+#include "compile/limits.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 #include "util/report.h"
@@ -47,45 +49,19 @@ static bool shared_mask(const struct cpu_kind *kind, const struct profile_entry 
     return true;
 }
 
-/* Takes the tightest limit that the kind's CPUs report. Zero is how they report none. */
-static int read_limit(const struct resolver *resolver, const struct cpu_kind *kind,
-                      struct reported_limit limit, bool lower, __u64 *number)
-{
-    struct reading reading = {0};
-
-    if (!limit.mask)
-        return 0;
-    if (!machine_has_register(resolver->machine, machine_register(resolver->machine, limit.msr)))
-        return -ERANGE;
-    int status = read_field(resolver, &kind->cpus, limit.msr, limit.mask, &reading);
-
-    if (status)
-        return status;
-    *number = lower ? reading.highest : reading.lowest;
-    return reading.lowest ? 0 : -ERANGE;
-}
-
 static int add_bounds(const struct resolver *resolver, const struct cpu_kind *kind,
                       const struct profile_entry *entry, struct plan_rule *rule)
 {
     struct bound bounds[MAX_BOUNDS];
 
     for (size_t i = 0; i < entry->bound_count; i++) {
-        const struct profile_bound *wanted = &entry->bounds[i];
-        struct bound *bound = &bounds[i];
+        int status = reported_bound(resolver, &kind->cpus, &entry->bounds[i], &bounds[i]);
 
-        *bound = (struct bound){.mask = wanted->mask,
-                                .max = field_value(wanted->mask, wanted->mask),
-                                .shift = (unsigned)__builtin_ctzll(wanted->mask)};
-        int status = read_limit(resolver, kind, wanted->min, true, &bound->min);
-
-        if (!status)
-            status = read_limit(resolver, kind, wanted->max, false, &bound->max);
         /* Without its bounds, the rule would be exported as a plain mask. */
         if (status == KNOWN_AT_LOAD && resolver->purpose == RESOLVE_TO_EXPORT)
             continue;
-        if (status || bound->min > bound->max)
-            return status ? status : -ERANGE;
+        if (status)
+            return status;
     }
     rule->first_bound = plan_add_bounds(resolver->plan, bounds, entry->bound_count);
     rule->bound_count = (uint8_t)entry->bound_count;
@@ -126,7 +102,7 @@ static void expand_entry(const struct resolver *resolver, const struct cpu_kind 
         /* A rule whose fields are all absent must not turn into "zero only". */
         if (entry->writable && (mask || !entry->fields))
             allow_writing(resolver, kind, entry, mask, &rule, gaps);
-        machine_classify(resolver->machine, &rule);
+        classify_rule(resolver->machine, &rule);
         *APPEND(list->rules, list->count) = rule;
     }
 }

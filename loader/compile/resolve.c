@@ -1,5 +1,8 @@
 /* Binds each grant's rules to its subject, once for each kind of CPU. */
-#include "compile/resolver.h"
+#include "compile/resolve.h"
+
+#include "compile/own_rules.h"
+#include "compile/profiles.h"
 #include "util/account.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
@@ -7,15 +10,7 @@
 
 #include <string.h>
 
-void rule_list_free(struct rule_list *list)
-{
-    free(list->rules);
-}
-
-bool for_another_machine(const struct resolver *resolver)
-{
-    return resolver->purpose != RESOLVE_TO_ENFORCE && resolver->machine->stand_in;
-}
+#define EVERY_SHARING ((1U << SHARINGS) - 1)
 
 static int resolver_open(struct resolver *resolver, const struct machine *machine,
                          enum purpose purpose, struct plan *plan)
@@ -40,15 +35,6 @@ static void resolver_close(struct resolver *resolver)
     for (size_t i = 0; resolver->expansions && i < catalog_get()->profile_count; i++)
         expansion_free(resolver->machine, &resolver->expansions[i]);
     free(resolver->expansions);
-}
-
-bool rule_list_has(const struct rule_list *list, uint32_t msr)
-{
-    for (size_t i = 0; i < list->count; i++) {
-        if (list->rules[i].msr == msr)
-            return true;
-    }
-    return false;
 }
 
 /* Whether one profile's rule allows all that another's does. */
@@ -122,12 +108,13 @@ static struct rule_list collect_rules(struct resolver *resolver, const struct gr
     return list;
 }
 
-static void protect_packages(struct rule_list *list)
+/* `held` has one bit for each enum sharing whose registers stay writable. */
+static void protect_shared(struct rule_list *list, unsigned held)
 {
     for (size_t i = 0; i < list->count; i++) {
         struct plan_rule *rule = &list->rules[i];
 
-        if (rule->package_wide) {
+        if (!(held >> rule->sharing & 1)) {
             rule->writable = rule->keep = rule->bound_count = 0;
             rule->write = rule->first_bound = 0;
         }
@@ -135,7 +122,7 @@ static void protect_packages(struct rule_list *list)
 }
 
 static int bind_grant(struct resolver *resolver, const struct grant *grant,
-                      const struct cpuset *cpus, bool may_write_package)
+                      const struct cpuset *cpus, unsigned held)
 {
     const struct machine *machine = resolver->machine;
     struct plan_binding binding = grant->binding;
@@ -149,8 +136,7 @@ static int bind_grant(struct resolver *resolver, const struct grant *grant,
             continue;
         AUTO(rule_list_free) struct rule_list list = collect_rules(resolver, grant, kind);
 
-        if (!may_write_package)
-            protect_packages(&list);
+        protect_shared(&list, held);
         status = plan_bind(resolver->plan, &binding, list.rules, list.count);
     }
     return status;
@@ -193,7 +179,7 @@ static int resolve_grant(struct resolver *resolver, const char *file,
         if (add_profile(resolver, &grant, profile->name, (struct place){file, profile->line}))
             status = BAD_INPUT;
     }
-    return status ? status : bind_grant(resolver, &grant, &written->cpus, true);
+    return status ? status : bind_grant(resolver, &grant, &written->cpus, EVERY_SHARING);
 }
 
 static int resolve_monitor(const struct resolver *resolver, const char *file,
@@ -250,25 +236,25 @@ int resolve_policy(const struct policy *policy, const struct machine *machine, e
     return status;
 }
 
-struct cpuset whole_packages(const struct machine *machine, const struct cpuset *cpus)
+/* A job that holds a package also holds its modules, and with a module its cores. So its CPUs fall
+ * into four parts, by the widest of these that it holds. */
+static int bind_job(struct resolver *resolver, const struct grant *grant, const struct cpuset *cpus)
 {
-    struct cpuset asked = cpuset_intersection(cpus, &machine->online), seen = {0}, held = {0};
+    static const enum sharing widest_first[] = {SHARED_BY_PACKAGE, SHARED_BY_MODULE, SHARED_BY_CORE,
+                                                SHARED_BY_NONE};
+    const struct holding holding = machine_holding(resolver->machine, cpus);
+    struct cpuset rest = *cpus;
+    unsigned held = EVERY_SHARING;
+    int status = 0;
 
-    FOR_EACH_CPU (cpu, &asked) {
-        if (cpuset_has(&seen, cpu))
-            continue;
-        AUTO_FREE char *name = xasprintf("cpu%u/topology/package_cpus_list", cpu);
-        struct cpuset package = {0};
+    for (size_t i = 0; i < COUNT_OF(widest_first) && !status; i++) {
+        struct cpuset part = cpuset_intersection(&rest, &holding.cpus[widest_first[i]]);
 
-        if (machine->hardware->read_cpus(name, &package))
-            continue;
-        struct cpuset foreign = cpuset_difference(&package, cpus);
-
-        seen = cpuset_union(&seen, &package);
-        if (!cpuset_count(&foreign))
-            held = cpuset_union(&held, &package);
+        status = bind_grant(resolver, grant, &part, held);
+        rest = cpuset_difference(&rest, &part);
+        held &= ~(1U << widest_first[i]);
     }
-    return held;
+    return status;
 }
 
 int resolve_profiles(const char *profiles, const struct machine *machine,
@@ -283,9 +269,7 @@ int resolve_profiles(const char *profiles, const struct machine *machine,
         status = add_profile(&resolver, &grant, strsep(&rest, ","), (struct place){0});
     if (status)
         return status;
-    struct cpuset held = *binding->job ? whole_packages(machine, &binding->cpus) : binding->cpus;
-    struct cpuset shared = cpuset_difference(&binding->cpus, &held);
-
-    status = bind_grant(&resolver, &grant, &held, true);
-    return status ? status : bind_grant(&resolver, &grant, &shared, false);
+    if (*binding->job)
+        return bind_job(&resolver, &grant, &binding->cpus);
+    return bind_grant(&resolver, &grant, &binding->cpus, EVERY_SHARING);
 }

@@ -1,12 +1,10 @@
 #include "cpu/describe.h"
 
-#include "compile/resolver.h"
 #include "util/account.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 #include "util/number.h"
 #include "util/report.h"
-#include "util/suggest.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -23,24 +21,6 @@ char *describe_register(const struct machine *machine, uint32_t msr)
     const struct known_register *reg = machine_register(machine, msr);
 
     return reg ? xasprintf("%s (0x%x)", reg->name, msr) : xasprintf("0x%x", msr);
-}
-
-const struct known_register *find_register(const char *name, struct place place)
-{
-    const struct catalog *catalog = catalog_get();
-    const struct known_register *reg = register_named(name);
-    struct suggestion suggestion = {.typo = name};
-
-    if (reg)
-        return reg;
-    for (size_t i = 0; i < catalog->register_count; i++) {
-        suggestion_offer(&suggestion, catalog->registers[i].name);
-        suggestion_offer(&suggestion, bare_name(catalog->registers[i].name));
-    }
-    AUTO_FREE char *hint = suggestion_hint(&suggestion);
-
-    report_at(place.file, place.line, "error", "unknown register '%.64s'%s", name, hint);
-    return NULL;
 }
 
 int register_parse(const char *text, uint32_t *msr)

@@ -1,7 +1,7 @@
 /* Registers, bits and refusals in words. Callers free the strings. */
 #pragma once
 
-#include "compile/resolve.h"
+#include "cpu/machine.h"
 
 /* NULL if policy/ has no name for it on this machine. */
 char *register_name(const struct machine *machine, uint32_t msr);
@@ -15,5 +15,3 @@ char *describe_bits(const struct machine *machine, uint32_t msr, uint64_t bits);
 char *describe_verdict(const struct machine *machine, uint32_t msr, const struct verdict *verdict);
 /* The reason's fixed word in JSON: "allowed", "unlisted", "read-only", "needs-run", ... */
 const char *reason_word(enum reason reason);
-/* What a rule would expose that the linter wants marked `unsafe`; NULL if nothing. */
-char *describe_danger(const struct machine *machine, const struct plan_rule *rule);

@@ -1,56 +1,9 @@
-/* What the catalog says about one machine. */
 #include "cpu/facts.h"
-
-#include "cpu/machine.h"
-#include "util/order.h"
 
 #include <math.h>
 #include <sys/param.h>
 
 #define ENERGY_UNIT_BITS bit_range(8, 12)
-
-bool machine_has(const struct machine *machine, const char *feature)
-{
-    feature_set wanted = feature_named(feature), shared = wanted;
-
-    for (size_t i = 0; i < machine->core_count; i++)
-        shared &= machine->cores[i].features;
-    return shared == wanted;
-}
-
-bool machine_has_register(const struct machine *machine, const struct known_register *reg)
-{
-    for (size_t i = 0; i < machine->core_count; i++) {
-        if (core_has_register(&machine->cores[i], reg))
-            return true;
-    }
-    return false;
-}
-
-const struct known_register *machine_register(const struct machine *machine, uint32_t msr)
-{
-    const struct catalog *catalog = catalog_get();
-    const struct known_register *all = catalog->registers, *foreign = NULL;
-    size_t i = count_below(&msr, all, catalog->register_count, sizeof(*all), by_leading_u32);
-
-    for (; i < catalog->register_count && all[i].msr == msr; i++) {
-        if (machine_has_register(machine, &all[i]))
-            return &all[i];
-        foreign = foreign ?: &all[i];
-    }
-    return foreign;
-}
-
-void machine_classify(const struct machine *machine, struct plan_rule *rule)
-{
-    const struct known_register *reg = machine_register(machine, rule->msr);
-
-    if (!reg)
-        return;
-    rule->role = (uint8_t)reg->type->role;
-    rule->counter = (uint8_t)(reg->type->counter + reg->index);
-    rule->package_wide = reg->type->package_wide;
-}
 
 struct counter_facts machine_counters(const struct machine *machine, unsigned cpu)
 {

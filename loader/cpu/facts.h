@@ -1,7 +1,7 @@
 /* What a program that counts needs to know about a CPU, beyond the rules of the plan. */
 #pragma once
 
-#include "compile/resolve.h"
+#include "cpu/machine.h"
 
 struct counter_facts {
     bool amd;

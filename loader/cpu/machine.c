@@ -1,210 +1,19 @@
-/* Sorts a machine's CPUs into kinds, from CPUID or from --cpu. */
 #include "cpu/machine.h"
 
-#include "util/cleanup.h"
 #include "util/memory.h"
-#include "util/number.h"
-#include "util/report.h"
-#include "util/suggest.h"
+#include "util/order.h"
 
-#include <string.h>
-
-static const struct vendor *find_vendor(const char *name)
-{
-    const struct catalog *catalog = catalog_get();
-
-    for (size_t i = 0; i < catalog->vendor_count; i++) {
-        if (strcasecmp(catalog->vendors[i].name, name) == 0)
-            return &catalog->vendors[i];
-    }
-    return NULL;
-}
-
-static void identify(struct machine *machine, const char *vendor, unsigned family, unsigned number)
-{
-    const struct catalog *catalog = catalog_get();
-
-    snprintf(machine->id, sizeof(machine->id), "%s-%u-%X", vendor, family, number);
-    for (size_t i = 0; i < catalog->model_count; i++) {
-        const struct model *model = &catalog->models[i];
-
-        if (strcmp(model->vendor, vendor) == 0 && model->family == family && model->numbers[number])
-            machine->model = model;
-    }
-}
-
-static void add_usual_core(struct machine *machine, const struct vendor *vendor,
-                           const struct core_design *design)
-{
-    struct core *core = APPEND(machine->cores, machine->core_count);
-
-    *core = design->usual;
-    core->features |= vendor->has | design->has;
-    if (machine->model)
-        core->features = (core->features | machine->model->has) & ~machine->model->lacks;
-}
-
-/* CPUs of no known kind get what all cores share. */
-static void add_shared_kind(struct machine *machine, const struct cpuset *known)
-{
-    struct cpuset all = cpuset_all();
-
-    *APPEND(machine->kinds, machine->kind_count) =
-        (struct cpu_kind){cpuset_difference(&all, known), machine->cores, machine->core_count};
-}
-
-static int bad_id(const char *cpu_id, const char *vendor)
-{
-    const struct catalog *catalog = catalog_get();
-    struct suggestion suggestion = {.typo = vendor};
-
-    for (size_t i = 0; i < catalog->vendor_count && !find_vendor(vendor); i++)
-        suggestion_offer(&suggestion, catalog->vendors[i].name);
-    AUTO_FREE char *hint = suggestion_hint(&suggestion);
-
-    return failure(BAD_INPUT,
-                   "--cpu '%.64s': expected vendor, decimal family and hex model, as in "
-                   "GenuineIntel-6-55 or AuthenticAMD-25-1%s",
-                   cpu_id, hint);
-}
-
-static int parse_hex(const char *digits, uint64_t *number)
-{
-    AUTO_FREE char *text = xasprintf("0x%s", digits);
-
-    return parse_number(text, UINT8_MAX, number);
-}
-
-static int choose_core_type(struct machine *machine, const struct vendor *vendor, const char *type)
-{
-    const struct model *model = machine->model;
-    bool efficiency = strcasecmp(type, "e-core") == 0;
-
-    if (!efficiency && strcasecmp(type, "p-core") != 0)
-        return failure(BAD_INPUT, "--cpu: the core type is p-core or e-core, not '%.64s'", type);
-    if (!model || !model->efficiency_core)
-        return failure(BAD_INPUT, "--cpu: %s has one type of core", machine->id);
-    machine->one_core_type = true;
-    add_usual_core(machine, vendor, efficiency ? model->efficiency_core : model->core);
-    return 0;
-}
-
-/* VENDOR-FAMILY-MODEL[-STEPPING][:CORE-TYPE] */
-static int open_stand_in(struct machine *machine, const char *cpu_id)
-{
-    AUTO_FREE char *copy = xstrdup(cpu_id);
-    char *type = copy, *rest = strsep(&type, ":");
-    const char *name = strsep(&rest, "-"), *family_text = strsep(&rest, "-");
-    const char *number_text = strsep(&rest, "-");
-    const struct vendor *vendor = find_vendor(name);
-    uint64_t family = 0, number = 0, stepping = 0;
-
-    if (!vendor || !number_text || parse_number(family_text, UINT16_MAX, &family) ||
-        parse_hex(number_text, &number) || (rest && parse_hex(rest, &stepping)))
-        return bad_id(cpu_id, name);
-    machine->stand_in = true;
-    identify(machine, vendor->name, (unsigned)family, (unsigned)number);
-    if (type) {
-        if (choose_core_type(machine, vendor, type))
-            return BAD_INPUT;
-    } else {
-        add_usual_core(machine, vendor,
-                       machine->model ? machine->model->core : vendor->unknown_core);
-        if (machine->model && machine->model->efficiency_core)
-            add_usual_core(machine, vendor, machine->model->efficiency_core);
-    }
-    add_shared_kind(machine, &(struct cpuset){0});
-    return 0;
-}
-
-static bool same_core(const struct core *a, const struct core *b)
-{
-    return a->features == b->features && a->general == b->general && a->fixed == b->fixed &&
-           a->general_width == b->general_width && a->fixed_width == b->fixed_width &&
-           a->absent_events == b->absent_events;
-}
-
-struct survey {
-    struct machine *machine;
-    const struct vendor *vendor;
-    struct cpuset visited;
-};
-
-static void visit_cpu(unsigned cpu, void *context)
-{
-    struct survey *survey = context;
-    struct machine *machine = survey->machine;
-
-    if (!machine->core_count) {
-        struct cpu_model model = probe_model(machine->hardware);
-
-        identify(machine, model.vendor, model.family, model.number);
-        survey->vendor = find_vendor(model.vendor);
-    }
-    struct core core =
-        probe_core(machine->hardware, survey->vendor ? survey->vendor->has : 0, machine->model);
-    size_t i = 0;
-
-    while (i < machine->core_count && !same_core(&machine->cores[i], &core))
-        i++;
-    if (i == machine->core_count) {
-        *APPEND(machine->cores, machine->core_count) = core;
-        APPEND(machine->kinds, machine->kind_count)->core_count = 1;
-    }
-    cpuset_add(&machine->kinds[i].cpus, cpu);
-    cpuset_add(&survey->visited, cpu);
-}
-
-static int open_by_cpuid(struct machine *machine)
-{
-    struct survey survey = {.machine = machine};
-
-    machine->hardware->on_each_cpu(&machine->online, visit_cpu, &survey);
-    if (!machine->core_count)
-        return failure(-EIO, "cannot run CPUID on any CPU; name the model with --cpu");
-    struct cpuset unseen = cpuset_difference(&machine->possible, &survey.visited);
-    const struct model *model = machine->model;
-
-    /* The CPUs that were out of reach may be of a type that none of the others is. */
-    if (cpuset_count(&unseen) && model && model->efficiency_core) {
-        add_usual_core(machine, survey.vendor, model->core);
-        add_usual_core(machine, survey.vendor, model->efficiency_core);
-    }
-    for (size_t i = 0; i < machine->kind_count; i++)
-        machine->kinds[i].cores = &machine->cores[i];
-    if (machine->core_count == 1)
-        machine->kinds[0].cpus = cpuset_all();
-    else
-        add_shared_kind(machine, &survey.visited);
-    return 0;
-}
-
-int machine_open_on(const struct hardware *hardware, const char *cpu_id, struct machine **machine)
-{
-    struct machine *opened = xcalloc(1, sizeof(*opened));
-    int status = hardware->read_cpus("online", &opened->online);
-
-    opened->hardware = hardware;
-    if (!status)
-        status = hardware->read_cpus("possible", &opened->possible);
-    if (!status)
-        status = cpu_id && *cpu_id ? open_stand_in(opened, cpu_id) : open_by_cpuid(opened);
-    if (status)
-        machine_close(&opened);
-    else
-        *machine = opened;
-    return status;
-}
-
-int machine_open(const char *cpu_id, struct machine **machine)
-{
-    return machine_open_on(&this_computer, cpu_id, machine);
-}
+#include <stdlib.h>
 
 void machine_close(struct machine **machine)
 {
     if (!*machine)
         return;
+    for (size_t i = 0; i < SHARINGS; i++)
+        free((*machine)->topology[i].groups);
+    for (size_t i = 0; i < (*machine)->surveyed_count; i++)
+        free((*machine)->surveyed[i].by_cpu);
+    free((*machine)->surveyed);
     free((*machine)->cores);
     free((*machine)->kinds);
     free(*machine);
@@ -214,4 +23,98 @@ void machine_close(struct machine **machine)
 const char *machine_id(const struct machine *machine)
 {
     return machine->id;
+}
+
+bool machine_has(const struct machine *machine, const char *feature)
+{
+    feature_set wanted = feature_named(feature), shared = wanted;
+
+    for (size_t i = 0; i < machine->core_count; i++)
+        shared &= machine->cores[i].features;
+    return shared == wanted;
+}
+
+bool machine_meets(const struct machine *machine, const struct condition *condition)
+{
+    for (size_t i = 0; i < machine->core_count; i++) {
+        if (core_meets(&machine->cores[i], condition))
+            return true;
+    }
+    return false;
+}
+
+bool machine_has_register(const struct machine *machine, const struct known_register *reg)
+{
+    for (size_t i = 0; i < machine->core_count; i++) {
+        if (core_has_register(&machine->cores[i], reg))
+            return true;
+    }
+    return false;
+}
+
+const struct known_register *machine_register(const struct machine *machine, uint32_t msr)
+{
+    const struct catalog *catalog = catalog_get();
+    const struct known_register *all = catalog->registers, *foreign = NULL;
+    size_t i = count_below(&msr, all, catalog->register_count, sizeof(*all), by_leading_u32);
+
+    for (; i < catalog->register_count && all[i].msr == msr; i++) {
+        if (machine_has_register(machine, &all[i]))
+            return &all[i];
+        foreign = foreign ?: &all[i];
+    }
+    return foreign;
+}
+
+enum sharing machine_sharing(const struct machine *machine, const struct register_type *type)
+{
+    static const enum sharing widest_first[] = {SHARED_BY_PACKAGE, SHARED_BY_MODULE,
+                                                SHARED_BY_CORE};
+
+    for (size_t i = 0; i < COUNT_OF(widest_first); i++) {
+        enum sharing sharing = widest_first[i];
+        const struct condition when = {.needs = type->sharing_needs[sharing]};
+
+        if ((type->sharings >> sharing & 1) && machine_meets(machine, &when))
+            return sharing;
+    }
+    return SHARED_BY_NONE;
+}
+
+struct register_reading machine_reading(const struct machine *machine, unsigned cpu, uint32_t msr)
+{
+    for (size_t i = 0; i < machine->surveyed_count; i++) {
+        if (machine->surveyed[i].msr == msr && cpuset_has(&machine->online, cpu))
+            return machine->surveyed[i].by_cpu[cpu];
+    }
+    return (struct register_reading){.status = -ENODATA};
+}
+
+static struct cpuset whole_groups(const struct cpu_groups *all, const struct cpuset *cpus)
+{
+    struct cpuset held = {0};
+
+    for (size_t i = 0; i < all->count; i++) {
+        struct cpuset foreign = cpuset_difference(&all->groups[i], cpus);
+
+        if (!cpuset_count(&foreign))
+            held = cpuset_union(&held, &all->groups[i]);
+    }
+    return held;
+}
+
+struct holding machine_holding(const struct machine *machine, const struct cpuset *cpus)
+{
+    struct cpuset packages = whole_groups(&machine->topology[SHARED_BY_PACKAGE], cpus);
+    struct cpuset modules = whole_groups(&machine->topology[SHARED_BY_MODULE], cpus);
+    struct cpuset cores = whole_groups(&machine->topology[SHARED_BY_CORE], cpus);
+
+    /* A hypervisor's caches need not follow its cores, and it may describe no caches at all. */
+    modules = cpuset_intersection(&modules, &cores);
+    return (struct holding){{
+        [SHARED_BY_NONE] = *cpus,
+        [SHARED_BY_PACKAGE] = packages,
+        [SHARED_BY_MODULE] = cpuset_union(&modules, &packages),
+        [SHARED_BY_CORE] = cpuset_union(&cores, &packages),
+    }};
 }

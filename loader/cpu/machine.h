@@ -1,8 +1,9 @@
-/* The inside of struct machine, for this folder. */
+/* The description of one machine: its kinds of CPU, which CPUs share registers, and the units and
+ * ranges that it reported. cpu/probe fills it in; nothing here touches the hardware. */
 #pragma once
 
-#include "cpu/catalog.h"
-#include "cpu/hardware.h"
+#include "cpu/catalog/catalog.h"
+#include "util/cpuset.h"
 
 /* CPUs that get the same rules: those that hold on every one of `cores`. */
 struct cpu_kind {
@@ -11,8 +12,24 @@ struct cpu_kind {
     size_t core_count;
 };
 
+/* For example all packages, each as the set of its CPUs. */
+struct cpu_groups {
+    struct cpuset *groups;
+    size_t count;
+};
+
+struct register_reading {
+    uint64_t value;
+    int status; /* 0, or the negative errno with which reading failed */
+};
+
+struct surveyed_register {
+    uint32_t msr;
+    struct register_reading *by_cpu; /* valid for the online CPUs */
+};
+
 struct machine {
-    const struct hardware *hardware;
+    const struct hardware *hardware; /* for cpu/probe only */
     char id[64];
     bool stand_in;             /* --cpu took the place of CPUID */
     bool one_core_type;        /* --cpu named one half of a hybrid model */
@@ -21,23 +38,35 @@ struct machine {
     struct core *cores;
     struct cpu_kind *kinds; /* each CPU number is in exactly one */
     size_t core_count, kind_count;
+    /* These stay empty until machine_survey. */
+    struct cpu_groups topology[SHARINGS];
+    struct surveyed_register *surveyed;
+    size_t surveyed_count;
 };
 
-struct cpu_model {
-    char vendor[16];
-    unsigned family, number;
-};
-
-/* These ask CPUID on the CPU being visited. `features` is what the vendor alone implies. */
-struct cpu_model probe_model(const struct hardware *hardware);
-struct core probe_core(const struct hardware *hardware, feature_set features,
-                       const struct model *model);
+void machine_close(struct machine **machine);
+/* "GenuineIntel-6-55" */
+const char *machine_id(const struct machine *machine);
 
 /* Whether every core has the feature. */
 bool machine_has(const struct machine *machine, const char *feature);
+/* Whether some core meets the condition. */
+bool machine_meets(const struct machine *machine, const struct condition *condition);
 /* Whether some core has the register. */
 bool machine_has_register(const struct machine *machine, const struct known_register *reg);
 /* The register at an address: this machine's, or else another model's, or else NULL. */
 const struct known_register *machine_register(const struct machine *machine, uint32_t msr);
-/* Sets the role, counter and scope that go with the rule's address. */
-void machine_classify(const struct machine *machine, struct plan_rule *rule);
+/* The widest sharing that the register has on any core. */
+enum sharing machine_sharing(const struct machine *machine, const struct register_type *type);
+/* What a unit or range register held on an online CPU. The status is -ENODATA if it was not read.
+ */
+struct register_reading machine_reading(const struct machine *machine, unsigned cpu, uint32_t msr);
+
+/* For each sharing, the CPUs on which a job has such a register to itself. */
+struct holding {
+    struct cpuset cpus[SHARINGS];
+};
+
+/* A job holds a core, module or package if all of its CPUs are among `cpus`. An offline CPU has no
+ * known place, so nothing shared is held there. */
+struct holding machine_holding(const struct machine *machine, const struct cpuset *cpus);

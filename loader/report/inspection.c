@@ -1,6 +1,8 @@
 #include "report/inspection.h"
 
+#include "compile/lint.h"
 #include "cpu/describe.h"
+#include "cpu/probe/probe.h"
 #include "util/account.h"
 #include "util/cleanup.h"
 #include "util/json.h"
@@ -22,7 +24,11 @@ int inspection_open(const struct policy *policy, const char *cpu_id, enum purpos
 
     int error = machine_open(cpu_id, &inspection->machine);
 
-    return error ? error : resolve_policy(policy, inspection->machine, purpose, &inspection->plan);
+    if (error)
+        return error;
+    if (!inspection->machine->stand_in)
+        machine_survey(inspection->machine);
+    return resolve_policy(policy, inspection->machine, purpose, &inspection->plan);
 }
 
 void inspection_close(struct inspection *inspection)

@@ -1,6 +1,7 @@
 /* What `check` prints, as a table or as JSON. */
 #include "report/inspection.h"
 
+#include "compile/lint.h"
 #include "cpu/describe.h"
 #include "util/cleanup.h"
 #include "util/json.h"

@@ -7,6 +7,12 @@
 /* The code for a bad policy or bad usage, which ends in exit status 2. */
 #define BAD_INPUT (-EBADMSG)
 
+/* Where in a file something stands. Without a file, messages go out as plain notices. */
+struct place {
+    const char *file;
+    unsigned line;
+};
+
 #define PRINTF_LIKE(position) __attribute__((format(printf, position, (position) + 1)))
 
 /* "msrgate: MESSAGE" */

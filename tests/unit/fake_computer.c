@@ -1,11 +1,15 @@
 #include "tests/unit/fake_computer.h"
 
 #include "compile/image.h"
+#include "cpu/probe/probe.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 #include "util/report.h"
 
-#define CPUS_PER_PACKAGE 4
+#define USUAL_GROUPS                                                          \
+    {                                                                         \
+        [SHARED_BY_PACKAGE] = 4, [SHARED_BY_MODULE] = 1, [SHARED_BY_CORE] = 1 \
+    }
 #define MAX_ENTRIES 64
 
 static struct {
@@ -20,8 +24,8 @@ static struct {
         uint64_t value;
     } values[MAX_ENTRIES];
     size_t leaf_count, value_count;
-    unsigned visiting;
-} fake = {.online = "0-3", .possible = "0-3"};
+    unsigned visiting, group_sizes[SHARINGS];
+} fake = {.online = "0-3", .possible = "0-3", .group_sizes = USUAL_GROUPS};
 
 int fake_read_error = -EIO;
 struct resolved resolved;
@@ -31,6 +35,7 @@ void fake_reset(const char *online, const char *possible)
     fake.online = online;
     fake.possible = possible;
     fake.leaf_count = fake.value_count = 0;
+    memcpy(fake.group_sizes, (unsigned[SHARINGS])USUAL_GROUPS, sizeof(fake.group_sizes));
     fake_read_error = -EIO;
 }
 
@@ -60,12 +65,21 @@ void fake_msr(int cpu, uint32_t msr, uint64_t value)
 
 static int read_cpus(const char *name, struct cpuset *set)
 {
-    if (strncmp(name, "cpu", 3) != 0)
-        return cpuset_parse(strcmp(name, "online") == 0 ? fake.online : fake.possible, set);
-    unsigned long first = strtoul(name + 3, NULL, 10) / CPUS_PER_PACKAGE * CPUS_PER_PACKAGE;
-    AUTO_FREE char *list = xasprintf("%lu-%lu", first, first + CPUS_PER_PACKAGE - 1);
+    return cpuset_parse(strcmp(name, "online") == 0 ? fake.online : fake.possible, set);
+}
 
-    return cpuset_parse(list, set);
+void fake_topology(enum sharing sharing, unsigned size)
+{
+    fake.group_sizes[sharing] = size;
+}
+
+static bool read_group(unsigned cpu, enum sharing sharing, struct cpuset *group)
+{
+    unsigned size = fake.group_sizes[sharing];
+
+    for (unsigned i = 0; i < size; i++)
+        cpuset_add(group, cpu / size * size + i);
+    return size;
 }
 
 static void on_each_cpu(const struct cpuset *cpus, void (*visit)(unsigned cpu, void *context),
@@ -102,11 +116,12 @@ static int read_msr(unsigned cpu, uint32_t msr, uint64_t *value)
 
 void resolve_machine(const char *cpu_id)
 {
-    static const struct hardware hardware = {read_cpus, on_each_cpu, cpuid, read_msr};
+    static const struct hardware hardware = {read_cpus, on_each_cpu, cpuid, read_msr, read_group};
 
     machine_close(&resolved.machine);
     plan_free(&resolved.plan);
     assert_int_equal(machine_open_on(&hardware, cpu_id, &resolved.machine), 0);
+    machine_survey(resolved.machine);
 }
 
 int resolve_text(const char *cpu_id, enum purpose purpose, const char *policy)

@@ -1,14 +1,17 @@
 /* A computer made of tables, and policies resolved on it. */
 #pragma once
 
-#include "cpu/catalog.h"
-#include "cpu/hardware.h"
+#include "compile/resolve.h"
+#include "cpu/probe/probe.h"
 #include "tests/unit/scratch.h"
 
 #define EVERY_CPU (-1)
 
-/* Starts over: these CPUs, in packages of four, with no CPUID leaf and no register. */
+/* Starts over: these CPUs, with no CPUID leaf and no register. A package has four CPUs, and
+ * each CPU is a core and a module of its own. */
 void fake_reset(const char *online, const char *possible);
+/* Makes groups of `size` consecutive CPUs. With 0, the machine does not say. */
+void fake_topology(enum sharing sharing, unsigned size);
 /* Later calls override earlier ones. */
 void fake_cpuid(int cpu, uint32_t leaf, uint32_t subleaf, uint32_t eax, uint32_t ebx, uint32_t ecx,
                 uint32_t edx);

@@ -2,6 +2,7 @@
 #include "scratch.h"
 
 #include "compile/image.h"
+#include "cpu/probe/probe.h"
 #include "report/events/proposal.h"
 #include "report/events/sink.h"
 #include "util/cleanup.h"

@@ -7,7 +7,8 @@
 
 #define SKYLAKE "GenuineIntel-6-55"
 #define USUAL_UNITS 0xa0e03 /* 1/8 W, 2^-14 J */
-#define POWER_INFO(min, max) ((uint64_t)(max) << 32 | (uint64_t)(min) << 16 | 1200)
+#define RANGE(min, max) ((uint64_t)(max) << 32 | (uint64_t)(min) << 16)
+#define POWER_INFO(min, max) (RANGE(min, max) | 1200) /* with a thermal specification */
 #define LIMITS(first, second) ((uint64_t)(second) << 32 | (first))
 
 static void fake_server(void)
@@ -175,14 +176,59 @@ static void power_takes_the_tightest_range_among_cpus(void **state)
     assert_range(0x610, 0, LIMITS(0, 1000), 600, 2000);
 }
 
+/* The values are from dumps of real machines. */
+static void the_thermal_specification_stands_in_for_a_missing_range(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *id;
+        uint64_t info, limits, min, first_max, second_max;
+    } cases[] = {
+        {"GenuineIntel-6-8F", 0x960, 0x00878b4000158960, 0x4b0, 0x960, 0xb40},
+        {"GenuineIntel-6-4F", 0x1700460, 0x0007854000158460, 0x170, 0x460, 0x540},
+        {"GenuineIntel-6-8C", 0xe0, 0x0042820000dd80e0, 0x70, 0xe0, 0x200},
+        {"GenuineIntel-6-B7", 0x168, 0x0042000000dd8168, 0xb4, 0x168, 0x168},
+        {"GenuineIntel-6-AD", 0x000f0960000007d0, 0x0087fff8005dfff8, 0x3e8, 0x960, 0x960},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        fake_server();
+        fake_msr(EVERY_CPU, 0x614, cases[i].info);
+        fake_msr(EVERY_CPU, 0x610, cases[i].limits);
+        fake_msr(EVERY_CPU, 0x61c, 0x802c00a200000088);
+        resolve_grant(cases[i].id, RESOLVE_TO_ENFORCE, "profiles: [power]");
+        assert_range(0x610, 0, LIMITS(0, cases[i].min), cases[i].min, cases[i].first_max);
+        assert_range(0x610, 32, cases[i].min, cases[i].min, cases[i].second_max);
+        assert_range(0x618, 0, 0, 0x44, 0xa2);
+    }
+    fake_server();
+    fake_msr(EVERY_CPU, 0x614, POWER_INFO(700, 2400));
+    fake_msr(5, 0x614, POWER_INFO(0, 2400));
+    resolve_grant(NULL, RESOLVE_TO_ENFORCE, "profiles: [power]");
+    assert_range(0x610, 0, LIMITS(0, 1000), 700, 2400);
+}
+
+static void compiling_uses_the_survey_and_not_the_hardware(void **state)
+{
+    (void)state;
+    const struct plan_binding binding = {.cpus = cpuset_all(), .kind = SUBJECT_GROUP, .id = 7};
+
+    fake_server();
+    resolve_machine(NULL);
+    resolved.machine->hardware = NULL;
+    assert_int_equal(resolve_profiles("power", resolved.machine, &binding, &resolved.plan), 0);
+    assert_range(0x610, 0, LIMITS(0, 1000), 560, 2400);
+}
+
 static void power_fails_closed_without_a_range(void **state)
 {
     (void)state;
-    static const uint64_t no_range[] = {POWER_INFO(0, 0), POWER_INFO(0, 2400), POWER_INFO(560, 0),
-                                        POWER_INFO(2500, 2600)};
+    static const uint64_t no_range[] = {RANGE(0, 0), RANGE(0, 2400), RANGE(560, 0),
+                                        POWER_INFO(2500, 2600), POWER_INFO(1300, 0)};
 
     for (size_t i = 0; i < COUNT_OF(no_range); i++) {
         fake_server();
+        fake_msr(EVERY_CPU, 0x610, LIMITS(1200, 1440));
         fake_msr(3, 0x614, no_range[i]);
         resolve_grant(NULL, RESOLVE_TO_ENFORCE, "profiles: [power]");
         assert_int_equal(access_on(0, 0x610), READ_ONLY);
@@ -243,6 +289,8 @@ int main(void)
         cmocka_unit_test(power_keeps_within_what_intel_reports),
         cmocka_unit_test(power_keeps_within_what_amd_reports),
         cmocka_unit_test(power_takes_the_tightest_range_among_cpus),
+        cmocka_unit_test(the_thermal_specification_stands_in_for_a_missing_range),
+        cmocka_unit_test(compiling_uses_the_survey_and_not_the_hardware),
         cmocka_unit_test(power_fails_closed_without_a_range),
         cmocka_unit_test(a_sites_rule_replaces_powers_but_adds_to_others),
         cmocka_unit_test(energy_units_follow_the_models_exceptions),

@@ -1,4 +1,5 @@
 /* The linter: what needs `unsafe: true`, and what does not. */
+#include "compile/lint.h"
 #include "cpu/describe.h"
 #include "tests/unit/fake_computer.h"
 #include "util/cleanup.h"

@@ -1,5 +1,6 @@
 /* From CPUID or --cpu to kinds of CPU. */
 #include "cpu/facts.h"
+#include "cpu/probe/probe.h"
 #include "tests/unit/fake_computer.h"
 #include "util/cleanup.h"
 #include "util/memory.h"

@@ -1,5 +1,6 @@
 /* What each profile gives on each model. The expected values are written from Intel's white paper
  * 334467-001 and Linux's drivers, as numbers, and owe nothing to policy/. */
+#include "compile/lint.h"
 #include "cpu/describe.h"
 #include "tests/unit/fake_computer.h"
 #include "util/cleanup.h"

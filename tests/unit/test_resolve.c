@@ -138,7 +138,8 @@ static void a_raw_number_gets_its_role_under_every_alias(void **state)
         resolve_grant(SKYLAKE, RESOLVE_TO_ENFORCE, keys);
         assert_int_equal(resolved.plan.rules[0].role, cases[i].role);
         assert_int_equal(resolved.plan.rules[0].counter, cases[i].counter);
-        assert_int_equal(resolved.plan.rules[0].package_wide, cases[i].msr == 0x610);
+        assert_int_equal(resolved.plan.rules[0].sharing,
+                         cases[i].msr == 0x610 ? SHARED_BY_PACKAGE : SHARED_BY_NONE);
     }
 }
 

@@ -216,7 +216,8 @@ static void test_a_file_cannot_widen_the_policy(void **state)
 static struct job begin(uint32_t uid, struct job *other, const char *whole_packages)
 {
     const struct identity user = {uid, sim.pmu.who.groups, 1};
-    const struct job_scope scope = {"id", &user, cpu_list(whole_packages)};
+    const struct job_scope scope = {
+        "id", &user, {{[SHARED_BY_PACKAGE] = cpu_list(whole_packages)}}};
     const struct cpuset cpu = cpu_list("0");
     struct job job = {{.uid = uid}, snapshot_cover(&sim.pmu.plan, &cpu, &scope)};
 
@@ -295,8 +296,8 @@ static void test_package_registers_return_only_with_the_whole_package(void **sta
 {
     (void)state;
     simulate(SKYLAKE, "monitor", "0-3");
-    simulate_rule(
-        &(struct plan_rule){.msr = SETTING, .writable = true, .write = 0xf0, .package_wide = true});
+    simulate_rule(&(struct plan_rule){
+        .msr = SETTING, .writable = true, .write = 0xf0, .sharing = SHARED_BY_PACKAGE});
     set(SETTING, 0x11);
     struct job whole = begin(ALICE, NULL, "0-3"), part = begin(BOB, &whole, "1");
     write_as(ALICE, SETTING, 0x20);

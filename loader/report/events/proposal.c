@@ -1,5 +1,6 @@
 #include "report/events/proposal.h"
 
+#include "compile/lint.h"
 #include "cpu/describe.h"
 #include "report/events/narrowest.h"
 #include "util/account.h"

@@ -1,5 +1,6 @@
 #include "report/events/watch.h"
 
+#include "cpu/probe/probe.h"
 #include "report/events/monitors.h"
 #include "util/cleanup.h"
 #include "util/report.h"

@@ -1,6 +1,7 @@
 #include "tools/jobs/lifetime.h"
 
 #include "compile/resolve.h"
+#include "cpu/probe/probe.h"
 #include "util/cleanup.h"
 #include "util/report.h"
 
@@ -80,7 +81,7 @@ static int record(const struct gate *gate, const struct machine *machine,
     AUTO(msr_nodes_close) struct msr_nodes nodes = msr_nodes_open();
     struct identity user = identity_of_user(terms->uid);
     AUTO_FREE uint32_t *groups = user.groups;
-    const struct job_scope scope = {terms->id, &user, whole_packages(machine, &terms->cpus)};
+    const struct job_scope scope = {terms->id, &user, machine_holding(machine, &terms->cpus)};
     AUTO(job_free) struct job job = {*terms, snapshot_cover(&gate->plan, &terms->cpus, &scope)};
 
     FOR_EACH_CPU (cpu, &terms->cpus) {
@@ -104,8 +105,10 @@ static int prepare(struct gate *gate, const struct job_terms *terms, const struc
     int error = machine_open(gate->plan.cpu_id, &machine);
 
     memcpy(binding.job, terms->id, sizeof(binding.job));
-    if (!error)
-        error = resolve_profiles(terms->profiles, machine, &binding, &gate->plan);
+    if (error)
+        return error;
+    machine_survey(machine);
+    error = resolve_profiles(terms->profiles, machine, &binding, &gate->plan);
     return error ? error : record(gate, machine, terms, others);
 }
 

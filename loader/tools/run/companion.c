@@ -1,5 +1,6 @@
 #include "tools/run/companion.h"
 
+#include "cpu/probe/probe.h"
 #include "tools/run/masks.h"
 #include "tools/run/wording.h"
 #include "util/cleanup.h"

@@ -29,7 +29,7 @@ static void add_rule(struct snapshot *part, unsigned cpu, const struct plan_rule
 {
     /* What may only be zeroed stays so: its old value may be a past count, or perf's PEBS. */
     if (!rule->writable || !rule->write ||
-        (job && rule->package_wide && !cpuset_has(&job->whole_packages, cpu)))
+        (job && rule->sharing && !cpuset_has(&job->holding.cpus[rule->sharing % SHARINGS], cpu)))
         return;
     /* Without `keep`, each write clears the other bits. A job's snapshot never leaves root's hands,
      * so it can be trusted to set them again; but not in counters, where they raise interrupts. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compile/image.h"
+#include "cpu/machine.h"
 #include "util/registers.h"
 
 struct saved_register {
@@ -23,7 +24,7 @@ struct snapshot {
 struct job_scope {
     const char *id;
     const struct identity *user;
-    struct cpuset whole_packages; /* the only CPUs whose package-wide registers are the job's */
+    struct holding holding; /* a shared register is the job's only on these CPUs */
 };
 
 /* The registers that the plan makes writable on these CPUs, with masks but no values yet.

@@ -1,6 +1,7 @@
 #include "tools/stat/pmu.h"
 
 #include "cpu/facts.h"
+#include "cpu/probe/probe.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 #include "util/report.h"

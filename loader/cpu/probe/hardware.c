@@ -1,6 +1,8 @@
-#include "cpu/hardware.h"
+#include "cpu/probe/hardware.h"
 
-#include "cpu/catalog.h"
+#include "util/cleanup.h"
+#include "util/file.h"
+#include "util/memory.h"
 #include "util/msr.h"
 #include "util/report.h"
 
@@ -38,4 +40,17 @@ static int read_msr(unsigned cpu, uint32_t msr, uint64_t *value)
     return geteuid() ? -EPERM : msr_read_on(cpu, msr, value);
 }
 
-const struct hardware this_computer = {cpuset_read, on_each_cpu, cpuid, read_msr};
+static bool read_group(unsigned cpu, enum sharing sharing, struct cpuset *group)
+{
+    static const char *const files[SHARINGS] = {
+        [SHARED_BY_PACKAGE] = "topology/package_cpus_list",
+        [SHARED_BY_CORE] = "topology/core_cpus_list",
+        [SHARED_BY_MODULE] = "cache/index2/shared_cpu_list",
+    };
+    AUTO_FREE char *path = xasprintf("/sys/devices/system/cpu/cpu%u/%s", cpu, files[sharing]);
+    AUTO_FREE char *list = file_first_line(path);
+
+    return list && cpuset_parse(list, group) == 0;
+}
+
+const struct hardware this_computer = {cpuset_read, on_each_cpu, cpuid, read_msr, read_group};

@@ -1,6 +1,7 @@
 /* policy/registers.yaml and policy/dangerous.yaml. */
-#include "cpu/data.h"
-
+#include "cpu/catalog/core.h"
+#include "cpu/catalog/data.h"
+#include "cpu/catalog/load.h"
 #include "util/memory.h"
 #include "util/order.h"
 
@@ -11,6 +12,7 @@
 
 static const char *const counter_classes[] = {"none", "general", "fixed", NULL};
 static const char *const roles[] = {"none", "select", "count", "fixed", "global", "filter", NULL};
+static const char *const sharings[] = {"none", "package", "core", "module", NULL};
 static const char *const units[] = {"none", "power", "ratio", NULL};
 
 static struct field read_field(const struct catalog *catalog, const struct node *node)
@@ -61,13 +63,34 @@ static void read_fields(const struct catalog *catalog, const struct node *node,
     type->fields = fields;
 }
 
+/* One word, or a map from such words to the features with which each applies. */
+static void read_sharing(const struct catalog *catalog, const struct node *node,
+                         struct register_type *type)
+{
+    const struct node *shared_by = node_member(node, "shared_by");
+
+    if (!shared_by || shared_by->text) {
+        type->sharings = (uint8_t)(1U << data_choice(node, "shared_by", sharings));
+        return;
+    }
+    data_keys(shared_by, sharings);
+    for (unsigned i = 0; i < SHARINGS; i++) {
+        const struct node *needs = node_member(shared_by, sharings[i]);
+
+        if (needs) {
+            type->sharings |= (uint8_t)(1U << i);
+            type->sharing_needs[i] = data_features(catalog, needs);
+        }
+    }
+}
+
 static void read_details(const struct catalog *catalog, const struct node *node,
                          struct register_type *type)
 {
     const struct node *fixed_unit = data_optional(node, "fixed_unit");
 
     data_keys(node, WORDS("msr", "needs", "unless", "each", "count", "step", "only", "only_with",
-                          "role", "counter", "package", "fixed_unit", "fields"));
+                          "role", "counter", "shared_by", "fixed_unit", "fields"));
     struct condition own = data_condition(catalog, node);
 
     type->when.needs |= own.needs;
@@ -82,7 +105,7 @@ static void read_details(const struct catalog *catalog, const struct node *node,
     type->role = data_choice(node, "role", roles);
     type->counter =
         data_number_at(node, "counter", type->each == FIXED_COUNTER ? FIRST_FIXED_COUNTER : 0);
-    type->package_wide = data_flag(node, "package");
+    read_sharing(catalog, node, type);
     type->fixed_unit = data_features(catalog, data_optional(fixed_unit, "needs"));
     type->unit_exponent = data_number_at(fixed_unit, "exponent", 0);
     read_fields(catalog, data_optional(node, "fields"), type);

@@ -1,4 +1,4 @@
-#include "cpu/data.h"
+#include "cpu/catalog/data.h"
 
 #include "util/cleanup.h"
 #include "util/memory.h"
@@ -183,23 +183,4 @@ const struct register_type *data_register(const struct catalog *catalog, const s
             return &catalog->types[i];
     }
     data_fault(where, "unknown register", name);
-}
-
-const struct catalog *catalog_get(void)
-{
-    static struct catalog catalog;
-
-    if (!catalog.features) {
-        load_features(&catalog);
-        load_registers(&catalog);
-        load_models(&catalog);
-        load_profiles(&catalog);
-        load_dangers(&catalog);
-    }
-    return &catalog;
-}
-
-feature_set feature_named(const char *name)
-{
-    return data_features(catalog_get(), &(struct node){.text = (char *)name});
 }

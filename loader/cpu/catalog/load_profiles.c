@@ -1,8 +1,9 @@
 /* policy/profiles.yaml. */
-#include "cpu/data.h"
-
+#include "cpu/catalog/data.h"
+#include "cpu/catalog/load.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
+#include "util/number.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -54,23 +55,38 @@ static uint64_t mask_of(const struct register_type *type, const struct node *whe
     return type->fields[__builtin_ctzll(fields_matching(type, where, name))].mask;
 }
 
-/* "REGISTER.FIELD" */
+/* "REGISTER.FIELD" or "REGISTER.FIELD/DIVISOR" */
+static struct reported_field read_reported(const struct catalog *catalog, const struct node *node)
+{
+    AUTO_FREE char *copy = xstrdup(data_text(node));
+    char *rest = copy;
+    const char *name = strsep(&rest, "."), *field = strsep(&rest, "/");
+    uint64_t divisor = 1;
+
+    if (!field || (rest && parse_number(rest, UINT32_MAX, &divisor)) || !divisor)
+        data_fault(node, "expected REGISTER.FIELD or REGISTER.FIELD/DIVISOR, not", node->text);
+    const struct register_type *type = data_register(catalog, node, name);
+
+    return (struct reported_field){type->msr, (uint32_t)divisor, mask_of(type, node, field)};
+}
+
+/* One field, or a list of a field and its fallbacks. */
 static struct reported_limit read_limit(const struct catalog *catalog, const struct node *bound,
                                         const char *key)
 {
-    const char *text = data_text_at(bound, key);
+    const struct node *fields = data_optional(bound, key);
+    struct reported_limit limit = {0};
+    size_t fallbacks = 0;
 
-    if (!text)
-        return (struct reported_limit){0};
-    AUTO_FREE char *name = xstrdup(text);
-    char *dot = strchr(name, '.');
-
-    if (!dot)
-        data_fault(bound, "expected REGISTER.FIELD, not", text);
-    *dot = '\0';
-    const struct register_type *type = data_register(catalog, bound, name);
-
-    return (struct reported_limit){type->msr, mask_of(type, bound, dot + 1)};
+    if (fields->count > 1 + MAX_FALLBACKS)
+        data_fault(fields, "too many fallbacks for", bound->key);
+    FOR_EACH_ITEM (item, fields) {
+        if (limit.field.mask)
+            limit.fallbacks[fallbacks++] = read_reported(catalog, item);
+        else
+            limit.field = read_reported(catalog, item);
+    }
+    return limit;
 }
 
 static struct profile_entry read_write(const struct catalog *catalog, const struct node *node)

@@ -1,7 +1,8 @@
-/* All that resolving asks of a computer, so that tests can describe another. */
+/* All that probing asks of a computer, so that tests can describe another. */
 #pragma once
 
-#include "compile/resolve.h"
+#include "cpu/catalog/schema.h"
+#include "util/cpuset.h"
 
 struct hardware {
     /* As cpuset_read. */
@@ -13,8 +14,8 @@ struct hardware {
     void (*cpuid)(uint32_t leaf, uint32_t subleaf, uint32_t words[4]);
     /* As msr_read_on. */
     int (*read_msr)(unsigned cpu, uint32_t msr, uint64_t *value);
+    /* The CPUs that share with this one, itself included. False, in silence, if unknown. */
+    bool (*read_group)(unsigned cpu, enum sharing sharing, struct cpuset *group);
 };
 
 extern const struct hardware this_computer;
-
-int machine_open_on(const struct hardware *hardware, const char *cpu_id, struct machine **machine);

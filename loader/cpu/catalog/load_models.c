@@ -1,6 +1,6 @@
 /* policy/features.yaml and policy/models.yaml. */
-#include "cpu/data.h"
-
+#include "cpu/catalog/data.h"
+#include "cpu/catalog/load.h"
 #include "util/memory.h"
 
 #include <string.h>

@@ -2,7 +2,7 @@
  * policy/field.h, the first fault ends the process. */
 #pragma once
 
-#include "cpu/catalog.h"
+#include "cpu/catalog/schema.h"
 #include "policy/field.h"
 
 enum data_file {
@@ -47,9 +47,3 @@ feature_set data_features(const struct catalog *catalog, const struct node *name
 struct condition data_condition(const struct catalog *catalog, const struct node *map);
 const struct register_type *data_register(const struct catalog *catalog, const struct node *where,
                                           const char *name);
-
-void load_features(struct catalog *catalog);
-void load_registers(struct catalog *catalog);
-void load_models(struct catalog *catalog);
-void load_profiles(struct catalog *catalog);
-void load_dangers(struct catalog *catalog);

@@ -1,31 +1,8 @@
-/* Questions to the parsed catalog. */
-#include "cpu/catalog.h"
+#include "cpu/catalog/core.h"
 
 #include "util/memory.h"
 
 #include <string.h>
-
-static const char *skip_prefix(const char *name, const char *prefix)
-{
-    return strncasecmp(name, prefix, strlen(prefix)) == 0 ? name + strlen(prefix) : name;
-}
-
-const char *bare_name(const char *name)
-{
-    return skip_prefix(skip_prefix(name, "MSR_"), "IA32_");
-}
-
-const struct known_register *register_named(const char *name)
-{
-    const struct catalog *catalog = catalog_get();
-    const char *wanted = bare_name(name);
-
-    for (size_t i = 0; i < catalog->register_count; i++) {
-        if (strcasecmp(bare_name(catalog->registers[i].name), wanted) == 0)
-            return &catalog->registers[i];
-    }
-    return NULL;
-}
 
 bool core_meets(const struct core *core, const struct condition *condition)
 {

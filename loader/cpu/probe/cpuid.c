@@ -1,5 +1,6 @@
-/* What CPUID says about one CPU. */
-#include "cpu/machine.h"
+#include "cpu/probe/cpuid.h"
+
+#include "cpu/catalog/catalog.h"
 
 #include <string.h>
 #include <sys/param.h>

@@ -1,4 +1,4 @@
-/* The data under policy/, parsed. policy/README.md describes the files. */
+/* What the files under policy/ hold, once parsed. policy/README.md describes the files. */
 #pragma once
 
 #include "bpf/abi.h"
@@ -45,6 +45,15 @@ enum field_unit {
     UNIT_RATIO,
 };
 
+/* Which other CPUs have the same copy of a register. Stored plans hold these numbers. */
+enum sharing {
+    SHARED_BY_NONE,
+    SHARED_BY_PACKAGE,
+    SHARED_BY_CORE,   /* the SMT siblings */
+    SHARED_BY_MODULE, /* the cores around one L2 cache */
+    SHARINGS,
+};
+
 struct field {
     const char *name;   /* with # where the counter's number goes */
     const char *effect; /* of setting it; may be NULL */
@@ -67,8 +76,9 @@ struct register_type {
     feature_set only_with; /* profiles grant it only with these; a rule may name it anywhere */
     enum role role;
     unsigned counter;
-    bool package_wide;
-    feature_set fixed_unit; /* with it, one count is 2^-unit_exponent J */
+    uint8_t sharings;                    /* one bit for each enum sharing that may apply */
+    feature_set sharing_needs[SHARINGS]; /* the features with which it does */
+    feature_set fixed_unit;              /* with it, one count is 2^-unit_exponent J */
     unsigned unit_exponent;
     const struct field *fields;
     size_t field_count;
@@ -113,10 +123,19 @@ struct vendor {
     const struct core_design *unknown_core;
 };
 
-/* A field of another register, in which the CPU reports a limit. */
-struct reported_limit {
+/* A field in which the CPU reports a number. Zero is how it reports none. */
+struct reported_field {
     uint32_t msr;
-    uint64_t mask; /* 0: no limit */
+    uint32_t divisor;
+    uint64_t mask; /* 0: there is no such field */
+};
+
+#define MAX_FALLBACKS 2
+
+struct reported_limit {
+    struct reported_field field;
+    /* Where the CPU reports nothing in `field`, the greatest of these serves. */
+    struct reported_field fallbacks[MAX_FALLBACKS];
 };
 
 struct profile_bound {
@@ -161,26 +180,6 @@ struct catalog {
     size_t feature_count, type_count, register_count, design_count, vendor_count, model_count;
     size_t profile_count, danger_count;
 };
-
-/* Parsed on first use. A fault in the data is reported and ends the process. */
-const struct catalog *catalog_get(void);
-/* For the few features that the code itself asks about. */
-feature_set feature_named(const char *name);
-
-/* Without the prefixes MSR_ and IA32_, on which Intel's manual and Linux differ. */
-const char *bare_name(const char *name);
-/* By bare name, in any letter case. NULL if there is none. */
-const struct known_register *register_named(const char *name);
-
-bool core_meets(const struct core *core, const struct condition *condition);
-bool core_has_register(const struct core *core, const struct known_register *reg);
-/* The field's bits that exist on this core. */
-uint64_t core_field_mask(const struct core *core, const struct known_register *reg,
-                         const struct field *field);
-/* How many times a field is repeated, on any CPU. */
-unsigned field_repeats(const struct field *field);
-/* The name with the number in place of #. The caller frees it. */
-char *numbered_name(const char *name, unsigned number);
 
 static inline uint64_t bit_range(unsigned low, unsigned high)
 {

@@ -1,0 +1,16 @@
+/* Limits that depend on what the machine's registers said when it was surveyed. */
+#pragma once
+
+#include "compile/resolver.h"
+#include "policy/policy.h"
+
+/* Only when inspecting: the value could not be read from here. */
+#define KNOWN_AT_LOAD 1
+
+/* A profile's bound, with the tightest limits that these CPUs report. Returns 0, KNOWN_AT_LOAD,
+ * or a negative errno if they report no range. Silent. */
+int reported_bound(const struct resolver *resolver, const struct cpuset *cpus,
+                   const struct profile_bound *wanted, struct bound *bound);
+/* Turns a bound as written into the numbers that the field holds, rounding inward. */
+int convert_bound(struct resolver *resolver, const char *file, uint32_t msr,
+                  const struct policy_bound *written, struct bound *bound);

@@ -1,0 +1,9 @@
+/* The rules that a site writes itself: `registers` and allowlists. */
+#pragma once
+
+#include "compile/resolver.h"
+#include "policy/policy.h"
+
+/* Adds a grant's `registers` and allowlist, linted. They are the same on every kind of CPU. */
+int resolve_own_rules(struct resolver *resolver, const char *file, const struct policy_grant *grant,
+                      struct rule_list *list);

@@ -1,0 +1,25 @@
+/* Turns a profile into rules for each kind of CPU. */
+#pragma once
+
+#include "compile/resolver.h"
+
+/* Why a profile's rule lacks the range that it should have. */
+struct gaps {
+    bool range_unknown; /* until the policy is loaded */
+    bool range_absent;
+};
+
+/* A profile on this machine. */
+struct expansion {
+    const struct profile *profile;
+    struct rule_list *lists; /* one for each kind of CPU */
+    struct gaps *gaps;       /* one for each entry of the profile */
+};
+
+/* Reports an unknown name and returns NULL. */
+const struct profile *find_profile(const char *name, struct place place);
+const struct expansion *expand_profile(struct resolver *resolver, const struct profile *profile);
+/* Warns of what a grant with these rules of its own does not get from the profile. */
+void report_gaps(const struct machine *machine, const struct expansion *expansion,
+                 const struct rule_list *own, struct place place);
+void expansion_free(const struct machine *machine, struct expansion *expansion);
