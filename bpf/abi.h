@@ -4,7 +4,7 @@
 
 #include <linux/types.h>
 
-#define MSRGATE_LAYOUT 2
+#define MSRGATE_LAYOUT 3
 #define MSR_DEVICE_MAJOR 202
 #define MAX_CPUS 4096
 #define MAX_RULESETS 4095

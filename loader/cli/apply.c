@@ -1,4 +1,5 @@
 #include "cli/planning.h"
+#include "tools/change/lifecycle.h"
 #include "util/cleanup.h"
 
 static int run_apply(const struct options *options)

@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "gate/lifecycle.h"
+#include "tools/change/lifecycle.h"
 #include "util/report.h"
 
 static int run_hotplug(const struct options *options)

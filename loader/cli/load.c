@@ -1,5 +1,5 @@
 #include "cli/planning.h"
-#include "gate/lifecycle.h"
+#include "tools/change/lifecycle.h"
 #include "tools/doctor/doctor.h"
 #include "util/cleanup.h"
 #include "util/report.h"

@@ -1,5 +1,6 @@
 #include "cli/command.h"
 
+#include "gate/maps.h"
 #include "report/events/firing.h"
 #include "report/events/monitors.h"
 #include "report/events/sink.h"
@@ -31,7 +32,7 @@ static int set_enabled(const char *name, bool enabled)
     if (error)
         return error;
     const struct plan_monitor *monitor = monitor_named(&gate.plan, name);
-    return monitor ? monitor_set_enabled(&gate, monitor, enabled) : BAD_INPUT;
+    return monitor ? gate_switch_monitor(&gate, monitor, enabled) : BAD_INPUT;
 }
 
 static int wait_for(const char *name, char **command, bool json)

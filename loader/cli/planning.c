@@ -1,5 +1,6 @@
 #include "cli/planning.h"
 
+#include "compile/draft.h"
 #include "compile/resolve.h"
 #include "cpu/probe/probe.h"
 #include "util/cleanup.h"
@@ -12,24 +13,36 @@ static int read_policy(const struct options *options, struct policy *policy)
     return 0;
 }
 
+/* A package upgrade loads the same file again, from another directory. */
+static struct plan with_absolute_source(const struct plan *plan, const char *given_path)
+{
+    struct plan_draft draft = draft_from(plan);
+
+    if (given_path && given_path[0] != '/') {
+        AUTO_FREE char *directory = getcwd(NULL, 0);
+
+        snprintf(draft.plan.source, sizeof(draft.plan.source), "%s/%s", directory ? directory : ".",
+                 given_path);
+    }
+    return draft_finish(&draft);
+}
+
 int plan_from_options(const struct options *options, const struct gate *gate, struct plan *plan)
 {
     AUTO(machine_close) struct machine *machine = NULL;
     AUTO(policy_free) struct policy policy = {0};
+    AUTO(plan_free) struct plan compiled = {0};
     int error = machine_open(options->cpu ? options->cpu : gate->plan.cpu_id, &machine);
 
     if (!error)
         error = read_policy(options, &policy);
     if (error)
         return error;
-    machine_survey(machine);
-    error = resolve_policy(&policy, machine, RESOLVE_TO_ENFORCE, plan);
-    /* A package upgrade loads the same file again, from another directory. */
-    if (!error && options->policy && options->policy[0] != '/') {
-        AUTO_FREE char *directory = getcwd(NULL, 0);
+    AUTO(accounts_free) struct accounts accounts = accounts_look_up(&policy);
 
-        snprintf(plan->source, sizeof(plan->source), "%s/%s", directory ? directory : ".",
-                 options->policy);
-    }
+    machine_survey(machine);
+    error = resolve_policy(&policy, &accounts, machine, RESOLVE_TO_ENFORCE, &compiled);
+    if (!error)
+        *plan = with_absolute_source(&compiled, options->policy);
     return error;
 }

@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "gate/lifecycle.h"
+#include "tools/change/lifecycle.h"
 
 static int run_unload(const struct options *options)
 {

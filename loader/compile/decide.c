@@ -55,7 +55,8 @@ struct answer image_decide(const struct image *image, const struct plan *plan,
     for (size_t i = 0; i < plan->binding_count && !answer.binding; i++) {
         const struct plan_binding *binding = &plan->bindings[i];
 
-        if (binding->ruleset + 1 == query.ruleset && binding_applies(binding, who, question->cpu)) {
+        if (binding->ruleset + 1 == query.ruleset &&
+            binding_applies(plan, binding, who, question->cpu)) {
             answer.binding = binding;
             answer.rule = plan_find_rule(plan, binding, question->msr);
         }

@@ -99,12 +99,12 @@ static bool place_rules(union cell *cells, const struct layout *layout)
 /* A user who is listed twice gets one cell. */
 static bool place_exemptions(union cell *cells, const struct plan *plan)
 {
-    for (size_t i = 0; i < plan->binding_count; i++) {
-        const struct plan_binding *binding = &plan->bindings[i];
-        const struct plan earlier = {.bindings = plan->bindings, .binding_count = i};
+    for (size_t i = 0; i < plan->exempt_count; i++) {
+        const struct plan earlier = {.exempt = plan->exempt, .exempt_count = i};
+        const uint32_t uid = plan->exempt[i];
 
-        if (binding->kind == SUBJECT_EXEMPT && !plan_exempts(&earlier, binding->id) &&
-            !place_rule(cells, (struct rule_cell){.key = (uint64_t)EXEMPTIONS << 32 | binding->id}))
+        if (!plan_exempts(&earlier, uid) &&
+            !place_rule(cells, (struct rule_cell){.key = (uint64_t)EXEMPTIONS << 32 | uid}))
             return false;
     }
     return true;
@@ -119,10 +119,11 @@ static void place_the_rest(union cell *cells, const struct layout *layout)
         cells[layout->bounds_at + i].bound = plan->bounds[i];
     for (uint32_t i = 0; i < plan->binding_count; i++) {
         const struct plan_binding *binding = &plan->bindings[i];
+        const struct plan_grant *grant = grant_of(plan, binding);
         uint32_t cpus_at = layout->cpus_at + i * layout->cells_per_cpuset;
 
         cells[header->bindings_at + i].binding =
-            (struct binding_cell){binding->kind, binding->id, binding->ruleset + 1, cpus_at};
+            (struct binding_cell){grant->kind, grant->id, binding->ruleset + 1, cpus_at};
         for (uint32_t part = 0; part < layout->cells_per_cpuset; part++)
             memcpy(cells[cpus_at + part].cpus, &binding->cpus.words[part * (CPUS_PER_CELL / 64)],
                    sizeof(cells->cpus));
@@ -150,7 +151,7 @@ struct image image_build(const struct plan *plan, unsigned cpu_count, uint32_t g
     struct policy_header header = {
         .seed = GOLDEN_RATIO,
         .generation = generation,
-        .rule_slots = slots_for(plan->rule_count + plan->binding_count),
+        .rule_slots = slots_for(plan->rule_count + plan->exempt_count + plan->binding_count),
         .binding_count = (uint32_t)plan->binding_count,
         .cpu_count = cpu_count < MAX_CPUS ? cpu_count : MAX_CPUS,
         .monitor_count = (uint32_t)plan->monitor_count,

@@ -1,7 +1,7 @@
 /* A plan laid out as the cells that the kernel reads, and the kernel's decision run over them. */
 #pragma once
 
-#include "compile/identity.h"
+#include "compile/plan.h"
 
 struct image {
     union cell *cells;

@@ -3,10 +3,7 @@
 #include "compile/pmu.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
-#include "util/msr.h"
 #include "util/order.h"
-
-#include <fcntl.h>
 
 size_t kept_register_index(const struct kept_register *registers, size_t count, uint32_t msr)
 {
@@ -34,8 +31,6 @@ struct kept_register *kept_registers(const struct plan *plan, size_t *count)
     }
     for (size_t b = 0; registers && b < plan->binding_count; b++) {
         const struct plan_binding *binding = &plan->bindings[b];
-        if (binding->kind == SUBJECT_EXEMPT)
-            continue;
         const struct plan_ruleset *ruleset = &plan->rulesets[binding->ruleset];
 
         for (size_t i = 0; i < ruleset->rule_count; i++) {
@@ -51,41 +46,25 @@ struct kept_register *kept_registers(const struct plan *plan, size_t *count)
     return registers;
 }
 
-void plan_read_kept(struct plan *plan, const struct cpuset *cpus)
+struct plan_kept *kept_values_lacking(const struct plan *plan, const struct cpuset *cpus,
+                                      size_t *count)
 {
-    size_t count, retained = 0;
-    AUTO_FREE struct kept_register *wanted = kept_registers(plan, &count);
+    size_t wanted_count;
+    AUTO_FREE struct kept_register *wanted = kept_registers(plan, &wanted_count);
+    struct plan_kept *lacking = NULL;
 
-    /* A value that no rule needs any more would be stale by the time one does. */
     for (size_t i = 0; i < plan->kept_count; i++) {
-        const struct plan_kept kept = plan->kept[i];
-        size_t index = kept_register_index(wanted, count, kept.msr);
+        size_t index = kept_register_index(wanted, wanted_count, plan->kept[i].msr);
 
-        if (index < count && cpuset_has(&wanted[index].cpus, kept.cpu)) {
-            cpuset_remove(&wanted[index].cpus, kept.cpu);
-            plan->kept[retained++] = kept;
-        }
+        if (index < wanted_count)
+            cpuset_remove(&wanted[index].cpus, plan->kept[i].cpu);
     }
-    plan->kept_count = retained;
+    *count = 0;
     FOR_EACH_CPU (cpu, cpus) {
-        AUTO_CLOSE int fd = count ? msr_open(cpu, O_RDONLY) : -1;
-
-        for (size_t i = 0; fd >= 0 && i < count; i++) {
-            struct plan_kept kept = {.msr = wanted[i].msr, .cpu = cpu};
-
-            if (cpuset_has(&wanted[i].cpus, cpu) && msr_read(fd, kept.msr, &kept.value) == 0)
-                *APPEND(plan->kept, plan->kept_count) = kept;
+        for (size_t i = 0; i < wanted_count; i++) {
+            if (cpuset_has(&wanted[i].cpus, cpu))
+                *APPEND(lacking, *count) = (struct plan_kept){.msr = wanted[i].msr, .cpu = cpu};
         }
     }
-}
-
-void plan_forget_kept(struct plan *plan, const struct cpuset *cpus)
-{
-    size_t retained = 0;
-
-    for (size_t i = 0; i < plan->kept_count; i++) {
-        if (!cpuset_has(cpus, plan->kept[i].cpu))
-            plan->kept[retained++] = plan->kept[i];
-    }
-    plan->kept_count = retained;
+    return lacking;
 }

@@ -1,20 +1,36 @@
-/* A plan is a policy resolved for one machine: numbers only, ready to publish. Its arrays are
- * stored under /run as they are, so their element sizes are part of MSRGATE_LAYOUT. */
+/* A plan is a policy and the temporary grants, compiled for one machine. It never changes: draft.h
+ * builds one, and derive.h makes a new one from an old one.
+ *
+ * A grant says who was given access, and where that was written. Its rules form one or more
+ * rulesets, and a binding puts a ruleset in force for the grant on some of its CPUs.
+ *
+ * The arrays are stored under /run as they are, so their elements are part of MSRGATE_LAYOUT. Spare
+ * bytes are stored as zero, so a field can be added there if zero means what it meant before. */
 #pragma once
 
 #include "bpf/abi.h"
 #include "util/cpuset.h"
+#include "util/identity.h"
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-#define RUN_DIRECTORY "/run/msrgate"
-/* The plan in force, without the kept values, for commands that run unprivileged. */
-#define LIVE_PLAN_PATH RUN_DIRECTORY "/live"
-#define MAX_RULES_PER_REGISTER 256 /* in one grant */
 #define MAX_JOB_ID 64
-#define MAX_MONITOR_NAME 64
+/* The id of an account that only another machine has, in a plan that was compiled with --cpu. */
+#define UNKNOWN_ACCOUNT 0xfffffffeU
+
+struct plan_grant {
+    struct cpuset cpus; /* as asked for; the bindings say which of them this machine has */
+    uint32_t kind;      /* enum subject_kind */
+    uint32_t id;
+    uint32_t name;            /* in plan.text: the subject as the policy spells it, or "" */
+    uint32_t file;            /* in plan.text; "" if the grant is from no file */
+    uint32_t line;            /* in that file, or 0 */
+    char job[MAX_JOB_ID + 8]; /* the id of a temporary grant; empty for the policy's own */
+    bool reserve;             /* perf is kept off these CPUs */
+    uint8_t spare[35];
+};
 
 struct plan_rule {
     uint64_t write; /* 0 with writable set: only zero, or only the kept value */
@@ -32,27 +48,27 @@ struct plan_rule {
     uint8_t reserved[2];
 };
 
-/* A run of plan.rules, sorted by register, with no register twice. */
+/* A run of plan.rules, sorted by register, with no register twice. Grants with equal rules share
+ * one, so it is the binding that says which grant a rule came from. */
 struct plan_ruleset {
     uint32_t first_rule;
     uint32_t rule_count;
 };
 
+/* The bindings of one grant are neighbours, and come in the order of the grants. */
 struct plan_binding {
     struct cpuset cpus;
-    uint32_t kind; /* enum subject_kind */
-    uint32_t id;
-    uint32_t ruleset;         /* in plan.rulesets; unused for SUBJECT_EXEMPT */
-    uint32_t line;            /* of the grant in the policy file; 0 if there is none */
-    char job[MAX_JOB_ID + 8]; /* the id of a temporary grant; empty for the policy's own */
+    uint32_t grant;   /* in plan.grants */
+    uint32_t ruleset; /* in plan.rulesets */
 };
 
 struct plan_monitor {
-    struct monitor_unit unit; /* unit.after counts in plan.monitors; the gate sets unit.id */
-    char name[MAX_MONITOR_NAME + 7];
-    uint8_t disabled_by_policy; /* set by the gate; unit.disabled also follows `monitor disable` */
+    struct monitor_unit unit; /* unit.after counts in plan.monitors; see also number_monitors */
+    char name[71];
+    uint8_t disabled_by_policy; /* unit.disabled also follows `monitor disable` */
 };
 
+/* What a register held when a `keep` rule for it came into force. */
 struct plan_kept {
     uint64_t value;
     uint32_t msr;
@@ -60,43 +76,43 @@ struct plan_kept {
 };
 
 struct plan {
-    struct plan_rule *rules;
-    struct bound *bounds;
-    struct plan_ruleset *rulesets;
-    struct plan_binding *bindings;
-    struct plan_monitor *monitors; /* at most MAX_MONITORS; the position is the unit's index */
-    struct plan_kept *kept;
-    char *text;
-    size_t rule_count, bound_count, ruleset_count, binding_count, monitor_count, kept_count;
-    size_t text_size;
-    char cpu_id[64];   /* as given with --cpu; empty when CPUID decides */
-    char source[1024]; /* the policy's path, or "--group G" */
+    const struct plan_grant *grants;
+    const struct plan_binding *bindings;
+    const struct plan_ruleset *rulesets;
+    const struct plan_rule *rules;
+    const struct bound *bounds;
+    const uint32_t *exempt;              /* users whose own CAP_SYS_RAWIO is honoured */
+    const struct plan_monitor *monitors; /* at most MAX_MONITORS, in the kernel's order */
+    const struct plan_kept *kept;
+    const char *text; /* strings, each with its NUL */
+    size_t grant_count, binding_count, ruleset_count, rule_count, bound_count, exempt_count;
+    size_t monitor_count, kept_count, text_size;
+    bool pause_watchdog; /* while a grant can program counters */
+    char cpu_id[64];     /* as given with --cpu; empty when CPUID decides */
+    char source[1024];   /* the policy's path, or "--group G" */
 };
 
+/* Calls X(array, count) for each array of a plan. */
+#define PLAN_ARRAYS(X)         \
+    X(grants, grant_count)     \
+    X(bindings, binding_count) \
+    X(rulesets, ruleset_count) \
+    X(rules, rule_count)       \
+    X(bounds, bound_count)     \
+    X(exempt, exempt_count)    \
+    X(monitors, monitor_count) \
+    X(kept, kept_count)        \
+    X(text, text_size)
+
 void plan_free(struct plan *plan);
-/* Returns the offset of the text in plan.text, adding it if it is new. */
-uint32_t plan_add_text(struct plan *plan, const char *text);
-/* Returns the value for plan_rule.first_bound. */
-uint32_t plan_add_bounds(struct plan *plan, const struct bound *bounds, size_t count);
-/* Gives a subject these rules on binding->cpus. They may come in any order and name a register
- * more than once; equal sets of rules are stored once. Fills in the ruleset itself. */
-int plan_bind(struct plan *plan, const struct plan_binding *binding, const struct plan_rule *rules,
-              size_t count);
-void plan_add_exempt(struct plan *plan, uint32_t uid);
-bool plan_exempts(const struct plan *plan, uint32_t uid);
-/* Copies one of another plan's bindings with its rules. */
-int plan_copy_binding(struct plan *plan, const struct plan *from,
-                      const struct plan_binding *binding);
-/* Drops a temporary grant, and rules that nothing else uses. */
-int plan_remove_job(struct plan *plan, const char *job);
+
+const struct plan_grant *grant_of(const struct plan *plan, const struct plan_binding *binding);
 /* The binding's rule for a register, or NULL. */
 const struct plan_rule *plan_find_rule(const struct plan *plan, const struct plan_binding *binding,
                                        uint32_t msr);
-/* Reads the registers of `keep` rules on these CPUs, where plan.kept has no value yet. A register
- * that cannot be read stays unknown, and writes to it are refused. */
-void plan_read_kept(struct plan *plan, const struct cpuset *cpus);
-void plan_forget_kept(struct plan *plan, const struct cpuset *cpus);
-
-int plan_save(const struct plan *plan, const char *path, unsigned mode);
-/* -ENOENT in silence if there is no such file; other failures are reported. */
-int plan_load(const char *path, struct plan *plan);
+bool plan_exempts(const struct plan *plan, uint32_t uid);
+bool plan_has_job(const struct plan *plan, const char *job);
+/* Whether the binding grants anything to this identity on this CPU. */
+bool binding_applies(const struct plan *plan, const struct plan_binding *binding,
+                     const struct identity *who, unsigned cpu);
+bool any_binding_applies(const struct plan *plan, const struct identity *who, unsigned cpu);

@@ -1,9 +1,9 @@
 /* Binds each grant's rules to its subject, once for each kind of CPU. */
 #include "compile/resolve.h"
 
+#include "compile/monitors.h"
 #include "compile/own_rules.h"
 #include "compile/profiles.h"
-#include "util/account.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 #include "util/report.h"
@@ -13,13 +13,14 @@
 #define EVERY_SHARING ((1U << SHARINGS) - 1)
 
 static int resolver_open(struct resolver *resolver, const struct machine *machine,
-                         enum purpose purpose, struct plan *plan)
+                         enum purpose purpose, struct plan_draft *draft)
 {
     if (machine->one_core_type && purpose == RESOLVE_TO_ENFORCE)
         return failure(BAD_INPUT, "--cpu with a core type is for inspection; leave the type out");
-    *resolver = (struct resolver){.machine = machine, .purpose = purpose, .plan = plan};
+    *resolver = (struct resolver){.machine = machine, .purpose = purpose, .plan = draft};
     resolver->expansions = xcalloc(catalog_get()->profile_count, sizeof(*resolver->expansions));
-    snprintf(plan->cpu_id, sizeof(plan->cpu_id), "%s", machine->stand_in ? machine->id : "");
+    snprintf(draft->plan.cpu_id, sizeof(draft->plan.cpu_id), "%s",
+             machine->stand_in ? machine->id : "");
     if (!machine->model)
         notice("%s is an unknown CPU model; profiles grant its architectural registers only",
                machine->id);
@@ -59,9 +60,8 @@ static void add_profile_rule(struct rule_list *list, const struct plan_rule *rul
     *APPEND(list->rules, list->count) = *rule;
 }
 
-/* What one subject is to get. */
+/* What one grant is to give. */
 struct grant {
-    struct plan_binding binding;
     struct rule_list own;
     const struct profile **profiles;
     size_t profile_count;
@@ -125,29 +125,30 @@ static int bind_grant(struct resolver *resolver, const struct grant *grant,
                       const struct cpuset *cpus, unsigned held)
 {
     const struct machine *machine = resolver->machine;
-    struct plan_binding binding = grant->binding;
     int status = 0;
 
     for (size_t kind = 0; kind < machine->kind_count && !status; kind++) {
-        binding.cpus = cpuset_intersection(cpus, &machine->kinds[kind].cpus);
-        struct cpuset present = cpuset_intersection(&binding.cpus, &machine->possible);
+        struct cpuset of_kind = cpuset_intersection(cpus, &machine->kinds[kind].cpus);
+        struct cpuset present = cpuset_intersection(&of_kind, &machine->possible);
 
-        if (!cpuset_count(for_another_machine(resolver) ? &binding.cpus : &present))
+        if (!cpuset_count(for_another_machine(resolver) ? &of_kind : &present))
             continue;
         AUTO(rule_list_free) struct rule_list list = collect_rules(resolver, grant, kind);
 
         protect_shared(&list, held);
-        status = plan_bind(resolver->plan, &binding, list.rules, list.count);
+        status = plan_bind(resolver->plan, &of_kind, list.rules, list.count);
     }
     return status;
 }
 
 static int resolve_account(const struct resolver *resolver, enum subject_kind kind,
-                           const char *name, struct place place, uint32_t *id)
+                           const char *name, struct account account, struct place place,
+                           uint32_t *id)
 {
     const char *noun = account_noun(kind);
-    int status = account_id(kind, name, id);
+    int status = account.error;
 
+    *id = account.id;
     if (status == -ENOENT && for_another_machine(resolver)) {
         warning_at(place.file, place.line,
                    "no %s '%.64s' here; it must exist where the policy is loaded", noun, name);
@@ -161,14 +162,18 @@ static int resolve_account(const struct resolver *resolver, enum subject_kind ki
 }
 
 static int resolve_grant(struct resolver *resolver, const char *file,
-                         const struct policy_grant *written)
+                         const struct policy_grant *written, struct account account)
 {
-    AUTO(grant_free)
-    struct grant grant = {.binding = {.kind = written->kind, .line = written->line}};
+    AUTO(grant_free) struct grant grant = {0};
+    struct plan_grant record = {.cpus = written->cpus,
+                                .kind = written->kind,
+                                .line = written->line,
+                                .reserve = written->reserve};
     struct cpuset present = cpuset_intersection(&written->cpus, &resolver->machine->possible);
-    int status = resolve_account(resolver, written->kind, written->subject,
-                                 (struct place){file, written->line}, &grant.binding.id);
+    int status = resolve_account(resolver, written->kind, written->subject, account,
+                                 (struct place){file, written->line}, &record.id);
 
+    plan_add_grant(resolver->plan, &record, written->subject, file);
     if (!cpuset_count(&present) && !for_another_machine(resolver))
         warning_at(file, written->line, "this machine has none of the grant's CPUs");
     if (resolve_own_rules(resolver, file, written, &grant.own))
@@ -183,56 +188,65 @@ static int resolve_grant(struct resolver *resolver, const char *file,
 }
 
 static int resolve_monitor(const struct resolver *resolver, const char *file,
-                           const struct policy_monitor *written)
+                           const struct policy_monitor *written, struct account account)
 {
-    struct plan *plan = resolver->plan;
-    struct plan_monitor *monitor = APPEND(plan->monitors, plan->monitor_count);
+    struct policy_monitor numbered = *written;
     struct place place = {file, written->line};
     uint32_t uid = 0;
     int status = 0;
 
-    *monitor = written->monitor;
     if (written->user_name) {
-        status = resolve_account(resolver, SUBJECT_USER, written->user_name, place, &uid);
-        monitor->unit.user = (struct match){uid, UINT32_MAX};
+        status = resolve_account(resolver, SUBJECT_USER, written->user_name, account, place, &uid);
+        numbered.user = (struct policy_match){uid, UINT32_MAX};
     }
     if (written->register_name) {
         const struct known_register *reg = find_register(written->register_name, place);
 
         if (!reg)
             return BAD_INPUT;
-        monitor->unit.access.value |= (uint64_t)reg->msr << EVENT_MSR_SHIFT;
-        monitor->unit.access.mask |= (uint64_t)UINT32_MAX << EVENT_MSR_SHIFT;
+        numbered.msr = (struct policy_match){reg->msr, UINT32_MAX};
     }
+    const struct plan_monitor monitor = monitor_compile(&numbered);
+
+    plan_add_monitor(resolver->plan, &monitor);
     return status;
 }
 
-int resolve_policy(const struct policy *policy, const struct machine *machine, enum purpose purpose,
-                   struct plan *plan)
+static int resolve_exempt(const struct resolver *resolver, const char *file,
+                          const struct policy_name *written, struct account account)
 {
+    uint32_t uid = 0;
+    int status = resolve_account(resolver, SUBJECT_USER, written->name, account,
+                                 (struct place){file, written->line}, &uid);
+
+    plan_add_exempt(resolver->plan, uid);
+    return status;
+}
+
+int resolve_policy(const struct policy *policy, const struct accounts *accounts,
+                   const struct machine *machine, enum purpose purpose, struct plan *plan)
+{
+    AUTO(draft_free) struct plan_draft draft = {.plan.pause_watchdog = policy->pause_watchdog};
     AUTO(resolver_close) struct resolver resolver = {0};
-    int status = resolver_open(&resolver, machine, purpose, plan);
+    int status = resolver_open(&resolver, machine, purpose, &draft);
 
     if (status)
         return status;
-    snprintf(plan->source, sizeof(plan->source), "%s", policy->path);
+    snprintf(draft.plan.source, sizeof(draft.plan.source), "%s", policy->path);
     for (size_t i = 0; i < policy->grant_count; i++) {
-        if (resolve_grant(&resolver, policy->path, &policy->grants[i]))
+        if (resolve_grant(&resolver, policy->path, &policy->grants[i], accounts->grants[i]))
             status = BAD_INPUT;
     }
     for (size_t i = 0; i < policy->monitor_count; i++) {
-        if (resolve_monitor(&resolver, policy->path, &policy->monitors[i]))
+        if (resolve_monitor(&resolver, policy->path, &policy->monitors[i], accounts->monitors[i]))
             status = BAD_INPUT;
     }
     for (size_t i = 0; i < policy->exempt_count; i++) {
-        struct place place = {policy->path, policy->exempt[i].line};
-        uint32_t uid = 0;
-
-        if (resolve_account(&resolver, SUBJECT_EXEMPT, policy->exempt[i].name, place, &uid))
+        if (resolve_exempt(&resolver, policy->path, &policy->exempt[i], accounts->exempt[i]))
             status = BAD_INPUT;
-        else
-            plan_add_exempt(plan, uid);
     }
+    if (!status)
+        *plan = draft_finish(&draft);
     return status;
 }
 
@@ -257,19 +271,23 @@ static int bind_job(struct resolver *resolver, const struct grant *grant, const 
     return status;
 }
 
-int resolve_profiles(const char *profiles, const struct machine *machine,
-                     const struct plan_binding *binding, struct plan *plan)
+int resolve_profiles(const struct plan *old, const struct plan_grant *record, const char *profiles,
+                     const struct machine *machine, struct plan *next)
 {
+    AUTO(draft_free) struct plan_draft draft = draft_from(old);
     AUTO(resolver_close) struct resolver resolver = {0};
-    AUTO(grant_free) struct grant grant = {.binding = *binding};
+    AUTO(grant_free) struct grant grant = {0};
     AUTO_FREE char *names = xstrdup(profiles);
-    int status = resolver_open(&resolver, machine, RESOLVE_TO_ENFORCE, plan);
+    int status = resolver_open(&resolver, machine, RESOLVE_TO_ENFORCE, &draft);
 
     for (char *rest = names; rest && !status;)
         status = add_profile(&resolver, &grant, strsep(&rest, ","), (struct place){0});
     if (status)
         return status;
-    if (*binding->job)
-        return bind_job(&resolver, &grant, &binding->cpus);
-    return bind_grant(&resolver, &grant, &binding->cpus, EVERY_SHARING);
+    plan_add_grant(&draft, record, "", "");
+    status = *record->job ? bind_job(&resolver, &grant, &record->cpus)
+                          : bind_grant(&resolver, &grant, &record->cpus, EVERY_SHARING);
+    if (!status)
+        *next = draft_finish(&draft);
+    return status;
 }

@@ -2,15 +2,12 @@
 #pragma once
 
 #include "compile/resolver.h"
-#include "policy/policy.h"
+#include "policy/accounts.h"
 
-/* When inspecting with --cpu, the id of an account that only the other machine has. */
-#define UNKNOWN_ACCOUNT 0xfffffffeU
-
-/* Fills an empty plan, cpu_id and source included. Reports every fault, then returns BAD_INPUT. */
-int resolve_policy(const struct policy *policy, const struct machine *machine, enum purpose purpose,
-                   struct plan *plan);
-/* Adds profiles ("monitor,energy") for the subject, CPUs and job of `binding`. For a job,
- * a shared register is writable only where binding->cpus holds all CPUs that share it. */
-int resolve_profiles(const char *profiles, const struct machine *machine,
-                     const struct plan_binding *binding, struct plan *plan);
+/* Reports every fault, then returns BAD_INPUT and leaves *plan alone. */
+int resolve_policy(const struct policy *policy, const struct accounts *accounts,
+                   const struct machine *machine, enum purpose purpose, struct plan *plan);
+/* Makes *next from the old plan and one more grant, of profiles such as "monitor,energy". A job may
+ * write a register that several CPUs share only if it has all of those CPUs. */
+int resolve_profiles(const struct plan *old, const struct plan_grant *record, const char *profiles,
+                     const struct machine *machine, struct plan *next);

@@ -1,7 +1,7 @@
 /* What the steps of resolving one policy share. */
 #pragma once
 
-#include "compile/plan.h"
+#include "compile/draft.h"
 #include "cpu/machine.h"
 
 enum purpose {
@@ -18,7 +18,7 @@ struct rule_list {
 struct resolver {
     const struct machine *machine;
     enum purpose purpose;
-    struct plan *plan;
+    struct plan_draft *plan;
     struct expansion *expansions; /* one for each profile, filled on first use */
     uint64_t power_unit;          /* in 2^-15 mW; 0 until it is needed */
 };

@@ -1,6 +1,8 @@
 /* Finding the running gate. */
 #include "gate/internal.h"
 
+#include "compile/derive.h"
+#include "gate/maps.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 #include "util/report.h"
@@ -18,11 +20,6 @@ const char *const map_names[MAP_COUNT] = {
     [MAP_USERS] = "users",       [MAP_CPUS] = "cpus",     [MAP_LOG] = "events",
     [MAP_DOORBELL] = "doorbell",
 };
-
-char *plan_path(uint32_t generation)
-{
-    return xasprintf(RUN_DIRECTORY "/plan.%u", generation);
-}
 
 bool gate_is_loaded(void)
 {
@@ -52,10 +49,12 @@ static int open_map(struct gate *gate, enum gate_map map)
     return gate->maps[map] < 0 ? system_failure("cannot open %s", path) : 0;
 }
 
-/* The kernel says which plan is in force: a loader may have died after it wrote another. */
+/* A loader that was killed may have left the file of a plan that never came into force. So the
+ * generation is taken from the kernel, and not from the newest file. */
 static int read_plan_in_force(struct gate *gate)
 {
     const uint32_t first = 0;
+    AUTO(plan_free) struct plan stored = {0};
     struct monitor_bank bank;
     union cell header;
     uint32_t id;
@@ -70,19 +69,17 @@ static int read_plan_in_force(struct gate *gate)
         state_set_header(gate->state, &header.header);
 
     AUTO_FREE char *path = plan_path(gate->generation);
-    int error = plan_load(path, &gate->plan);
+    int error = plan_load(path, &stored);
     if (error == -ENOENT && gate->state->closing)
         return 0;
     if (error)
         return error == -ENOENT ? failure(-EINVAL, "%s is missing", path) : error;
 
-    /* `monitor disable` writes the bank alone. */
-    const uint32_t bank_index = gate->generation & 1;
-    if (bpf_map_lookup_elem(gate->maps[MAP_MONITORS], &bank_index, &bank))
-        return system_failure("cannot read the monitors");
-    for (size_t i = 0; i < gate->plan.monitor_count && i < MAX_MONITORS; i++)
-        gate->plan.monitors[i].unit.disabled = bank.units[i].disabled;
-    return 0;
+    /* `monitor disable` changes the kernel's bank, and not the file. */
+    error = gate_read_monitors(gate, &bank);
+    if (!error)
+        gate->plan = plan_with_switches(&stored, &bank);
+    return error;
 }
 
 int gate_settle_programs(const struct gate *gate)

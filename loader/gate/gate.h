@@ -2,7 +2,8 @@
 #pragma once
 
 #include "bpf/state.h"
-#include "compile/plan.h"
+#include "compile/image.h"
+#include "gate/plan_file.h"
 
 #include <stdbool.h>
 
@@ -35,19 +36,23 @@ struct gate {
  * -ENOENT if no gate is loaded. Every failure is reported. Use: AUTO(gate_close) struct gate
  * gate = {0}. */
 int gate_open(struct gate *gate);
+/* gate_open in two steps. The second returns -ENOENT in silence if no gate is loaded. */
+int gate_lock(struct gate *gate);
+int gate_attach_pinned(struct gate *gate);
 /* For commands that go on to wait. They must not publish afterwards. */
 void gate_unlock(struct gate *gate);
 void gate_close(struct gate *gate);
 /* Needs no privilege. */
 bool gate_is_loaded(void);
 
-/* Puts gate->plan in force, whole or not at all, and then matches the device nodes to it.
- * Reads the kept values that the plan lacks. When it returns, no hook uses the old policy. */
-int gate_publish(struct gate *gate);
-
-/* Publishes a newly resolved plan in place of gate->plan, and takes it over. Temporary grants and
- * the state of unchanged monitors carry over; kept values are read afresh. */
-int gate_apply(struct gate *gate, struct plan *plan);
+/* The generation that the next image must have. Fails, and says so, when there are none left. */
+int gate_next_generation(const struct gate *gate, uint32_t *generation);
+/* Puts a finished plan and its image in force, whole or not at all. Once they are, the plan has
+ * moved to gate->plan, even if a later step fails, and no hook uses the old policy any more.
+ * Commands change the plan through tools/change, which calls this. */
+int gate_publish(struct gate *gate, struct plan *plan, const struct image *image);
+/* Opens the device nodes to the subjects of gate->plan, or to nobody if the gate is closed. */
+int gate_match_nodes(const struct gate *gate);
 
 /* For FILES, these are the confined descriptors that are open now. */
 size_t gate_count_records(const struct gate *gate, enum table_name table);

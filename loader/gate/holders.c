@@ -1,5 +1,6 @@
 /* Says who keeps `unload` from going ahead. */
 #include "gate/internal.h"
+#include "gate/lifecycle.h"
 
 #include "util/account.h"
 #include "util/cleanup.h"

@@ -11,12 +11,8 @@
 
 extern const char *const map_names[MAP_COUNT];
 
-/* gate_open in two steps. The second returns -ENOENT in silence if no gate is loaded. */
-int gate_lock(struct gate *gate);
-int gate_attach_pinned(struct gate *gate);
 /* Hands the counting to the set in force and drops the one in transit, if there is one. */
 int gate_settle_programs(const struct gate *gate);
-char *plan_path(uint32_t generation);
 
 /* Both set gate->state: one makes gate->maps[MAP_STATE], and the other checks its layout. */
 int state_create(struct gate *gate);
@@ -24,21 +20,14 @@ int state_map(struct gate *gate);
 /* Only while the header is void, and for the policy in force. */
 void state_set_header(struct gate_state *state, const struct policy_header *header);
 
-/* gate_publish without the device nodes. */
-int publish_to_kernel(struct gate *gate);
-
 int pins_mount(void);
 /* Returns when the programs that were pinned in transit are detached. */
 int pins_remove_transit(void);
 /* Removes all of RUN_DIRECTORY. No set may be in force. */
 int pins_remove_all(void);
 
-/* Gives the plan's subjects ACLs on their CPUs' nodes, and adds the msr_safe names. */
-int nodes_open(const struct plan *plan, const struct cpuset *cpus);
+/* Gives the nodes the permissions that they had before the gate, and removes their other name. */
 int nodes_restore(void);
-
-/* Names, on stderr, who opened the confined descriptors, and the processes that hold the device. */
-void report_holders(const struct gate *gate);
 
 struct gate_bpf;
 /* Has the programs verified. They take over the gate's maps, or else give it new ones. */
@@ -67,5 +56,6 @@ void calibration_close(struct calibration *calibration);
 /* A number that changes when the msr module is loaded anew; 0 while it is absent. */
 uint64_t driver_instance(void);
 
-/* The grant that it publishes for its probes is gone from gate->plan, to end with the next one. */
-int attach_and_prove(struct gate *gate, struct gate_bpf *programs, struct calibration *calibration);
+/* The plan in force must hold the grant of plan_with_self_test. */
+int attach_and_prove(const struct gate *gate, struct gate_bpf *programs,
+                     struct calibration *calibration);

@@ -2,11 +2,11 @@
 
 #include "gate/internal.h"
 #include "util/cleanup.h"
+#include "util/memory.h"
 #include "util/report.h"
 
 #include <fcntl.h>
 #include <spawn.h>
-#include <string.h>
 #include <sys/wait.h>
 
 #define MODPROBE "/sbin/modprobe"
@@ -34,60 +34,78 @@ int gate_prepare(struct gate *gate)
     return error && error != -ENOENT ? error : load_driver();
 }
 
-static void copy_exemptions(struct plan *plan, const struct plan *from)
-{
-    for (size_t i = 0; i < from->binding_count; i++) {
-        if (from->bindings[i].kind == SUBJECT_EXEMPT)
-            plan_add_exempt(plan, from->bindings[i].id);
-    }
-}
+struct candidate {
+    struct calibration calibration;
+    struct gate_bpf *programs;
+    bool upgrading;
+};
 
-/* One rename puts the new set in force, and the old one, if any, in transit. */
-static int install_programs(struct gate *gate, bool upgrading)
+int candidate_open(struct gate *gate, struct candidate **candidate)
 {
-    AUTO(calibration_close) struct calibration calibration = {0};
-    AUTO(programs_close) struct gate_bpf *programs = NULL;
-    int error = calibrate(&calibration);
+    struct candidate *opened = *candidate = xcalloc(1, sizeof(*opened));
+
+    opened->upgrading = gate->state;
+    int error = opened->upgrading ? 0 : pins_remove_all();
 
     if (!error)
-        error = programs_load(gate, !calibration.locked_down, &programs);
-    if (error)
-        return error;
-    calibration_store(&calibration, gate->state);
+        error = pins_mount();
+    if (!error)
+        error = calibrate(&opened->calibration);
+    if (!error)
+        error = programs_load(gate, !opened->calibration.locked_down, &opened->programs);
+    if (!error)
+        calibration_store(&opened->calibration, gate->state);
+    return error;
+}
+
+/* An upgrade must leave no moment at which an open descriptor is unchecked. So the new programs are
+ * attached beside the old ones, and while both run, either can refuse an access. One rename then
+ * exchanges the two sets of pins. A loader that is killed before the rename leaves the old set in
+ * force, and one killed after it the new set. The next command removes the other. */
+int candidate_install(struct gate *gate, struct candidate *candidate)
+{
     uint32_t was_closing = gate->state->closing;
 
+    /* The self-test has to open the device, also on a gate that `unload --force` closed. */
     gate->state->closing = 0;
-    error = attach_and_prove(gate, programs, &calibration);
+    int error = attach_and_prove(gate, candidate->programs, &candidate->calibration);
+
     gate->state->closing = was_closing;
     if (!error)
-        error = programs_pin_in_transit(programs);
-    if (error)
-        return error;
-    if (renameat2(AT_FDCWD, PINS_IN_TRANSIT, AT_FDCWD, PINS_IN_FORCE,
-                  upgrading ? RENAME_EXCHANGE : 0))
-        return system_failure("cannot put the gate's programs in force");
-    return gate_settle_programs(gate);
+        error = programs_pin_in_transit(candidate->programs);
+    if (!error && renameat2(AT_FDCWD, PINS_IN_TRANSIT, AT_FDCWD, PINS_IN_FORCE,
+                            candidate->upgrading ? RENAME_EXCHANGE : 0))
+        error = system_failure("cannot put the gate's programs in force");
+    return error ? error : gate_settle_programs(gate);
 }
 
-/* Grants nothing from here on, to descriptors old or new. */
-static int close_gate(struct gate *gate)
+void candidate_close(struct candidate **candidate)
 {
-    struct plan closed = {0};
-
-    copy_exemptions(&closed, &gate->plan);
-    memcpy(closed.cpu_id, gate->plan.cpu_id, sizeof(closed.cpu_id));
-    plan_free(&gate->plan);
-    gate->plan = closed;
-    gate->state->closing = 1;
-    return gate_publish(gate);
+    if (!*candidate)
+        return;
+    programs_close(&(*candidate)->programs);
+    calibration_close(&(*candidate)->calibration);
+    /* After a failure, this removes the pins that were made. It waits for their programs to go, so
+     * it must come after our own references to them are closed. */
+    pins_remove_transit();
+    free(*candidate);
+    *candidate = NULL;
 }
 
-/* Removes the programs if no confined descriptor is open; else -EBUSY, and nothing has changed. */
-static int remove_if_unused(struct gate *gate)
+bool gate_has_programs(void)
+{
+    return access(PINS_IN_FORCE, F_OK) == 0;
+}
+
+/* A descriptor that outlived the programs would reach every register, and a user may be opening
+ * one right now. The hook records the descriptor first and then reads `closing`; we set `closing`
+ * first and then count the records. So either the hook sees the flag and refuses the open, or we
+ * see its record and give up. */
+int gate_retire_if_unused(const struct gate *gate)
 {
     uint32_t was_closing = gate->state->closing;
 
-    /* Opens are stopped only if there is a chance, so that a refused `unload` disturbs no one. */
+    /* This early count spares users a failed open when `unload` would be refused anyway. */
     if (gate_count_records(gate, FILES))
         return -EBUSY;
     __atomic_store_n(&gate->state->closing, 1, __ATOMIC_SEQ_CST);
@@ -98,94 +116,30 @@ static int remove_if_unused(struct gate *gate)
     int error = nodes_restore();
     if (!error && rename(PINS_IN_FORCE, PINS_IN_TRANSIT))
         error = system_failure("cannot remove %s", PINS_IN_FORCE);
+    return error;
+}
+
+int gate_remove_remains(void)
+{
+    int error = nodes_restore();
+
     return error ? error : pins_remove_all();
 }
 
-static void undo_first_load(struct gate *gate)
+bool msr_driver_is_loaded(void)
 {
-    if (access(PINS_IN_FORCE, F_OK))
-        pins_remove_all();
-    else if (remove_if_unused(gate) == -EBUSY)
-        close_gate(gate);
+    return driver_instance() != 0;
 }
 
-int gate_load(struct gate *gate, struct plan *plan)
-{
-    bool upgrading = gate->state;
-    uint32_t first_generation = gate->generation;
-    int error = upgrading ? 0 : pins_remove_all();
-
-    if (!upgrading)
-        copy_exemptions(&gate->plan, plan);
-    if (!error)
-        error = pins_mount();
-    if (!error)
-        error = install_programs(gate, upgrading);
-    if (!error)
-        error = gate_apply(gate, plan);
-    if (error && !upgrading) {
-        undo_first_load(gate);
-    } else if (error) {
-        pins_remove_transit();
-        /* Takes back the self-test's grant. */
-        if (gate->generation != first_generation)
-            publish_to_kernel(gate);
-    }
-    return error;
-}
-
-int gate_unload(bool force)
-{
-    AUTO(gate_close) struct gate gate = {0};
-    int error = gate_lock(&gate);
-
-    if (error)
-        return error;
-    error = gate_attach_pinned(&gate);
-    if (error == -ENOENT) {
-        error = nodes_restore();
-        return error ? error : pins_remove_all();
-    }
-    if (!error)
-        error = remove_if_unused(&gate);
-    if (error != -EBUSY)
-        return error;
-
-    report_holders(&gate);
-    if (!force)
-        return failure(-EBUSY, "not unloaded: that would free these descriptors of the policy. "
-                               "Close them, or use --force to refuse them everything");
-    error = close_gate(&gate);
-    if (!error)
-        notice("the gate is closed, and stays in the kernel to refuse these descriptors; "
-               "`msrgate unload` removes it once they are gone");
-    return error;
-}
-
-static int recalibrate(const struct gate *gate)
+int gate_follow_driver(const struct gate *gate)
 {
     AUTO(calibration_close) struct calibration calibration = {0};
+
+    if (gate->state->driver == driver_instance())
+        return 0;
     int error = calibrate(&calibration);
 
     if (!error)
         calibration_store(&calibration, gate->state);
     return error;
-}
-
-int gate_hotplug(const struct cpuset *cpus)
-{
-    AUTO(gate_close) struct gate gate = {0};
-    int error = gate_lock(&gate);
-
-    if (!error)
-        error = gate_attach_pinned(&gate);
-    if (error)
-        return error == -ENOENT ? 0 : error;
-    if (gate.state->closing || !driver_instance())
-        return 0;
-    if (gate.state->driver != driver_instance())
-        error = recalibrate(&gate);
-    /* A CPU's registers may have been reset while it was offline. */
-    plan_forget_kept(&gate.plan, cpus);
-    return error ? error : gate_publish(&gate);
 }

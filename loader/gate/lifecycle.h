@@ -1,12 +1,34 @@
-/* Loading, upgrading and removing the gate. Each can be killed at any point, and run again. */
+/* The steps by which programs enter and leave the kernel. tools/change/lifecycle.c puts them in
+ * order, with the changes of plan in between. */
 #pragma once
 
 #include "gate/gate.h"
 
+#define SELF_TEST_JOB "(self-test)"
+
 /* Takes the lock, loads the msr module, and opens the running gate if there is one. */
 int gate_prepare(struct gate *gate);
-/* After gate_prepare: loads or upgrades the programs, then applies the plan and takes it over. */
-int gate_load(struct gate *gate, struct plan *plan);
-int gate_unload(bool force);
-/* Catches up with CPUs that came online, and with an msr module that was loaded anew. */
-int gate_hotplug(const struct cpuset *cpus);
+
+/* A set of programs that the kernel has verified, and that is not in force yet. */
+struct candidate;
+
+/* Without a running gate, this also makes the maps. Close the candidate after a failure too. */
+int candidate_open(struct gate *gate, struct candidate **candidate);
+/* Adds the grant that candidate_install needs for its probes, as the job SELF_TEST_JOB. */
+int plan_with_self_test(const struct plan *old, struct plan *next);
+/* Attaches the programs, proves them, and puts them in force in place of any others. */
+int candidate_install(struct gate *gate, struct candidate *candidate);
+void candidate_close(struct candidate **candidate);
+
+bool gate_has_programs(void);
+/* Takes the programs out of force and restores the nodes; gate_remove_remains does the rest. If a
+ * confined descriptor is open, it changes nothing and returns -EBUSY in silence. */
+int gate_retire_if_unused(const struct gate *gate);
+/* With no programs in force: restores the nodes, and removes all of RUN_DIRECTORY. */
+int gate_remove_remains(void);
+/* Names, on stderr, who opened the confined descriptors, and the processes that hold the device. */
+void report_holders(const struct gate *gate);
+
+bool msr_driver_is_loaded(void);
+/* Calibrates again if the msr module was loaded anew. */
+int gate_follow_driver(const struct gate *gate);

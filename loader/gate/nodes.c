@@ -1,4 +1,5 @@
-/* The device nodes' permissions, a second lock, and their other name. */
+/* The device nodes. Their ACLs admit the granted, and are a second lock beside the gate. Each node
+ * also gets msr-safe's name for it, which some tools try first. */
 #include "gate/internal.h"
 
 #include "util/cleanup.h"
@@ -10,7 +11,8 @@
 #include <string.h>
 #include <sys/xattr.h>
 
-/* What the node had before the gate. It lies on the node, so a CPU's new node starts afresh. */
+/* The ACL from before the gate is saved on the node itself. When a CPU comes back online, its new
+ * node has none saved, and so never inherits a stale one. */
 #define ORIGINAL_ACL "trusted.msrgate.acl"
 #define MAX_ACL_TEXT 4096
 #define ALIAS_FORMAT MSR_NODE_FORMAT "_safe"
@@ -64,14 +66,14 @@ static acl_entry_t find_entry(acl_t acl, acl_tag_t wanted_tag, id_t wanted_id)
     return NULL;
 }
 
-static int admit(acl_t *acl, const struct plan_binding *binding)
+static int admit(acl_t *acl, const struct plan_grant *grant)
 {
-    acl_tag_t tag = binding->kind == SUBJECT_GROUP ? ACL_GROUP : ACL_USER;
-    acl_entry_t entry = find_entry(*acl, tag, binding->id);
+    acl_tag_t tag = grant->kind == SUBJECT_GROUP ? ACL_GROUP : ACL_USER;
+    acl_entry_t entry = find_entry(*acl, tag, grant->id);
     acl_permset_t permissions;
 
     if (!entry && (acl_create_entry(acl, &entry) || acl_set_tag_type(entry, tag) ||
-                   acl_set_qualifier(entry, &binding->id)))
+                   acl_set_qualifier(entry, &grant->id)))
         return -1;
     /* Also for a grant that only reads: likwid and PCM open for writing all the same. */
     return acl_get_permset(entry, &permissions) || acl_add_perm(permissions, ACL_READ) ||
@@ -86,9 +88,10 @@ static int set_permissions(const struct plan *plan, unsigned cpu, const char *pa
         return -1;
     for (size_t i = 0; i < plan->binding_count; i++) {
         const struct plan_binding *binding = &plan->bindings[i];
+        const struct plan_grant *grant = grant_of(plan, binding);
 
-        if (binding->kind != SUBJECT_EXEMPT && binding->id != SELF_TEST_UID &&
-            cpuset_has(&binding->cpus, cpu) && (admit(&acl, binding) || acl_calc_mask(&acl)))
+        if (grant->id != SELF_TEST_UID && cpuset_has(&binding->cpus, cpu) &&
+            (admit(&acl, grant) || acl_calc_mask(&acl)))
             return -1;
     }
     return acl_set_file(path, ACL_TYPE_ACCESS, acl);
@@ -125,7 +128,7 @@ static int open_node(const struct plan *plan, unsigned cpu)
     return 0;
 }
 
-int nodes_open(const struct plan *plan, const struct cpuset *cpus)
+static int open_nodes(const struct plan *plan)
 {
     struct cpuset online;
     int error = cpuset_read("online", &online);
@@ -133,7 +136,7 @@ int nodes_open(const struct plan *plan, const struct cpuset *cpus)
     if (error)
         return error;
     FOR_EACH_CPU (cpu, &online) {
-        int failed = cpuset_has(cpus, cpu) ? open_node(plan, cpu) : 0;
+        int failed = open_node(plan, cpu);
 
         error = error ? error : failed;
     }
@@ -163,4 +166,9 @@ int nodes_restore(void)
         error = error ? error : failed;
     }
     return error;
+}
+
+int gate_match_nodes(const struct gate *gate)
+{
+    return gate->state->closing ? nodes_restore() : open_nodes(&gate->plan);
 }

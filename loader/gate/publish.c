@@ -1,8 +1,8 @@
-/* Putting a plan in force. All that can fail comes before the one map write that does it. */
+/* Putting a finished plan in force. One map write does it, and the steps that can fail come first.
+ */
 #include "gate/internal.h"
 
 #include "bpf/query.h"
-#include "compile/image.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 #include "util/report.h"
@@ -23,20 +23,24 @@ static int fill_policy_map(int map, const struct image *image)
     return bpf_map_update_batch(map, indexes, image->cells, &count, NULL) || bpf_map_freeze(map);
 }
 
-static int swap_policy(const struct gate *gate, uint32_t generation)
+/* A hook looks up the policy once, and takes the monitors from the bank that the policy's
+ * generation names. The new monitors therefore go into the idle bank first, where no hook looks.
+ * Then one map write changes rules and monitors together. That write returns only when no hook can
+ * still be using the old policy, which also makes the old bank idle. */
+static int swap_policy(const struct gate *gate, const struct plan *plan, const struct image *image)
 {
-    AUTO(image_free) struct image image = image_build(&gate->plan, gate->cpu_count, generation);
+    const uint32_t generation = image->cells[0].header.generation;
     const struct bpf_map_create_opts options = {.sz = sizeof(options),
                                                 .map_flags = POLICY_MAP_FLAGS};
     AUTO_CLOSE int map = bpf_map_create(BPF_MAP_TYPE_ARRAY, "msrgate_rules", sizeof(uint32_t),
-                                        sizeof(union cell), (uint32_t)image.count, &options);
+                                        sizeof(union cell), (uint32_t)image->count, &options);
     const uint32_t idle_bank = generation & 1, only_slot = 0;
     struct monitor_bank bank = {0};
 
-    if (map < 0 || fill_policy_map(map, &image))
+    if (map < 0 || fill_policy_map(map, image))
         return system_failure("the policy in force stays: cannot make a map for the new one");
-    for (size_t i = 0; i < gate->plan.monitor_count; i++)
-        bank.units[i] = gate->plan.monitors[i].unit;
+    for (size_t i = 0; i < plan->monitor_count; i++)
+        bank.units[i] = plan->monitors[i].unit;
     /* The shortcut rests while its header is void. The update of MAP_POLICY returns only when no
      * program can still see the old policy, or be reading the old header. */
     uint64_t former = __atomic_exchange_n(&gate->state->header_generation, 0, __ATOMIC_SEQ_CST);
@@ -45,28 +49,8 @@ static int swap_policy(const struct gate *gate, uint32_t generation)
         gate->state->header_generation = former;
         return system_failure("the policy in force stays: cannot publish the new one");
     }
-    state_set_header(gate->state, &image.cells[0].header);
+    state_set_header(gate->state, &image->cells[0].header);
     return 0;
-}
-
-/* Gives each new monitor an id that none has had, and a tally that no other uses. */
-static void number_monitors(struct plan *plan, uint32_t generation)
-{
-    uint32_t used = 0;
-
-    for (size_t i = 0; i < plan->monitor_count; i++) {
-        if (plan->monitors[i].unit.id)
-            used |= 1U << plan->monitors[i].unit.tally;
-    }
-    for (uint32_t i = 0; i < plan->monitor_count; i++) {
-        struct monitor_unit *unit = &plan->monitors[i].unit;
-
-        if (unit->id)
-            continue;
-        unit->id = generation * MAX_MONITORS + i;
-        unit->tally = (uint32_t)__builtin_ctz(~used);
-        used |= 1U << unit->tally;
-    }
 }
 
 static int save_plans(const struct plan *plan, uint32_t generation)
@@ -77,7 +61,7 @@ static int save_plans(const struct plan *plan, uint32_t generation)
     /* Kept values are the contents of registers, which not everyone may read. */
     public_part.kept_count = 0;
     int error = plan_save(plan, path, 0600);
-    return error ? error : plan_save(&public_part, NEXT_LIVE_PLAN_PATH, 0644);
+    return error ? error : plan_save_live(&public_part, NEXT_LIVE_PLAN_PATH);
 }
 
 static void remove_other_plans(uint32_t generation)
@@ -94,26 +78,28 @@ static void remove_other_plans(uint32_t generation)
     globfree(&found);
 }
 
-int publish_to_kernel(struct gate *gate)
+int gate_next_generation(const struct gate *gate, uint32_t *generation)
 {
-    uint32_t generation = gate->generation + 1;
-    struct cpuset online;
+    /* Past this, what a descriptor remembers or a monitor's id could pass for a new one. */
+    if (gate->generation >= MAX_GENERATION / 2)
+        return failure(-EOVERFLOW, "too many policy changes; unload and load again");
+    *generation = gate->generation + 1;
+    return 0;
+}
 
-    /* Past this, an old ticket or a monitor's id could pass for a new one. */
-    if (generation > MAX_GENERATION / 2 || gate->plan.monitor_count > MAX_MONITORS)
-        return failure(-EOVERFLOW, "too many policy changes or monitors; unload and load again");
-    int error = cpuset_read("online", &online);
-    if (error)
-        return error;
-    plan_read_kept(&gate->plan, &online);
-    number_monitors(&gate->plan, generation);
-
+int gate_publish(struct gate *gate, struct plan *plan, const struct image *image)
+{
+    const uint32_t generation = image->cells[0].header.generation;
     /* A full disk must not keep the gate from closing, and a closed gate can do without files. */
-    int unsaved = save_plans(&gate->plan, generation);
-    bool closes = gate->state->closing && !gate->plan.rule_count;
-    error = unsaved && !closes ? unsaved : swap_policy(gate, generation);
+    const bool needs_files = !gate->state->closing || plan->rule_count;
+    int unsaved = save_plans(plan, generation);
+    int error = unsaved && needs_files ? unsaved : swap_policy(gate, plan, image);
+
     if (!error) {
         gate->generation = generation;
+        plan_free(&gate->plan);
+        gate->plan = *plan;
+        *plan = (struct plan){0};
         if (unsaved)
             unlink(LIVE_PLAN_PATH);
         else if (rename(NEXT_LIVE_PLAN_PATH, LIVE_PLAN_PATH))
@@ -121,72 +107,4 @@ int publish_to_kernel(struct gate *gate)
     }
     remove_other_plans(gate->generation);
     return error;
-}
-
-static int match_nodes(const struct gate *gate)
-{
-    const struct cpuset all = cpuset_all();
-
-    return gate->state->closing ? nodes_restore() : nodes_open(&gate->plan, &all);
-}
-
-int gate_publish(struct gate *gate)
-{
-    int error = publish_to_kernel(gate);
-
-    return error ? error : match_nodes(gate);
-}
-
-static const char *arming_name(const struct plan *plan, const struct plan_monitor *monitor)
-{
-    return monitor->unit.after ? plan->monitors[monitor->unit.after - 1].name : "";
-}
-
-static void carry_monitor(const struct plan *plan, struct plan_monitor *monitor,
-                          const struct plan *old)
-{
-    monitor->disabled_by_policy = monitor->unit.disabled;
-    for (size_t i = 0; i < old->monitor_count; i++) {
-        const struct plan_monitor *former = &old->monitors[i];
-        struct monitor_unit carried = monitor->unit;
-
-        carried.id = former->unit.id;
-        carried.tally = former->unit.tally;
-        carried.disabled = former->unit.disabled;
-        carried.after = former->unit.after;
-        if (strcmp(former->name, monitor->name) != 0 ||
-            memcmp(&carried, &former->unit, sizeof(carried)) != 0 ||
-            strcmp(arming_name(old, former), arming_name(plan, monitor)) != 0)
-            continue;
-        carried.after = monitor->unit.after;
-        if (former->disabled_by_policy != monitor->disabled_by_policy)
-            carried.disabled = monitor->disabled_by_policy;
-        monitor->unit = carried;
-    }
-}
-
-int gate_apply(struct gate *gate, struct plan *plan)
-{
-    struct plan old = gate->plan;
-    uint32_t old_generation = gate->generation;
-    int error = 0;
-
-    for (size_t i = 0; i < old.binding_count && !error; i++) {
-        if (old.bindings[i].job[0] && old.bindings[i].id != SELF_TEST_UID)
-            error = plan_copy_binding(plan, &old, &old.bindings[i]);
-    }
-    for (size_t i = 0; i < plan->monitor_count; i++)
-        carry_monitor(plan, &plan->monitors[i], &old);
-    gate->plan = *plan;
-    *plan = (struct plan){0};
-    if (!error)
-        error = publish_to_kernel(gate);
-    if (gate->generation == old_generation) {
-        plan_free(&gate->plan);
-        gate->plan = old;
-        return error;
-    }
-    plan_free(&old);
-    gate->state->closing = 0;
-    return error ? error : match_nodes(gate);
 }

@@ -2,6 +2,8 @@
  * No register is written: the calibrating programs run last, and cancel what the gate allows. */
 #include "gate/internal.h"
 
+#include "compile/derive.h"
+#include "gate/lifecycle.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 #include "util/msr.h"
@@ -18,7 +20,6 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#define SELF_TEST_JOB "(self-test)"
 #define TIME_STAMP_COUNTER 0x10
 #define UNLISTED_REGISTER (PROBE_REGISTER + 1)
 #define WRITABLE_BIT 0x1
@@ -131,30 +132,26 @@ static int prove(const struct gate_bpf *programs, struct calibration *calibratio
     return 0;
 }
 
-static int grant_probes(struct gate *gate)
+int plan_with_self_test(const struct plan *old, struct plan *next)
 {
-    const struct plan_binding binding = {
+    const struct plan_grant grant = {
         .cpus = cpuset_all(), .kind = SUBJECT_USER, .id = SELF_TEST_UID, .job = SELF_TEST_JOB};
-    uint32_t origin = plan_add_text(&gate->plan, "self-test");
     const struct plan_rule rules[] = {
-        {.msr = TIME_STAMP_COUNTER, .origin = origin},
-        {.msr = PROBE_REGISTER, .origin = origin, .writable = true, .write = WRITABLE_BIT},
+        {.msr = TIME_STAMP_COUNTER},
+        {.msr = PROBE_REGISTER, .writable = true, .write = WRITABLE_BIT},
     };
-    int error = plan_bind(&gate->plan, &binding, rules, COUNT_OF(rules));
 
-    return error ? error : publish_to_kernel(gate);
+    return plan_with_grant(old, &grant, "self-test", rules, COUNT_OF(rules), next);
 }
 
-int attach_and_prove(struct gate *gate, struct gate_bpf *programs, struct calibration *calibration)
+int attach_and_prove(const struct gate *gate, struct gate_bpf *programs,
+                     struct calibration *calibration)
 {
     const uint32_t uid = SELF_TEST_UID;
-    int error = grant_probes(gate);
+    int error = programs_attach(programs);
 
-    if (!error)
-        error = programs_attach(programs);
     if (!error)
         error = prove(programs, calibration);
     bpf_map_delete_elem(gate->maps[MAP_USERS], &uid);
-    int removal = plan_remove_job(&gate->plan, SELF_TEST_JOB);
-    return error ? error : removal;
+    return error;
 }

@@ -54,10 +54,10 @@ int state_map(struct gate *gate)
     if (bpf_obj_get_info_by_fd(gate->maps[MAP_STATE], &info, &info_size))
         return system_failure("cannot find the size of the gate's state");
     int error = map_bytes(gate, info.value_size);
-    if (error || gate->state->layout == MSRGATE_LAYOUT)
+    if (error || gate->state->layout == MSRGATE_LAYOUT || gate->state->layout == 2)
         return error;
     return failure(-EPROTO,
-                   "the running gate has layout %u, and this msrgate knows only layout %d; "
+                   "the running gate has layout %u, and this msrgate knows layouts 2 to %d; "
                    "use the msrgate that loaded it",
                    gate->state->layout, MSRGATE_LAYOUT);
 }

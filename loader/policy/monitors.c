@@ -41,16 +41,16 @@ static bool read_value(struct reader *reader, const struct node *node,
 }
 
 /* A plain value, or {value, mask}. One that is left out matches everything. */
-static struct match read_predicate(struct reader *reader, const struct node *node,
-                                   struct predicate predicate)
+static struct policy_match read_predicate(struct reader *reader, const struct node *node,
+                                          struct predicate predicate)
 {
     uint64_t value = 0, mask = predicate.full_mask;
 
     if (!node)
-        return (struct match){0};
+        return (struct policy_match){0};
     if (node->kind != NODE_MAP) {
         read_value(reader, node, &predicate, &value);
-        return (struct match){.value = value, .mask = mask};
+        return (struct policy_match){.value = value, .mask = mask};
     }
     field_map(reader, node, "a masked value", WORDS("value", "mask"));
     read_value(reader, field_required(reader, node, "value"), &predicate, &value);
@@ -58,13 +58,7 @@ static struct match read_predicate(struct reader *reader, const struct node *nod
     if (value & ~mask)
         field_fault(reader, node, "the value's bits 0x%" PRIx64 " are not in the mask",
                     value & ~mask);
-    return (struct match){.value = value, .mask = mask};
-}
-
-static void add_to_access(struct match *access, struct match field, unsigned shift)
-{
-    access->value |= field.value << shift;
-    access->mask |= field.mask << shift;
+    return (struct policy_match){.value = value, .mask = mask};
 }
 
 static void read_match(struct reader *reader, const struct node *node,
@@ -73,34 +67,29 @@ static void read_match(struct reader *reader, const struct node *node,
     const struct predicate word32 = {UINT32_MAX, UINT32_MAX, NULL};
     const struct node *msr = node_member(node, "msr"), *user = node_member(node, "user");
     const struct node *value = node_member(node, "value");
-    struct monitor_unit *unit = &monitor->monitor.unit;
 
     if (!field_map(reader, node, "a match", WORDS("op", "msr", "value", "cpu", "user", "verdict")))
         return;
-
-    struct match op = read_predicate(reader, node_member(node, "op"),
-                                     (struct predicate){1, 1, WORDS("read", "write")});
-    struct match verdict = read_predicate(reader, node_member(node, "verdict"),
-                                          (struct predicate){1, 1, WORDS("allowed", "refused")});
-    struct match cpu = read_predicate(reader, node_member(node, "cpu"),
-                                      (struct predicate){MAX_CPUS - 1, UINT16_MAX, NULL});
-
-    add_to_access(&unit->access, op, EVENT_OP_SHIFT);
-    add_to_access(&unit->access, verdict, EVENT_REFUSED_SHIFT);
-    add_to_access(&unit->access, cpu, EVENT_CPU_SHIFT);
+    monitor->write = read_predicate(reader, node_member(node, "op"),
+                                    (struct predicate){1, 1, WORDS("read", "write")});
+    monitor->refused = read_predicate(reader, node_member(node, "verdict"),
+                                      (struct predicate){1, 1, WORDS("allowed", "refused")});
+    monitor->cpu = read_predicate(reader, node_member(node, "cpu"),
+                                  (struct predicate){MAX_CPUS - 1, UINT16_MAX, NULL});
     if (field_is_name(msr))
         monitor->register_name = xstrdup(msr->text);
     else
-        add_to_access(&unit->access, read_predicate(reader, msr, word32), EVENT_MSR_SHIFT);
+        monitor->msr = read_predicate(reader, msr, word32);
     if (user && user->text && !strchr("0123456789", user->text[0]))
         monitor->user_name = xstrdup(user->text);
     else
-        unit->user = read_predicate(reader, user, word32);
+        monitor->user = read_predicate(reader, user, word32);
     if (!value)
         return;
-    unit->value = read_predicate(reader, value, (struct predicate){UINT64_MAX, UINT64_MAX, NULL});
-    add_to_access(&unit->access, (struct match){1, 1}, EVENT_VALUED_SHIFT);
-    if (op.mask && op.value == OP_READ)
+    monitor->needs_value = true;
+    monitor->value =
+        read_predicate(reader, value, (struct predicate){UINT64_MAX, UINT64_MAX, NULL});
+    if (monitor->write.mask && !monitor->write.value)
         field_fault(reader, value, "only writes have a value, so with 'op: read' nothing matches");
 }
 
@@ -129,22 +118,24 @@ static uint8_t read_signal(struct reader *reader, const struct node *node)
     return 0;
 }
 
-static void read_action(struct reader *reader, const struct node *node, struct monitor_unit *unit)
+static void read_action(struct reader *reader, const struct node *node,
+                        struct policy_monitor *monitor)
 {
     const struct node *action = node_member(node, "action"), *signal = node_member(node, "signal");
     unsigned index = ACTION_LOG;
 
     if (action && !field_word(reader, action, action_words, &index))
         return;
-    unit->action = (uint8_t)index;
+    monitor->action = (uint8_t)index;
     if (index == ACTION_SIGNAL)
-        unit->signal = read_signal(reader, signal);
+        monitor->signal = read_signal(reader, signal);
     else if (signal)
         field_fault(reader, signal, "has no meaning without 'action: signal'");
 }
 
 /* Names reach command lines, logs and the environment of `monitor wait`. */
-static void read_name(struct reader *reader, const struct node *node, struct plan_monitor *monitor)
+static void read_name(struct reader *reader, const struct node *node,
+                      struct policy_monitor *monitor)
 {
     const char *name = field_text(reader, node);
 
@@ -164,7 +155,6 @@ static void read_monitor(struct reader *reader, const struct node *node,
 {
     const struct node *threshold = node_member(node, "threshold");
     const struct node *within = node_member(node, "within");
-    struct monitor_unit *unit = &monitor->monitor.unit;
     uint64_t matches = 1, window = 0;
     bool enabled = true;
 
@@ -173,24 +163,24 @@ static void read_monitor(struct reader *reader, const struct node *node,
             reader, node, "a monitor",
             WORDS("name", "match", "threshold", "within", "after", "action", "signal", "enabled")))
         return;
-    read_name(reader, field_required(reader, node, "name"), &monitor->monitor);
+    read_name(reader, field_required(reader, node, "name"), monitor);
     read_match(reader, node_member(node, "match"), monitor);
     if (field_number(reader, threshold, UINT32_MAX, &matches) && matches == 0)
         field_fault(reader, threshold, "must be at least 1");
     if (field_quantity(reader, within, time_units, &window) && window == 0)
         field_fault(reader, within, "must be above zero; leave it out to count for ever");
-    read_action(reader, node, unit);
+    read_action(reader, node, monitor);
     field_flag(reader, node_member(node, "enabled"), &enabled);
-    unit->threshold = (uint32_t)matches;
-    unit->within_ns = window;
-    unit->disabled = !enabled;
+    monitor->threshold = (uint32_t)matches;
+    monitor->within_ns = window;
+    monitor->enabled = enabled;
 }
 
-/* The index plus one, as monitor_unit.after counts; 0 if there is none. */
+/* The index plus one, as policy_monitor.after counts; 0 if there is none. */
 static uint8_t find_monitor(const struct policy *policy, const char *name)
 {
     for (size_t i = 0; i < policy->monitor_count; i++)
-        if (strcasecmp(policy->monitors[i].monitor.name, name) == 0)
+        if (strcasecmp(policy->monitors[i].name, name) == 0)
             return (uint8_t)(i + 1);
     return 0;
 }
@@ -198,23 +188,23 @@ static uint8_t find_monitor(const struct policy *policy, const char *name)
 static void link_monitor(struct reader *reader, const struct node *node, struct policy *policy,
                          size_t index)
 {
-    struct plan_monitor *monitor = &policy->monitors[index].monitor;
+    struct policy_monitor *monitor = &policy->monitors[index];
     const struct policy_monitor *first = &policy->monitors[find_monitor(policy, monitor->name) - 1];
     const struct node *after = node_member(node, "after");
 
-    if (*monitor->name && &first->monitor != monitor)
+    if (*monitor->name && first != monitor)
         field_fault(reader, node, "a monitor named '%s' is already on line %u", monitor->name,
                     first->line);
     if (!field_text(reader, after))
         return;
-    monitor->unit.after = find_monitor(policy, after->text);
-    if (monitor->unit.after)
+    monitor->after = find_monitor(policy, after->text);
+    if (monitor->after)
         return;
 
     struct suggestion suggestion = {.typo = after->text};
 
     for (size_t i = 0; i < policy->monitor_count; i++)
-        suggestion_offer(&suggestion, policy->monitors[i].monitor.name);
+        suggestion_offer(&suggestion, policy->monitors[i].name);
 
     AUTO_FREE char *hint = suggestion_hint(&suggestion);
 
@@ -223,10 +213,10 @@ static void link_monitor(struct reader *reader, const struct node *node, struct 
 
 static bool waits_for_itself(const struct policy *policy, size_t index)
 {
-    size_t next = policy->monitors[index].monitor.unit.after;
+    size_t next = policy->monitors[index].after;
 
     for (size_t steps = 0; next && next != index + 1 && steps < policy->monitor_count; steps++)
-        next = policy->monitors[next - 1].monitor.unit.after;
+        next = policy->monitors[next - 1].after;
     return next == index + 1;
 }
 
@@ -241,5 +231,5 @@ void read_monitors(struct reader *reader, const struct node *node, struct policy
     for (size_t i = 0; i < items.count; i++)
         if (waits_for_itself(policy, i))
             field_fault(reader, node_member(&items.children[i], "after"),
-                        "'%s' would wait for itself", policy->monitors[i].monitor.name);
+                        "'%s' would wait for itself", policy->monitors[i].name);
 }

@@ -1,14 +1,16 @@
 /* A site's policy as written: checked for form, not yet resolved for a CPU. */
 #pragma once
 
-#include "compile/plan.h"
 #include "policy/source.h"
+#include "util/account.h"
+#include "util/cpuset.h"
 
 #include <stdbool.h>
 
 #define DEFAULT_POLICY_PATH "/etc/msrgate/policy.yaml"
 #define MAX_GRANTS 2048
 #define MAX_EXEMPT 256
+#define MAX_MONITOR_NAME 64
 #define MAX_POLICY_RULES (1U << 19) /* of all grants and their allowlists */
 
 /* A register as the file spells it. */
@@ -71,11 +73,26 @@ struct policy_grant {
 /* By enum action; ends with NULL. */
 extern const char *const action_words[];
 
+/* One key of a monitor's `match`. It was left out if the mask is 0. */
+struct policy_match {
+    uint64_t value; /* has no bit outside the mask */
+    uint64_t mask;
+};
+
 struct policy_monitor {
     unsigned line;
-    struct plan_monitor monitor; /* complete but for the two fields below */
-    char *register_name;         /* if not NULL, the register that must match */
-    char *user_name;             /* if not NULL, the user that must match */
+    char name[MAX_MONITOR_NAME + 1];
+    struct policy_match write, refused; /* the keys `op` and `verdict`, as one bit each */
+    struct policy_match cpu, msr, user, value;
+    bool needs_value;    /* `value` is given, even if its mask is 0 */
+    char *register_name; /* if not NULL, it takes the place of `msr` */
+    char *user_name;     /* if not NULL, it takes the place of `user` */
+    uint64_t within_ns;  /* 0: no window */
+    uint32_t threshold;
+    uint8_t after;  /* the index of the monitor that arms it, plus one; 0: always armed */
+    uint8_t action; /* an index in action_words */
+    uint8_t signal;
+    bool enabled;
 };
 
 struct policy {

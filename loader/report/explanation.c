@@ -31,7 +31,7 @@ static struct cpuset cpus_listing(const struct plan *plan, const struct question
         const struct plan_binding *binding = &plan->bindings[i];
 
         if (plan_find_rule(plan, binding, question->msr) &&
-            binding_applies(binding, question->who, cpuset_next(&binding->cpus, 0)))
+            binding_applies(plan, binding, question->who, cpuset_next(&binding->cpus, 0)))
             cpus = cpuset_union(&cpus, &binding->cpus);
     }
     return cpus;
@@ -128,13 +128,13 @@ void explanation_print(const struct inspection *inspection, const struct explana
     if (!answer->rule)
         return;
 
+    const struct plan_grant *grant = grant_of(&inspection->plan, answer->binding);
     AUTO_FREE char *access = describe_access(&inspection->plan, answer->rule);
     AUTO_FREE char *origin = describe_origin(&inspection->plan, answer->rule);
-    AUTO_FREE char *subject = describe_subject(inspection, answer->binding);
-    AUTO_FREE char *source = printable(inspection->plan.source);
+    AUTO_FREE char *subject = describe_subject(&inspection->plan, grant);
+    AUTO_FREE char *file = printable(inspection->plan.text + grant->file);
 
-    printf("  rule:  %s (%s)\n  grant: %s (%s:%u)\n", access, origin, subject, source,
-           answer->binding->line);
+    printf("  rule:  %s (%s)\n  grant: %s (%s:%u)\n", access, origin, subject, file, grant->line);
 }
 
 static void json_add_particulars(struct json_object *object, const struct explanation *explanation)
@@ -177,7 +177,8 @@ void explanation_print_json(const struct inspection *inspection,
     json_add_particulars(object, explanation);
     if (explanation->answer.rule) {
         json_add_rule(json_add_object(object, "rule"), inspection, explanation->answer.rule);
-        json_add_subject(json_add_object(object, "grant"), inspection, explanation->answer.binding);
+        json_add_subject(json_add_object(object, "grant"), &inspection->plan,
+                         explanation->answer.binding);
     }
     json_print(object);
 }

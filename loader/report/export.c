@@ -67,17 +67,15 @@ static int print_caveat(bool applies, const char *caveat)
 
 static int print_caveats(const struct plan *plan)
 {
-    const struct plan_binding *first = NULL;
     bool several = false, some_cpus = false, zeroes = false;
 
     for (size_t i = 0; i < plan->binding_count; i++) {
         const struct plan_binding *binding = &plan->bindings[i];
+        const struct plan_grant *grant = grant_of(plan, binding);
+        const struct plan_grant *first = grant_of(plan, &plan->bindings[0]);
 
-        if (binding->kind == SUBJECT_EXEMPT)
-            continue;
-        first = first ? first : binding;
-        several |= binding->kind != first->kind || binding->id != first->id ||
-                   (binding->id == UNKNOWN_ACCOUNT && binding->line != first->line);
+        several |= grant->kind != first->kind || grant->id != first->id ||
+                   (grant->id == UNKNOWN_ACCOUNT && grant != first);
         some_cpus |= cpuset_count(&binding->cpus) < MAX_CPUS;
     }
     for (size_t i = 0; i < plan->rule_count; i++)

@@ -3,6 +3,7 @@
 #include "compile/lint.h"
 #include "cpu/describe.h"
 #include "cpu/probe/probe.h"
+#include "gate/plan_file.h"
 #include "util/account.h"
 #include "util/cleanup.h"
 #include "util/json.h"
@@ -16,9 +17,9 @@
 int inspection_open(const struct policy *policy, const char *cpu_id, enum purpose purpose,
                     struct inspection *inspection)
 {
+    AUTO(accounts_free) struct accounts accounts = accounts_look_up(policy);
     AUTO(plan_free) struct plan live = {0};
 
-    inspection->policy = policy;
     if (!cpu_id && plan_load(LIVE_PLAN_PATH, &live) == 0)
         cpu_id = live.cpu_id;
 
@@ -28,7 +29,7 @@ int inspection_open(const struct policy *policy, const char *cpu_id, enum purpos
         return error;
     if (!inspection->machine->stand_in)
         machine_survey(inspection->machine);
-    return resolve_policy(policy, inspection->machine, purpose, &inspection->plan);
+    return resolve_policy(policy, &accounts, inspection->machine, purpose, &inspection->plan);
 }
 
 void inspection_close(struct inspection *inspection)
@@ -49,8 +50,6 @@ struct sorted_rules rules_of_bindings(const struct plan *plan, size_t first, siz
     struct sorted_rules list = {0};
 
     for (size_t b = first; b < end; b++) {
-        if (plan->bindings[b].kind == SUBJECT_EXEMPT)
-            continue;
         const struct plan_ruleset *ruleset = &plan->rulesets[plan->bindings[b].ruleset];
 
         for (size_t i = 0; i < ruleset->rule_count; i++)
@@ -66,37 +65,35 @@ void sorted_rules_free(struct sorted_rules *list)
     free(list->rules);
 }
 
-size_t end_of_grant(const struct plan *plan, size_t first)
+size_t end_of_section(const struct plan *plan, size_t first)
 {
-    const struct plan_binding *grant = &plan->bindings[first];
+    const struct plan_binding *start = &plan->bindings[first];
     size_t end = first + 1;
 
-    for (; end < plan->binding_count; end++) {
-        const struct plan_binding *next = &plan->bindings[end];
-
-        if (next->kind != grant->kind || next->id != grant->id || next->line != grant->line ||
-            memcmp(&next->cpus, &grant->cpus, sizeof(next->cpus)) != 0)
-            break;
-    }
+    while (end < plan->binding_count && plan->bindings[end].grant == start->grant &&
+           memcmp(&plan->bindings[end].cpus, &start->cpus, sizeof(start->cpus)) == 0)
+        end++;
     return end;
 }
 
 /* An account that only another machine has is known by the name in the policy. */
-static char *subject_name(const struct policy *policy, const struct plan_binding *binding)
+static char *subject_name(const struct plan *plan, const struct plan_grant *grant)
 {
-    if (binding->id != UNKNOWN_ACCOUNT)
-        return account_name(binding->kind, binding->id);
-    for (size_t i = 0; i < policy->grant_count; i++)
-        if (policy->grants[i].line == binding->line && policy->grants[i].kind == binding->kind)
-            return printable(policy->grants[i].subject);
-    return xstrdup("(unknown here)");
+    if (grant->id == UNKNOWN_ACCOUNT)
+        return printable(plan->text + grant->name);
+    return account_name(grant->kind, grant->id);
 }
 
-char *describe_subject(const struct inspection *inspection, const struct plan_binding *binding)
+char *describe_subject(const struct plan *plan, const struct plan_grant *grant)
 {
-    AUTO_FREE char *name = subject_name(inspection->policy, binding);
+    AUTO_FREE char *name = subject_name(plan, grant);
 
-    return xasprintf("%s %s", account_noun(binding->kind), name);
+    return xasprintf("%s %s", account_noun(grant->kind), name);
+}
+
+char *exempt_name(uint32_t uid)
+{
+    return uid == UNKNOWN_ACCOUNT ? xstrdup("(unknown here)") : account_name(SUBJECT_USER, uid);
 }
 
 char *describe_origin(const struct plan *plan, const struct plan_rule *rule)
@@ -132,22 +129,32 @@ char *describe_access(const struct plan *plan, const struct plan_rule *rule)
     return text;
 }
 
-void json_add_subject(struct json_object *object, const struct inspection *inspection,
+static void json_add_account(struct json_object *object, enum subject_kind kind, uint32_t id,
+                             const char *name)
+{
+    json_add_text(object, "kind", account_noun(kind));
+    if (id != UNKNOWN_ACCOUNT)
+        json_add_number(object, "id", id);
+    json_add_text(object, "name", name);
+}
+
+void json_add_exempt(struct json_object *object, uint32_t uid)
+{
+    AUTO_FREE char *name = exempt_name(uid);
+
+    json_add_account(object, SUBJECT_USER, uid, name);
+}
+
+void json_add_subject(struct json_object *object, const struct plan *plan,
                       const struct plan_binding *binding)
 {
-    AUTO_FREE char *name = subject_name(inspection->policy, binding);
-
-    json_add_text(object, "kind", account_noun(binding->kind));
-    if (binding->id != UNKNOWN_ACCOUNT)
-        json_add_number(object, "id", binding->id);
-    json_add_text(object, "name", name);
-    if (binding->kind == SUBJECT_EXEMPT)
-        return;
-
+    const struct plan_grant *grant = grant_of(plan, binding);
+    AUTO_FREE char *name = subject_name(plan, grant);
     AUTO_FREE char *cpus = cpuset_format(&binding->cpus);
 
+    json_add_account(object, grant->kind, grant->id, name);
     json_add_text(object, "cpus", cpus);
-    json_add_number(object, "line", binding->line);
+    json_add_number(object, "line", grant->line);
 }
 
 void json_add_rule(struct json_object *object, const struct inspection *inspection,

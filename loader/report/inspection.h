@@ -1,10 +1,9 @@
-/* A policy resolved to be looked at rather than enforced. None of this needs privilege. */
+/* A plan that is compiled to be looked at, not enforced. None of this needs privilege. */
 #pragma once
 
 #include "compile/resolve.h"
 
 struct inspection {
-    const struct policy *policy;
     struct machine *machine;
     struct plan plan;
 };
@@ -23,19 +22,21 @@ struct sorted_rules {
 
 struct sorted_rules rules_of_bindings(const struct plan *plan, size_t first, size_t end);
 void sorted_rules_free(struct sorted_rules *list);
-/* Where the bindings end that one grant made for the same CPUs. */
-size_t end_of_grant(const struct plan *plan, size_t first);
+/* A section is the run of bindings that one grant has for the same CPUs. Returns where it ends. */
+size_t end_of_section(const struct plan *plan, size_t first);
 
 /* Callers free these strings, which are printable. */
 /* "group perf" */
-char *describe_subject(const struct inspection *inspection, const struct plan_binding *binding);
+char *describe_subject(const struct plan *plan, const struct plan_grant *grant);
+char *exempt_name(uint32_t uid);
 /* "FILE:LINE", or "profile monitor". */
 char *describe_origin(const struct plan *plan, const struct plan_rule *rule);
 /* "read", or "write 0xff, others keep, bits 0-7 in 1..9". */
 char *describe_access(const struct plan *plan, const struct plan_rule *rule);
 
 struct json_object;
-void json_add_subject(struct json_object *object, const struct inspection *inspection,
+void json_add_exempt(struct json_object *object, uint32_t uid);
+void json_add_subject(struct json_object *object, const struct plan *plan,
                       const struct plan_binding *binding);
 void json_add_rule(struct json_object *object, const struct inspection *inspection,
                    const struct plan_rule *rule);

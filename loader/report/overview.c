@@ -61,13 +61,10 @@ static void print_grant(const struct inspection *inspection, size_t first, size_
     const struct plan_binding *binding = &inspection->plan.bindings[first];
     AUTO(sorted_rules_free)
     struct sorted_rules list = rules_of_bindings(&inspection->plan, first, end);
-    AUTO_FREE char *subject = describe_subject(inspection, binding);
+    AUTO_FREE char *subject =
+        describe_subject(&inspection->plan, grant_of(&inspection->plan, binding));
     AUTO_FREE char *cpus = cpuset_format(&binding->cpus);
 
-    if (binding->kind == SUBJECT_EXEMPT) {
-        printf("\n%s is exempt\n", subject);
-        return;
-    }
     if (cpuset_count(&binding->cpus) == MAX_CPUS)
         printf("\n%s, on all CPUs", subject);
     else
@@ -114,9 +111,14 @@ void inspection_print_table(const struct inspection *inspection)
     const struct plan *plan = &inspection->plan;
 
     printf("The policy is valid for %s%s.\n", machine_id(inspection->machine),
-           plan->binding_count ? "" : ", and grants nothing");
-    for (size_t first = 0; first < plan->binding_count; first = end_of_grant(plan, first))
-        print_grant(inspection, first, end_of_grant(plan, first));
+           plan->binding_count || plan->exempt_count ? "" : ", and grants nothing");
+    for (size_t first = 0; first < plan->binding_count; first = end_of_section(plan, first))
+        print_grant(inspection, first, end_of_section(plan, first));
+    for (size_t i = 0; i < plan->exempt_count; i++) {
+        AUTO_FREE char *name = exempt_name(plan->exempt[i]);
+
+        printf("\nuser %s is exempt\n", name);
+    }
     for (size_t i = 0; i < plan->monitor_count; i++)
         print_monitor(plan, &plan->monitors[i]);
 }
@@ -126,9 +128,9 @@ static void json_add_grant(struct json_object *object, const struct inspection *
 {
     const struct plan *plan = &inspection->plan;
     AUTO(sorted_rules_free)
-    struct sorted_rules list = rules_of_bindings(plan, first, end_of_grant(plan, first));
+    struct sorted_rules list = rules_of_bindings(plan, first, end_of_section(plan, first));
 
-    json_add_subject(object, inspection, &plan->bindings[first]);
+    json_add_subject(object, plan, &plan->bindings[first]);
 
     struct json_object *rules = json_add_array(object, "rules");
 
@@ -180,12 +182,10 @@ void inspection_print_json(const struct inspection *inspection)
     struct json_object *monitors = json_add_array(root, "monitors");
     struct json_object *exempt = json_add_array(root, "exempt");
 
-    for (size_t first = 0; first < plan->binding_count; first = end_of_grant(plan, first)) {
-        if (plan->bindings[first].kind == SUBJECT_EXEMPT)
-            json_add_subject(json_append_object(exempt), inspection, &plan->bindings[first]);
-        else
-            json_add_grant(json_append_object(grants), inspection, first);
-    }
+    for (size_t first = 0; first < plan->binding_count; first = end_of_section(plan, first))
+        json_add_grant(json_append_object(grants), inspection, first);
+    for (size_t i = 0; i < plan->exempt_count; i++)
+        json_add_exempt(json_append_object(exempt), plan->exempt[i]);
     for (size_t i = 0; i < plan->monitor_count; i++)
         json_add_monitor(json_append_object(monitors), plan, &plan->monitors[i]);
     json_print(root);

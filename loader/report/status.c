@@ -5,25 +5,18 @@
 #include "util/cleanup.h"
 #include "util/json.h"
 
-#include <string.h>
 #include <sys/param.h>
 
-static bool same_grant(const struct plan_binding *a, const struct plan_binding *b)
-{
-    return a->kind == b->kind && a->id == b->id && a->line == b->line &&
-           strcmp(a->job, b->job) == 0;
-}
-
-/* A grant is a run of bindings: one for each kind of CPU, and more where registers repeat. */
+/* Takes the run of bindings that starts at `first`, and returns where the next grant's begins. */
 static size_t add_grant(struct json_object *grants, const struct gate *gate, size_t first)
 {
     const struct plan *plan = &gate->plan;
-    const struct plan_binding *binding = &plan->bindings[first];
+    const struct plan_grant *grant = grant_of(plan, &plan->bindings[first]);
     struct cpuset cpus = {0};
     uint32_t registers = 0;
     size_t end = first;
 
-    for (; end < plan->binding_count && same_grant(binding, &plan->bindings[end]); end++) {
+    for (; end < plan->binding_count && grant_of(plan, &plan->bindings[end]) == grant; end++) {
         uint32_t count = plan->rulesets[plan->bindings[end].ruleset].rule_count;
 
         cpus = cpuset_union(&cpus, &plan->bindings[end].cpus);
@@ -32,16 +25,16 @@ static size_t add_grant(struct json_object *grants, const struct gate *gate, siz
     for (unsigned cpu = gate->cpu_count; cpu < MAX_CPUS; cpu++)
         cpuset_remove(&cpus, cpu);
 
-    struct json_object *grant = json_append_object(grants);
-    AUTO_FREE char *name = account_name(binding->kind, binding->id);
+    struct json_object *object = json_append_object(grants);
+    AUTO_FREE char *name = account_name(grant->kind, grant->id);
     AUTO_FREE char *list = cpuset_format(&cpus);
-    json_add_text(grant, "kind", account_noun(binding->kind));
-    json_add_text(grant, "name", name);
-    json_add_number(grant, "id", binding->id);
-    json_add_text(grant, "cpus", list);
-    json_add_number(grant, "registers", registers);
-    if (binding->job[0])
-        json_add_text(grant, "job", binding->job);
+    json_add_text(object, "kind", account_noun(grant->kind));
+    json_add_text(object, "name", name);
+    json_add_number(object, "id", grant->id);
+    json_add_text(object, "cpus", list);
+    json_add_number(object, "registers", registers);
+    if (grant->job[0])
+        json_add_text(object, "job", grant->job);
     return end;
 }
 
@@ -59,12 +52,10 @@ static void add_policy(struct json_object *status, const struct gate *gate)
 
     struct json_object *grants = json_add_array(status, "grants");
     struct json_object *exempt = json_add_array(status, "exempt");
-    for (size_t i = 0; i < plan->binding_count;) {
-        if (plan->bindings[i].kind == SUBJECT_EXEMPT)
-            json_add_user(json_append_object(exempt), plan->bindings[i++].id);
-        else
-            i = add_grant(grants, gate, i);
-    }
+    for (size_t i = 0; i < plan->binding_count;)
+        i = add_grant(grants, gate, i);
+    for (size_t i = 0; i < plan->exempt_count; i++)
+        json_add_user(json_append_object(exempt), plan->exempt[i]);
 }
 
 static int add_activity(struct json_object *status, const struct gate *gate)

@@ -19,16 +19,16 @@ static void check_rule(const struct policy_rule *rule)
     }
 }
 
-static void check_monitor(const struct policy *policy, const struct plan_monitor *monitor)
+static void check_monitor(const struct policy *policy, const struct policy_monitor *monitor)
 {
-    const struct monitor_unit *unit = &monitor->unit;
+    const struct policy_match matches[] = {monitor->write, monitor->refused, monitor->cpu,
+                                           monitor->msr,   monitor->user,    monitor->value};
 
     assert(monitor->name[0] && strlen(monitor->name) <= MAX_MONITOR_NAME);
-    assert(unit->threshold && unit->after <= policy->monitor_count);
-    assert((unit->action == ACTION_SIGNAL) == (unit->signal != 0));
-    assert(!(unit->access.value & ~unit->access.mask));
-    assert(!(unit->value.value & ~unit->value.mask));
-    assert(!(unit->user.value & ~unit->user.mask));
+    assert(monitor->threshold && monitor->after <= policy->monitor_count);
+    assert((monitor->action == ACTION_SIGNAL) == (monitor->signal != 0));
+    for (size_t i = 0; i < sizeof(matches) / sizeof(*matches); i++)
+        assert(!(matches[i].value & ~matches[i].mask));
 }
 
 static void check_policy(const struct policy *policy)
@@ -42,7 +42,7 @@ static void check_policy(const struct policy *policy)
     }
     assert(policy->monitor_count <= MAX_MONITORS);
     for (size_t i = 0; i < policy->monitor_count; i++)
-        check_monitor(policy, &policy->monitors[i].monitor);
+        check_monitor(policy, &policy->monitors[i]);
     for (size_t i = 0; i < policy->exempt_count; i++)
         assert(policy->exempt[i].name);
 }

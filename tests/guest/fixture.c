@@ -1,6 +1,6 @@
 #include "fixture.h"
 
-#include "compile/plan.h"
+#include "gate/plan_file.h"
 
 #include <bpf/bpf.h>
 #include <linux/capability.h>

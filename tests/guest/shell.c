@@ -1,7 +1,7 @@
 /* Commands and files, the policy among them. */
 #include "harness.h"
 
-#include "compile/plan.h"
+#include "gate/plan_file.h"
 #include "util/cleanup.h"
 #include "util/file.h"
 

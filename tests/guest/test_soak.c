@@ -1,7 +1,8 @@
 /* Long runs of ordinary work, while the witness works, leave nothing behind. */
 #include "witness.h"
 
-#include "gate/gate.h"
+#include "compile/derive.h"
+#include "tools/change/change.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 
@@ -100,18 +101,19 @@ static char *count_when_steady(void)
 }
 
 /* Adds a temporary grant or takes it away, by the calls that `grant` and `revoke` make. */
-static void change_policy(int round)
+static void change_grant(int round)
 {
-    const struct plan_binding job = {
+    const struct plan_grant job = {
         .cpus = cpuset_all(), .kind = SUBJECT_USER, .id = CAROL, .job = "soak"};
     const struct plan_rule rule = {.msr = round};
+    AUTO(plan_free) struct plan next = {0};
     AUTO(gate_close) struct gate gate = {0};
 
     assert_int_equal(gate_open(&gate), 0);
-    assert_int_equal(round % 2 ? plan_remove_job(&gate.plan, job.job)
-                               : plan_bind(&gate.plan, &job, &rule, 1),
+    assert_int_equal(round % 2 ? plan_without_job(&gate.plan, job.job, &next)
+                               : plan_with_grant(&gate.plan, &job, "soak", &rule, 1, &next),
                      0);
-    assert_int_equal(gate_publish(&gate), 0);
+    assert_int_equal(change_plan(&gate, &next), 0);
 }
 
 static void test_soak(void **state)
@@ -126,7 +128,7 @@ static void test_soak(void **state)
     witness_set_mode(WITNESS_HOLDS);
     pid_t processes = start_as(BOB, start_processes);
     for (int round = 0; round < soak_rounds(); round++)
-        change_policy(round);
+        change_grant(round);
     finish(processes);
     witness_check();
     witness_set_mode(WITNESS_RESTS);

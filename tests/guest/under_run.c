@@ -1,6 +1,7 @@
 #include "under_run.h"
 
 #include "gate/gate.h"
+#include "gate/plan_file.h"
 #include "tools/preload/protocol.h"
 #include "util/cleanup.h"
 #include "util/file.h"

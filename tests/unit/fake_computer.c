@@ -2,6 +2,7 @@
 
 #include "compile/image.h"
 #include "cpu/probe/probe.h"
+#include "tests/unit/plans.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 #include "util/report.h"
@@ -130,8 +131,10 @@ int resolve_text(const char *cpu_id, enum purpose purpose, const char *policy)
 
     resolve_machine(cpu_id);
     assert_int_equal(policy_parse("p", policy, strlen(policy), &parsed), 0);
+    AUTO(accounts_free) struct accounts accounts = accounts_look_up(&parsed);
+
     capture_start();
-    int status = resolve_policy(&parsed, resolved.machine, purpose, &resolved.plan);
+    int status = resolve_policy(&parsed, &accounts, resolved.machine, purpose, &resolved.plan);
 
     resolved.messages = capture_end();
     return status;
@@ -172,7 +175,7 @@ enum reason verdict_on_write(unsigned cpu, uint32_t msr, uint64_t value)
     struct identity who = {NO_UID, (uint32_t[]){7}, 1};
     struct question question = {&who, OP_WRITE, cpu, msr, value};
 
-    *APPEND(plan->kept, plan->kept_count) = (struct plan_kept){0, msr, cpu};
+    add_kept(plan, (struct plan_kept){0, msr, cpu});
     AUTO(image_free) struct image image = image_build(plan, cpu + 1, 1);
 
     return image_decide(&image, plan, &question).verdict.reason;

@@ -1,6 +1,7 @@
 #include "simulation.h"
 
 #include "compile/pmu.h"
+#include "tests/unit/plans.h"
 #include "util/memory.h"
 
 #include <errno.h>
@@ -129,9 +130,9 @@ static int simulated_siblings(unsigned cpu, enum event_scope scope, struct cpuse
     return 0;
 }
 
-static struct plan_binding group_binding(const char *cpus)
+static struct plan_grant group_grant(const char *cpus)
 {
-    return (struct plan_binding){cpu_list(cpus), SUBJECT_GROUP, SIMULATED_GROUP};
+    return (struct plan_grant){cpu_list(cpus), SUBJECT_GROUP, SIMULATED_GROUP};
 }
 
 static void publish(void)
@@ -142,17 +143,19 @@ static void publish(void)
 
 void simulate_grant(const char *profiles, const char *cpus)
 {
-    const struct plan_binding binding = group_binding(cpus);
+    const struct plan_grant grant = group_grant(cpus);
+    struct plan old = sim.pmu.plan;
 
-    assert_int_equal(resolve_profiles(profiles, sim.pmu.machine, &binding, &sim.pmu.plan), 0);
+    assert_int_equal(resolve_profiles(&old, &grant, profiles, sim.pmu.machine, &sim.pmu.plan), 0);
+    plan_free(&old);
     publish();
 }
 
 void simulate_rule(const struct plan_rule *rule)
 {
-    const struct plan_binding binding = group_binding("0-3");
+    const struct plan_grant grant = group_grant("0-3");
 
-    assert_int_equal(plan_bind(&sim.pmu.plan, &binding, rule, 1), 0);
+    add_rules(&sim.pmu.plan, &grant, rule, 1);
     publish();
 }
 

@@ -70,7 +70,9 @@ static struct proposed propose(void)
     fclose(out);
     scratch_write("proposed.yaml", proposed.text);
     assert_int_equal(policy_read("proposed.yaml", TRUST_ANY_FILE, &policy), 0);
-    assert_int_equal(resolve_policy(&policy, machine, RESOLVE_TO_INSPECT, &proposed.plan), 0);
+    AUTO(accounts_free) struct accounts accounts = accounts_look_up(&policy);
+    assert_int_equal(
+        resolve_policy(&policy, &accounts, machine, RESOLVE_TO_INSPECT, &proposed.plan), 0);
     policy_free(&policy);
     proposed.image = image_build(&proposed.plan, CPUS, 1);
     return proposed;

@@ -146,7 +146,9 @@ static int lint_with_allowlist(const char *keys)
     assert_int_equal(policy_read("policy", TRUST_ANY_FILE, &policy), 0);
     resolve_machine(SKYLAKE);
     capture_start();
-    int status = resolve_policy(&policy, resolved.machine, RESOLVE_TO_ENFORCE, &resolved.plan);
+    AUTO(accounts_free) struct accounts accounts = accounts_look_up(&policy);
+    int status =
+        resolve_policy(&policy, &accounts, resolved.machine, RESOLVE_TO_ENFORCE, &resolved.plan);
 
     resolved.messages = capture_end();
     return status;

@@ -1,4 +1,5 @@
 /* From a plan to the value that a merged write sends. */
+#include "tests/unit/plans.h"
 #include "tests/unit/scratch.h"
 #include "tools/preload/merge.h"
 #include "tools/run/masks.h"
@@ -11,12 +12,12 @@ static const struct identity member = {.uid = 1000, .groups = (uint32_t[]){50}, 
 
 static void grant(struct plan *plan, uint32_t gid, const char *cpus, struct plan_rule rule)
 {
-    struct plan_binding binding = {.kind = SUBJECT_GROUP, .id = gid};
+    struct plan_grant record = {.kind = SUBJECT_GROUP, .id = gid};
 
     rule.msr = rule.msr ?: MSR;
     rule.writable = rule.write != 0;
-    assert_int_equal(cpuset_parse(cpus, &binding.cpus), 0);
-    assert_int_equal(plan_bind(plan, &binding, &rule, 1), 0);
+    assert_int_equal(cpuset_parse(cpus, &record.cpus), 0);
+    add_rules(plan, &record, &rule, 1);
 }
 
 static uint64_t sent(const struct plan *plan, const struct identity *who, unsigned cpu,
@@ -116,7 +117,7 @@ static void the_kernel_accepts_what_is_merged(void **state)
             grant(&plan, 50, "0",
                   (struct plan_rule){.write = few_bits(&seed) | 1,
                                      .keep = rule == 2 || rand_r(&seed) % 2});
-        *APPEND(plan.kept, plan.kept_count) = (struct plan_kept){.value = current, .msr = MSR};
+        add_kept(&plan, (struct plan_kept){.value = current, .msr = MSR});
         uint64_t merged = sent(&plan, &member, 0, value, current);
         assert_true(allows(&plan, merged));
         assert_true(merged == value || !allows(&plan, value));

@@ -1,5 +1,8 @@
 /* Plans, their files, and the decision that the kernel makes from their image. */
+#include "compile/derive.h"
+#include "compile/draft.h"
 #include "compile/image.h"
+#include "gate/plan_file.h"
 #include "util/memory.h"
 
 #include <errno.h>
@@ -16,7 +19,7 @@
 #define CPUS 1024
 #define GROUP 2000
 
-static struct plan plan;
+static struct plan_draft draft;
 static struct image image;
 static uint32_t member_groups[] = {7, GROUP};
 static const struct identity member = {1000, member_groups, 2};
@@ -24,31 +27,32 @@ static const struct identity member = {1000, member_groups, 2};
 static void grant(enum subject_kind kind, uint32_t id, const char *cpus, const char *job,
                   const struct plan_rule *rules, size_t count)
 {
-    struct plan_binding binding = {.kind = kind, .id = id};
+    struct plan_grant record = {.kind = kind, .id = id};
 
-    plan_add_text(&plan, "test");
-    snprintf(binding.job, sizeof(binding.job), "%s", job);
-    assert_int_equal(cpuset_parse(cpus, &binding.cpus), 0);
-    assert_int_equal(plan_bind(&plan, &binding, rules, count), 0);
+    snprintf(record.job, sizeof(record.job), "%s", job);
+    assert_int_equal(cpuset_parse(cpus, &record.cpus), 0);
+    plan_add_grant(&draft, &record, "", "test");
+    assert_int_equal(plan_bind(&draft, &record.cpus, rules, count), 0);
 }
 
 static void build(void)
 {
     image_free(&image);
-    image = image_build(&plan, CPUS, 1);
+    image = image_build(&draft.plan, CPUS, 1);
 }
 
 static struct verdict ask(const struct identity *who, enum operation operation, unsigned cpu,
                           uint32_t msr, uint64_t value)
 {
-    return image_decide(&image, &plan, &(struct question){who, operation, cpu, msr, value}).verdict;
+    return image_decide(&image, &draft.plan, &(struct question){who, operation, cpu, msr, value})
+        .verdict;
 }
 
 static int clear(void **state)
 {
     (void)state;
     image_free(&image);
-    plan_free(&plan);
+    plan_free(&draft.plan);
     return 0;
 }
 
@@ -64,7 +68,7 @@ static void test_masks_of_two_rules_are_not_combined(void **state)
     assert_int_equal(ask(&member, OP_WRITE, 0, 5, 0x0f).reason, REASON_ALLOWED);
     assert_int_equal(ask(&member, OP_WRITE, 0, 5, 0xf0).reason, REASON_ALLOWED);
     assert_int_equal(ask(&member, OP_WRITE, 0, 5, 0x11).reason, REASON_BITS);
-    assert_int_equal(plan.ruleset_count, 2);
+    assert_int_equal(draft.plan.ruleset_count, 2);
 }
 
 static void test_kept_bits_are_those_of_the_cpu(void **state)
@@ -73,8 +77,8 @@ static void test_kept_bits_are_those_of_the_cpu(void **state)
 
     (void)state;
     grant(SUBJECT_GROUP, GROUP, "0-1023", "", &rule, 1);
-    *APPEND(plan.kept, plan.kept_count) = (struct plan_kept){0x100, 5, 1022};
-    *APPEND(plan.kept, plan.kept_count) = (struct plan_kept){0x200, 5, 1023};
+    plan_add_kept(&draft, (struct plan_kept){0x100, 5, 1022});
+    plan_add_kept(&draft, (struct plan_kept){0x200, 5, 1023});
     build();
     assert_int_equal(ask(&member, OP_WRITE, 1022, 5, 0x1ab).reason, REASON_ALLOWED);
     assert_int_equal(ask(&member, OP_WRITE, 1023, 5, 0x2ab).reason, REASON_ALLOWED);
@@ -91,8 +95,8 @@ static void test_interrupt_enables_are_never_kept(void **state)
 
     (void)state;
     grant(SUBJECT_GROUP, GROUP, "0", "", rules, 2);
-    *APPEND(plan.kept, plan.kept_count) = (struct plan_kept){0x130000, 0x186, 0};
-    *APPEND(plan.kept, plan.kept_count) = (struct plan_kept){0x090, 0x38d, 0};
+    plan_add_kept(&draft, (struct plan_kept){0x130000, 0x186, 0});
+    plan_add_kept(&draft, (struct plan_kept){0x090, 0x38d, 0});
     build();
     assert_int_equal(ask(&member, OP_WRITE, 0, 0x186, 0x53003c).bits, 0x100000);
     assert_int_equal(ask(&member, OP_WRITE, 0, 0x186, 0x43003c).reason, REASON_ALLOWED);
@@ -111,7 +115,7 @@ static void test_every_bound_holds_at_its_edges(void **state)
     const struct plan_rule rule = {.msr = 5,
                                    .writable = 1,
                                    .write = UINT64_MAX,
-                                   .first_bound = plan_add_bounds(&plan, bounds, MAX_BOUNDS),
+                                   .first_bound = plan_add_bounds(&draft, bounds, MAX_BOUNDS),
                                    .bound_count = MAX_BOUNDS};
     grant(SUBJECT_USER, member.uid, "0", "", &rule, 1);
     build();
@@ -181,7 +185,7 @@ static void test_an_exemption_takes_one_cell_and_grants_nothing(void **state)
 {
     (void)state;
     for (int i = 0; i < 2; i++)
-        plan_add_exempt(&plan, member.uid);
+        plan_add_exempt(&draft, member.uid);
     grant(SUBJECT_GROUP, GROUP, "0", "", &(struct plan_rule){.msr = 5}, 1);
     build();
     assert_int_equal(cells_with_key((uint64_t)EXEMPTIONS << 32 | member.uid), 1);
@@ -192,24 +196,34 @@ static void test_an_exemption_takes_one_cell_and_grants_nothing(void **state)
 static void test_rules_for_one_register_are_limited(void **state)
 {
     static const struct plan_rule rules[MAX_RULES_PER_REGISTER + 1];
-    const struct plan_binding binding = {0};
+    const struct plan_grant record = {0};
 
     (void)state;
-    plan_add_text(&plan, "test");
-    assert_int_equal(plan_bind(&plan, &binding, rules, COUNT_OF(rules)), -EBADMSG);
-    assert_int_equal(plan_bind(&plan, &binding, rules, COUNT_OF(rules) - 1), 0);
+    plan_add_grant(&draft, &record, "", "test");
+    assert_int_equal(plan_bind(&draft, &record.cpus, rules, COUNT_OF(rules)), -EBADMSG);
+    assert_int_equal(plan_bind(&draft, &record.cpus, rules, COUNT_OF(rules) - 1), 0);
 }
 
 static void test_sets_of_rules_are_limited(void **state)
 {
-    const struct plan_binding binding = {0};
+    const struct plan_grant record = {0};
 
     (void)state;
     for (uint32_t msr = 0; msr < MAX_RULESETS; msr++)
         grant(SUBJECT_GROUP, GROUP, "0", "", &(struct plan_rule){.msr = msr}, 1);
-    assert_int_equal(plan_bind(&plan, &binding, &(struct plan_rule){.msr = MAX_RULESETS}, 1),
+    assert_int_equal(plan_bind(&draft, &record.cpus, &(struct plan_rule){.msr = MAX_RULESETS}, 1),
                      -EBADMSG);
-    assert_int_equal(plan_bind(&plan, &binding, &(struct plan_rule){.msr = 0}, 1), 0);
+    assert_int_equal(plan_bind(&draft, &record.cpus, &(struct plan_rule){.msr = 0}, 1), 0);
+}
+
+static void end_job(const char *job)
+{
+    struct plan next;
+
+    assert_int_equal(plan_without_job(&draft.plan, job, &next), 0);
+    draft_free(&draft);
+    draft = draft_from(&next);
+    plan_free(&next);
 }
 
 static void test_jobs_share_rules_and_end_alone(void **state)
@@ -219,13 +233,13 @@ static void test_jobs_share_rules_and_end_alone(void **state)
     (void)state;
     grant(SUBJECT_USER, member.uid, "0", "a", &rule, 1);
     grant(SUBJECT_USER, member.uid, "1", "b", &rule, 1);
-    assert_int_equal(plan.ruleset_count, 1);
-    assert_int_equal(plan_remove_job(&plan, "a"), 0);
+    assert_int_equal(draft.plan.ruleset_count, 1);
+    end_job("a");
     build();
     assert_int_equal(ask(&member, OP_READ, 0, 5, 0).reason, REASON_UNLISTED);
     assert_int_equal(ask(&member, OP_READ, 1, 5, 0).reason, REASON_ALLOWED);
-    assert_int_equal(plan_remove_job(&plan, "b"), 0);
-    assert_int_equal(plan.rule_count, 0);
+    end_job("b");
+    assert_int_equal(draft.plan.rule_count, 0);
 }
 
 static void test_a_plan_file_opens_whole_or_not_at_all(void **state)
@@ -233,17 +247,19 @@ static void test_a_plan_file_opens_whole_or_not_at_all(void **state)
     const struct plan_rule rule = {.msr = 5, .writable = 1, .write = 0xff, .must_set = 1};
     const uint32_t newer = MSRGATE_LAYOUT + 1;
     char path[] = "/tmp/msrgate-plan-XXXXXX";
-    struct plan unused;
+    struct plan loaded, unused;
 
     (void)state;
     close(mkstemp(path));
     grant(SUBJECT_GROUP, GROUP, "3", "job", &rule, 1);
-    assert_int_equal(plan_save(&plan, path, 0600), 0);
-    plan_free(&plan);
-    assert_int_equal(plan_load(path, &plan), 0);
+    assert_int_equal(plan_save(&draft.plan, path, 0600), 0);
+    plan_free(&draft.plan);
+    assert_int_equal(plan_load(path, &loaded), 0);
+    draft = draft_from(&loaded);
+    plan_free(&loaded);
     grant(SUBJECT_GROUP, GROUP, "3", "", &(struct plan_rule){.msr = 6}, 1);
     build();
-    assert_string_equal(plan.bindings[0].job, "job");
+    assert_string_equal(draft.plan.grants[0].job, "job");
     assert_int_equal(ask(&member, OP_WRITE, 3, 5, 3).reason, REASON_ALLOWED);
     assert_int_equal(ask(&member, OP_WRITE, 3, 5, 2).reason, REASON_MISSING_BITS);
 

@@ -1,4 +1,5 @@
 /* The policy format, before any name is resolved. */
+#include "compile/monitors.h"
 #include "policy/policy.h"
 #include "tests/unit/scratch.h"
 #include "util/cleanup.h"
@@ -108,9 +109,12 @@ static void version_1_monitors_keep_their_meaning(void **state)
     (void)state;
     assert_int_equal(policy_read("fixtures/policy-v1.yaml", TRUST_ANY_FILE, &policy), 0);
     assert_int_equal(policy.monitor_count, COUNT_OF(expected));
-    for (size_t i = 0; i < COUNT_OF(expected); i++)
-        assert_memory_equal(&policy.monitors[i].monitor.unit, &expected[i], sizeof(expected[i]));
-    assert_string_equal(policy.monitors[1].monitor.name, "then-writing");
+    for (size_t i = 0; i < COUNT_OF(expected); i++) {
+        const struct plan_monitor compiled = monitor_compile(&policy.monitors[i]);
+
+        assert_memory_equal(&compiled.unit, &expected[i], sizeof(expected[i]));
+    }
+    assert_string_equal(policy.monitors[1].name, "then-writing");
     assert_string_equal(policy.monitors[1].register_name, "MSR_PKG_POWER_LIMIT");
 }
 
@@ -150,11 +154,11 @@ static void other_spellings_are_read(void **state)
     assert_true(rules[1].bounds[0].low_bit == 0 && rules[1].bounds[0].high_bit == 63);
     assert_true(rules[1].bounds[1].low_bit == 7 && rules[1].bounds[1].high_bit == 7);
     assert_limit(rules[1].bounds[0].min, LIMIT_MILLIWATT, 250000);
-    assert_int_equal(policy.monitors[0].monitor.unit.after, 2);
-    assert_int_equal(policy.monitors[0].monitor.unit.signal, SIGTERM);
-    assert_int_equal(policy.monitors[0].monitor.unit.within_ns, 90000000000);
+    assert_int_equal(policy.monitors[0].after, 2);
+    assert_int_equal(policy.monitors[0].signal, SIGTERM);
+    assert_int_equal(policy.monitors[0].within_ns, 90000000000);
     assert_string_equal(policy.monitors[0].user_name, "_apt");
-    assert_int_equal(policy.monitors[1].monitor.unit.access.mask, 0);
+    assert_int_equal(monitor_compile(&policy.monitors[1]).unit.access.mask, 0);
 }
 
 static void faults_in_grants(void **state)

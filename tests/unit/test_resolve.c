@@ -89,7 +89,7 @@ static void an_account_may_be_missing_only_when_inspecting_for_another_machine(v
     fake_model("GenuineIntel", 6, 0x55);
     assert_int_equal(resolve_text(SKYLAKE, RESOLVE_TO_INSPECT, policy), 0);
     assert_contains(resolved.messages, "p:2: warning: no group 'no-such-group' here");
-    assert_int_equal(resolved.plan.bindings[0].id, UNKNOWN_ACCOUNT);
+    assert_int_equal(resolved.plan.grants[0].id, UNKNOWN_ACCOUNT);
     assert_int_equal(resolve_text(NULL, RESOLVE_TO_INSPECT, policy), BAD_INPUT);
     assert_int_equal(resolve_text(SKYLAKE, RESOLVE_TO_ENFORCE, policy), BAD_INPUT);
 }
@@ -108,8 +108,8 @@ static void monitors_and_exemptions_are_resolved(void **state)
     assert_int_equal(unit->access.mask, 1ULL << EVENT_OP_SHIFT | 0xffffffff);
     assert_int_equal(unit->user.value, 0);
     assert_int_equal(unit->user.mask, 0xffffffff);
-    assert_int_equal(resolved.plan.bindings[0].kind, SUBJECT_EXEMPT);
-    assert_int_equal(resolved.plan.bindings[0].id, 1234);
+    assert_int_equal(resolved.plan.exempt_count, 1);
+    assert_int_equal(resolved.plan.exempt[0], 1234);
     assert_string_equal(resolved.plan.cpu_id, SKYLAKE);
     assert_string_equal(resolved.plan.source, "p");
 }
@@ -145,13 +145,14 @@ static void a_raw_number_gets_its_role_under_every_alias(void **state)
 
 static int grant_job(const char *job, const char *profiles, const char *cpus)
 {
-    struct plan_binding binding = {.kind = SUBJECT_USER, .id = 1000};
+    struct plan_grant grant = {.kind = SUBJECT_USER, .id = 1000};
 
-    snprintf(binding.job, sizeof(binding.job), "%s", job);
-    assert_int_equal(cpuset_parse(cpus, &binding.cpus), 0);
+    snprintf(grant.job, sizeof(grant.job), "%s", job);
+    assert_int_equal(cpuset_parse(cpus, &grant.cpus), 0);
     resolve_machine(SKYLAKE);
     capture_start();
-    int status = resolve_profiles(profiles, resolved.machine, &binding, &resolved.plan);
+    int status =
+        resolve_profiles(&(struct plan){0}, &grant, profiles, resolved.machine, &resolved.plan);
 
     resolved.messages = capture_end();
     return status;
@@ -168,7 +169,7 @@ static void a_job_writes_a_packages_registers_only_if_it_holds_the_package(void 
     assert_int_equal(access_on(8, 0x610), READ_ONLY);
     assert_int_equal(access_on(4, 0x186), 0xffc5ffff);
     assert_int_equal(access_on(7, 0x186), UNLISTED);
-    assert_string_equal(resolved.plan.bindings[1].job, "j");
+    assert_string_equal(grant_of(&resolved.plan, &resolved.plan.bindings[1])->job, "j");
     assert_int_equal(grant_job("", "power", "4"), 0);
     assert_int_equal(access_on(4, 0x610), 0x00ffffff00ffffff);
 }

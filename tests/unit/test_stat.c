@@ -1,6 +1,7 @@
 /* `stat`'s arithmetic and its manners, against simulated counters. */
 #include "simulation.h"
 
+#include "tests/unit/plans.h"
 #include "tools/stat/output.h"
 #include "tools/stat/workload.h"
 #include "util/cleanup.h"
@@ -274,8 +275,7 @@ static void test_kept_bits_stay_but_start_no_interrupts(void **state)
     simulate(SKYLAKE, "energy", "0");
     *sim_register(0, 0x186) = 1 << 20, *sim_register(0, 0x187) = 1 << 21;
     for (uint8_t i = 0; i < 2; i++) {
-        *APPEND(sim.pmu.plan.kept, sim.pmu.plan.kept_count) =
-            (struct plan_kept){*sim_register(0, 0x186 + i), 0x186 + i, 0};
+        add_kept(&sim.pmu.plan, (struct plan_kept){*sim_register(0, 0x186 + i), 0x186 + i, 0});
         simulate_rule(&(struct plan_rule){.msr = 0xc1 + i, .role = ROLE_COUNT, .counter = i});
         simulate_rule(&(struct plan_rule){.msr = 0x186 + i,
                                           .writable = true,

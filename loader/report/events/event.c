@@ -1,14 +1,13 @@
 #include "report/events/event.h"
 
-#include "gate/gate.h"
-#include "report/events/table.h"
+#include "gate/maps.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 
 int batch_read(const struct gate *gate, uint32_t uid, struct batch *batch)
 {
     AUTO(table_free) struct table log = {0};
-    int error = table_read(gate->maps[MAP_LOG], 0, &log);
+    int error = table_read(gate, MAP_LOG, &log);
 
     if (error)
         return error;

@@ -1,13 +1,12 @@
 #include "report/events/monitors.h"
 
-#include "report/events/table.h"
+#include "gate/maps.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 #include "util/order.h"
 #include "util/report.h"
 #include "util/suggest.h"
 
-#include <bpf/bpf.h>
 #include <string.h>
 
 const struct plan_monitor *monitor_with_id(const struct plan *plan, uint32_t id)
@@ -33,42 +32,13 @@ const struct plan_monitor *monitor_named(const struct plan *plan, const char *na
     return NULL;
 }
 
-static uint32_t bank_in_force(const struct gate *gate)
-{
-    return gate->generation & 1;
-}
-
-static int read_bank(const struct gate *gate, struct monitor_bank *bank)
-{
-    const uint32_t key = bank_in_force(gate);
-
-    if (bpf_map_lookup_elem(gate->maps[MAP_MONITORS], &key, bank))
-        return system_failure("cannot read the monitors");
-    return 0;
-}
-
-int monitor_set_enabled(const struct gate *gate, const struct plan_monitor *monitor, bool enabled)
-{
-    const uint32_t key = bank_in_force(gate);
-    struct monitor_bank bank;
-    int error = read_bank(gate, &bank);
-
-    if (error)
-        return error;
-    /* The kernel copies the bank in place. One byte differs, so no hook sees half a change. */
-    bank.units[monitor - gate->plan.monitors].disabled = !enabled;
-    if (bpf_map_update_elem(gate->maps[MAP_MONITORS], &key, &bank, BPF_EXIST))
-        return system_failure("cannot change the monitor %s", monitor->name);
-    return 0;
-}
-
 int monitor_counts_read(const struct gate *gate, struct monitor_counts *counts)
 {
     AUTO(table_free) struct table users = {0};
-    int error = read_bank(gate, &counts->bank);
+    int error = gate_read_monitors(gate, &counts->bank);
 
     if (!error)
-        error = table_read(gate->maps[MAP_USERS], BPF_F_LOCK, &users);
+        error = table_read(gate, MAP_USERS, &users);
     if (error)
         return error;
     const uint32_t *uids = users.keys;

@@ -20,7 +20,6 @@ const struct plan_monitor *monitor_with_id(const struct plan *plan, uint32_t id)
 const struct plan_monitor *monitor_named(const struct plan *plan, const char *name);
 
 /* Needs the gate's lock. */
-int monitor_set_enabled(const struct gate *gate, const struct plan_monitor *monitor, bool enabled);
 int monitor_counts_read(const struct gate *gate, struct monitor_counts *counts);
 void monitor_counts_free(struct monitor_counts *counts);
 /* NULL if the unit never matched an access of this user. */

@@ -1,11 +1,11 @@
 #include "report/events/watch.h"
 
 #include "cpu/probe/probe.h"
+#include "gate/maps.h"
 #include "report/events/monitors.h"
 #include "util/cleanup.h"
 #include "util/report.h"
 
-#include <bpf/bpf.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/inotify.h>
@@ -23,8 +23,7 @@ static int unloaded(void)
 static int refresh(struct watch *watch)
 {
     AUTO(gate_close) struct gate gate = {0};
-    struct bpf_map_info log = {0};
-    uint32_t size = sizeof(log);
+    uint32_t log_id = 0;
     int error = gate_open(&gate);
 
     if (error)
@@ -34,9 +33,10 @@ static int refresh(struct watch *watch)
         inotify_add_watch(watch->changes, LIVE_PLAN_PATH, IN_ATTRIB | IN_DELETE_SELF) < 0)
         return system_failure("cannot watch %s", LIVE_PLAN_PATH);
     gate_unlock(&gate);
-    if (bpf_obj_get_info_by_fd(gate.maps[MAP_LOG], &log, &size))
-        return system_failure("cannot inspect the log");
-    if (watch->log_id && watch->log_id != log.id)
+    error = gate_log_id(&gate, &log_id);
+    if (error)
+        return error;
+    if (watch->log_id && watch->log_id != log_id)
         return unloaded();
     if (!watch->machine || strcmp(gate.plan.cpu_id, watch->gate.plan.cpu_id) != 0) {
         machine_close(&watch->machine);
@@ -45,7 +45,7 @@ static int refresh(struct watch *watch)
     }
     const struct gate former = watch->gate;
     watch->gate = gate;
-    watch->log_id = log.id;
+    watch->log_id = log_id;
     gate = former;
     return error;
 }

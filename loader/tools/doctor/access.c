@@ -19,7 +19,7 @@ static const struct plan_binding *find_grant(const struct plan *plan, const stru
         struct cpuset usable = cpuset_intersection(&binding->cpus, cpus);
 
         *cpu = cpuset_next(&usable, 0);
-        if (*cpu < MAX_CPUS && binding_applies(binding, who, *cpu) &&
+        if (*cpu < MAX_CPUS && binding_applies(plan, binding, who, *cpu) &&
             plan->rulesets[binding->ruleset].rule_count)
             return binding;
     }
@@ -31,7 +31,8 @@ static void try_grant(struct findings *findings, const struct plan *plan,
                       const struct plan_binding *binding, unsigned cpu, const char *user)
 {
     uint32_t msr = plan->rules[plan->rulesets[binding->ruleset].first_rule].msr;
-    AUTO_FREE char *subject = account_name(binding->kind, binding->id);
+    const struct plan_grant *grant = grant_of(plan, binding);
+    AUTO_FREE char *subject = account_name(grant->kind, grant->id);
     AUTO_FREE char *unlock = xasprintf("ask root to run: msrgate unlock %s", user);
     AUTO_CLOSE int fd = msr_open(cpu, O_RDONLY);
     uint64_t value;
@@ -47,7 +48,7 @@ static void try_grant(struct findings *findings, const struct plan *plan,
         found_failure(findings, "access", unlock, "a monitor has locked %s out", user);
     else
         found_ok(findings, "access", "%s has access by the grant to %s %s", user,
-                 account_noun(binding->kind), subject);
+                 account_noun(grant->kind), subject);
 }
 
 /* NULL if there is none. */
@@ -57,9 +58,11 @@ static char *granted_groups(const struct plan *plan)
     char *list = NULL;
 
     for (size_t i = 0; i < plan->binding_count; i++) {
-        if (plan->bindings[i].kind != SUBJECT_GROUP)
+        const struct plan_grant *grant = grant_of(plan, &plan->bindings[i]);
+
+        if (grant->kind != SUBJECT_GROUP)
             continue;
-        AUTO_FREE char *name = account_name(SUBJECT_GROUP, plan->bindings[i].id);
+        AUTO_FREE char *name = account_name(SUBJECT_GROUP, grant->id);
 
         if (first_time(&seen, name))
             xappend(&list, ", ", "%s", name);
@@ -94,7 +97,7 @@ void examine_access(struct findings *findings, const struct plan *plan)
     if ((binding = find_grant(plan, &now, &online, &cpu))) {
         try_grant(findings, plan, binding, cpu, user);
     } else if ((binding = find_grant(plan, &at_login, &online, &cpu))) {
-        AUTO_FREE char *group = account_name(SUBJECT_GROUP, binding->id);
+        AUTO_FREE char *group = account_name(SUBJECT_GROUP, grant_of(plan, binding)->id);
         AUTO_FREE char *fix = xasprintf("log out and in again, or run: newgrp %s", group);
 
         found_failure(findings, "access", fix,

@@ -47,10 +47,11 @@ static bool admits_all_granted(const struct plan *plan, unsigned cpu, const char
 
     for (size_t i = 0; i < plan->binding_count && admits; i++) {
         const struct plan_binding *binding = &plan->bindings[i];
+        const struct plan_grant *grant = grant_of(plan, binding);
 
-        if (binding->kind == SUBJECT_EXEMPT || !cpuset_has(&binding->cpus, cpu))
+        if (!cpuset_has(&binding->cpus, cpu))
             continue;
-        AUTO_FREE char *entry = xasprintf("%s:%u:rw", account_noun(binding->kind), binding->id);
+        AUTO_FREE char *entry = xasprintf("%s:%u:rw", account_noun(grant->kind), grant->id);
         admits = text && strstr(text, entry) && strstr(text, "mask::rw");
     }
     acl_free(text);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/state.h"
+#include "gate/plan_file.h"
 #include "tools/snapshot/snapshot.h"
 
 #define JOBS_DIRECTORY RUN_DIRECTORY "/jobs"
@@ -13,7 +14,7 @@ struct job_terms {
     char id[MAX_JOB_ID + 8];
     char profiles[MAX_JOB_PROFILES + 1];
     uint32_t uid;
-    uint32_t reserved;
+    uint32_t reserve; /* 1: keep perf off these CPUs */
 };
 
 struct job {

@@ -1,7 +1,9 @@
 #include "tools/jobs/lifetime.h"
 
+#include "compile/derive.h"
 #include "compile/resolve.h"
 #include "cpu/probe/probe.h"
+#include "tools/change/change.h"
 #include "util/cleanup.h"
 #include "util/report.h"
 
@@ -10,15 +12,6 @@
 static int first_error(int earlier, int later)
 {
     return earlier ? earlier : later;
-}
-
-static bool is_granted(const struct plan *plan, const char *id)
-{
-    for (size_t i = 0; i < plan->binding_count; i++) {
-        if (strcmp(plan->bindings[i].job, id) == 0)
-            return true;
-    }
-    return false;
 }
 
 static const struct job *find_job(const struct job_list *list, const char *id)
@@ -66,7 +59,7 @@ static int finish_ungranted(const struct gate *gate, struct job_list *list)
     int error = 0;
 
     for (size_t i = list->count; i-- > 0;) {
-        if (is_granted(&gate->plan, list->jobs[i].terms.id))
+        if (plan_has_job(&gate->plan, list->jobs[i].terms.id))
             continue;
         AUTO(job_free) struct job job = list->jobs[i];
         list->jobs[i] = list->jobs[--list->count];
@@ -75,14 +68,14 @@ static int finish_ungranted(const struct gate *gate, struct job_list *list)
     return error;
 }
 
-static int record(const struct gate *gate, const struct machine *machine,
+static int record(const struct gate *gate, const struct plan *next, const struct machine *machine,
                   const struct job_terms *terms, const struct job_list *others)
 {
     AUTO(msr_nodes_close) struct msr_nodes nodes = msr_nodes_open();
     struct identity user = identity_of_user(terms->uid);
     AUTO_FREE uint32_t *groups = user.groups;
     const struct job_scope scope = {terms->id, &user, machine_holding(machine, &terms->cpus)};
-    AUTO(job_free) struct job job = {*terms, snapshot_cover(&gate->plan, &terms->cpus, &scope)};
+    AUTO(job_free) struct job job = {*terms, snapshot_cover(next, &terms->cpus, &scope)};
 
     FOR_EACH_CPU (cpu, &terms->cpus) {
         struct claims claims;
@@ -97,23 +90,26 @@ static int record(const struct gate *gate, const struct machine *machine,
     return job_store(JOBS_DIRECTORY, &job);
 }
 
-/* Adds the job to gate->plan, and stores its record. */
-static int prepare(struct gate *gate, const struct job_terms *terms, const struct job_list *others)
+/* Compiles the plan that includes the job, and stores the job's record. */
+static int prepare(const struct gate *gate, const struct job_terms *terms,
+                   const struct job_list *others, struct plan *next)
 {
-    struct plan_binding binding = {.cpus = terms->cpus, .kind = SUBJECT_USER, .id = terms->uid};
+    struct plan_grant grant = {
+        .cpus = terms->cpus, .kind = SUBJECT_USER, .id = terms->uid, .reserve = terms->reserve};
     AUTO(machine_close) struct machine *machine = NULL;
     int error = machine_open(gate->plan.cpu_id, &machine);
 
-    memcpy(binding.job, terms->id, sizeof(binding.job));
+    memcpy(grant.job, terms->id, sizeof(grant.job));
     if (error)
         return error;
     machine_survey(machine);
-    error = resolve_profiles(terms->profiles, machine, &binding, &gate->plan);
-    return error ? error : record(gate, machine, terms, others);
+    error = resolve_profiles(&gate->plan, &grant, terms->profiles, machine, next);
+    return error ? error : record(gate, next, machine, terms, others);
 }
 
-int job_grant(struct gate *gate, const struct job_terms *terms)
+static int begin(struct gate *gate, const struct job_terms *terms)
 {
+    AUTO(plan_free) struct plan next = {0};
     AUTO(job_list_free) struct job_list list = {0};
     int error = job_list_load(JOBS_DIRECTORY, &list);
 
@@ -123,28 +119,41 @@ int job_grant(struct gate *gate, const struct job_terms *terms)
     finish_ungranted(gate, &list);
     const struct job *earlier = find_job(&list, terms->id);
     if (earlier ? memcmp(&earlier->terms, terms, sizeof(*terms)) != 0
-                : is_granted(&gate->plan, terms->id))
+                : plan_has_job(&gate->plan, terms->id))
         return failure(-EEXIST, "%s is granted already, on other terms; revoke it first",
                        terms->id);
-    if (!earlier)
-        error = prepare(gate, terms, &list);
-    /* Also when repeated: the first run may have been killed before it opened the nodes. */
-    return error ? error : gate_publish(gate);
+    /* A repeated `grant` publishes again: the first may have been killed before it opened the
+     * nodes. */
+    if (earlier)
+        return change_plan(gate, &gate->plan);
+    error = prepare(gate, terms, &list, &next);
+    return error ? error : change_plan(gate, &next);
 }
 
-int job_revoke(struct gate *gate, const char *id)
+static int end(struct gate *gate, const char *id)
 {
     AUTO(job_list_free) struct job_list list = {0};
     /* A record that cannot be read must not keep access open. */
     int unreadable = job_list_load(JOBS_DIRECTORY, &list);
 
-    if (is_granted(&gate->plan, id) || find_job(&list, id)) {
-        int error = plan_remove_job(&gate->plan, id);
+    if (plan_has_job(&gate->plan, id) || find_job(&list, id)) {
+        AUTO(plan_free) struct plan next = {0};
+        int error = plan_without_job(&gate->plan, id, &next);
 
         if (!error)
-            error = gate_publish(gate);
+            error = change_plan(gate, &next);
         if (error)
             return error;
     }
     return first_error(unreadable, finish_ungranted(gate, &list));
+}
+
+int job_grant(struct gate *gate, const struct job_terms *terms)
+{
+    return change_settle(gate, begin(gate, terms));
+}
+
+int job_revoke(struct gate *gate, const char *id)
+{
+    return change_settle(gate, end(gate, id));
 }

@@ -1,6 +1,7 @@
 #include "tools/run/companion.h"
 
 #include "cpu/probe/probe.h"
+#include "gate/plan_file.h"
 #include "tools/run/masks.h"
 #include "tools/run/wording.h"
 #include "util/cleanup.h"

@@ -36,7 +36,7 @@ static void add_binding(struct rule_list *list, const struct plan *plan,
 {
     unsigned first = cpuset_next(&binding->cpus, 0);
 
-    if (first == MAX_CPUS || !binding_applies(binding, who, first))
+    if (first == MAX_CPUS || !binding_applies(plan, binding, who, first))
         return;
     while (first < MAX_CPUS) {
         unsigned end = first + 1;

@@ -14,9 +14,10 @@ static bool some_rule_keeps_bits(const struct viewpoint *view, const struct ques
 {
     for (size_t i = 0; i < view->plan.binding_count; i++) {
         const struct plan_binding *binding = &view->plan.bindings[i];
-        const struct plan_rule *rule = binding_applies(binding, &view->who, question->cpu)
-                                           ? plan_find_rule(&view->plan, binding, question->msr)
-                                           : NULL;
+        const struct plan_rule *rule =
+            binding_applies(&view->plan, binding, &view->who, question->cpu)
+                ? plan_find_rule(&view->plan, binding, question->msr)
+                : NULL;
 
         if (rule && rule_keeps_bits(rule))
             return true;

@@ -16,12 +16,15 @@ static int compare_places(const void *left, const void *right)
     return ORDER(a->cpu, b->cpu) ?: ORDER(a->msr, b->msr);
 }
 
-static bool in_scope(const struct plan_binding *binding, unsigned cpu, const struct job_scope *job)
+static bool in_scope(const struct plan *plan, const struct plan_binding *binding, unsigned cpu,
+                     const struct job_scope *job)
 {
+    const char *its_job = grant_of(plan, binding)->job;
+
     if (!job)
-        return binding->kind != SUBJECT_EXEMPT && cpuset_has(&binding->cpus, cpu);
-    return binding_applies(binding, job->user, cpu) &&
-           (!binding->job[0] || strcmp(binding->job, job->id) == 0);
+        return cpuset_has(&binding->cpus, cpu);
+    return binding_applies(plan, binding, job->user, cpu) &&
+           (!its_job[0] || strcmp(its_job, job->id) == 0);
 }
 
 static void add_rule(struct snapshot *part, unsigned cpu, const struct plan_rule *rule,
@@ -50,7 +53,7 @@ static void cover_cpu(struct snapshot *snapshot, const struct plan *plan, unsign
     struct snapshot part = {0};
 
     for (size_t i = 0; i < plan->binding_count; i++) {
-        if (!in_scope(&plan->bindings[i], cpu, job))
+        if (!in_scope(plan, &plan->bindings[i], cpu, job))
             continue;
         const struct plan_ruleset *ruleset = &plan->rulesets[plan->bindings[i].ruleset];
         for (size_t rule = 0; rule < ruleset->rule_count; rule++)

@@ -2,6 +2,7 @@
 
 #include "cpu/facts.h"
 #include "cpu/probe/probe.h"
+#include "gate/plan_file.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 #include "util/report.h"
@@ -44,6 +45,16 @@ int pmu_learn_machine(struct pmu *pmu, const struct cpuset *cpus)
     return 0;
 }
 
+/* The gate does not confine root, so the profiles only say which registers there are. */
+static int add_roots_profiles(struct pmu *pmu, const struct cpuset *cpus)
+{
+    const struct plan_grant grant = {.cpus = *cpus, .kind = SUBJECT_USER};
+    AUTO(plan_free) struct plan live = pmu->plan;
+
+    pmu->plan = (struct plan){0};
+    return resolve_profiles(&live, &grant, ROOTS_PROFILES, pmu->machine, &pmu->plan);
+}
+
 int pmu_open(struct pmu *pmu, const struct cpuset *cpus)
 {
     int error = plan_load(LIVE_PLAN_PATH, &pmu->plan);
@@ -53,11 +64,8 @@ int pmu_open(struct pmu *pmu, const struct cpuset *cpus)
         error = pmu->who.uid == 0 ? 0 : failure(error, "no gate is loaded, so nothing is granted");
     if (!error)
         error = pmu_learn_machine(pmu, cpus);
-    /* The gate does not confine root, so the profiles only say which registers there are. */
     if (!error && pmu->who.uid == 0)
-        error = resolve_profiles(ROOTS_PROFILES, pmu->machine,
-                                 &(struct plan_binding){.cpus = *cpus, .kind = SUBJECT_USER},
-                                 &pmu->plan);
+        error = add_roots_profiles(pmu, cpus);
     if (!error)
         pmu->image = image_build(&pmu->plan, cpuset_limit(cpus), 0);
     return error;
@@ -107,7 +115,7 @@ const struct plan_rule *pmu_find(const struct pmu *pmu, unsigned cpu, enum role 
     const struct plan_rule *best = NULL;
 
     for (size_t i = 0; i < plan->binding_count; i++) {
-        if (!binding_applies(&plan->bindings[i], &pmu->who, cpu))
+        if (!binding_applies(plan, &plan->bindings[i], &pmu->who, cpu))
             continue;
         const struct plan_ruleset *ruleset = &plan->rulesets[plan->bindings[i].ruleset];
         for (size_t at = 0; at < ruleset->rule_count; at++) {

@@ -1,7 +1,8 @@
 /* A user and groups, as grants see them. */
 #pragma once
 
-#include "compile/plan.h"
+#include <stddef.h>
+#include <stdint.h>
 
 struct identity {
     uint32_t uid;     /* NO_UID when only groups are asked about */
@@ -15,6 +16,3 @@ struct identity identity_of_self(void);
 /* The ids that a new login would have. A number that names no account has no groups. */
 struct identity identity_of_user(uint32_t uid);
 void identity_free(struct identity *who);
-/* Whether the binding grants anything to this identity on this CPU. */
-bool binding_applies(const struct plan_binding *binding, const struct identity *who, unsigned cpu);
-bool any_binding_applies(const struct plan *plan, const struct identity *who, unsigned cpu);

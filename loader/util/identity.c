@@ -1,4 +1,4 @@
-#include "compile/identity.h"
+#include "util/identity.h"
 
 #include "util/memory.h"
 
@@ -34,24 +34,4 @@ void identity_free(struct identity *who)
 {
     free(who->groups);
     *who = (struct identity){0};
-}
-
-bool binding_applies(const struct plan_binding *binding, const struct identity *who, unsigned cpu)
-{
-    if (!cpuset_has(&binding->cpus, cpu))
-        return false;
-    for (size_t i = 0; binding->kind == SUBJECT_GROUP && i < who->group_count; i++) {
-        if (who->groups[i] == binding->id)
-            return true;
-    }
-    return binding->kind == SUBJECT_USER && binding->id == who->uid;
-}
-
-bool any_binding_applies(const struct plan *plan, const struct identity *who, unsigned cpu)
-{
-    for (size_t i = 0; i < plan->binding_count; i++) {
-        if (binding_applies(&plan->bindings[i], who, cpu))
-            return true;
-    }
-    return false;
 }

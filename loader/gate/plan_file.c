@@ -1,0 +1,155 @@
+/* A plan's file is a header, and then the plan's arrays as they lie in memory. */
+#include "gate/plan_file.h"
+
+#include "gate/layout2.h"
+#include "util/array.h"
+#include "util/cleanup.h"
+#include "util/file.h"
+#include "util/memory.h"
+#include "util/report.h"
+
+#include <string.h>
+
+PINNED_SIZE(struct plan_grant, 640);
+PINNED_SIZE(struct plan_binding, 520);
+PINNED_SIZE(struct plan_ruleset, 8);
+PINNED_SIZE(struct plan_rule, 40);
+PINNED_SIZE(struct plan_monitor, 144);
+PINNED_SIZE(struct plan_kept, 16);
+
+#define MAGIC "msrgate"
+
+/* The files of every layout begin with this. */
+struct signature {
+    char magic[sizeof(MAGIC)];
+    uint32_t layout;
+};
+
+struct file_header {
+#define DECLARE_COUNT(array, count) uint32_t count;
+    PLAN_ARRAYS(DECLARE_COUNT)
+    uint8_t pause_watchdog;
+    uint8_t spare[15];
+    char cpu_id[sizeof((struct plan){0}.cpu_id)];
+    char source[sizeof((struct plan){0}.source)];
+};
+PINNED_SIZE(struct file_header, 1140);
+
+char *plan_path(uint32_t generation)
+{
+    return xasprintf(RUN_DIRECTORY "/plan.%u", generation);
+}
+
+static char *format_plan(const struct plan *plan, size_t *size)
+{
+    const struct signature signature = {MAGIC, MSRGATE_LAYOUT};
+    struct file_header header = {.pause_watchdog = plan->pause_watchdog};
+    char *content = NULL;
+    FILE *stream = xopen_memstream(&content, size);
+
+    memcpy(header.cpu_id, plan->cpu_id, sizeof(header.cpu_id));
+    memcpy(header.source, plan->source, sizeof(header.source));
+#define SET_COUNT(array, count) header.count = (uint32_t)plan->count;
+    PLAN_ARRAYS(SET_COUNT)
+    array_write(stream, &signature, 1, sizeof(signature));
+    array_write(stream, &header, 1, sizeof(header));
+#define WRITE_ARRAY(array, count) \
+    array_write(stream, plan->array, plan->count, sizeof(*plan->array));
+    PLAN_ARRAYS(WRITE_ARRAY)
+    fclose(stream);
+    return content;
+}
+
+int plan_save(const struct plan *plan, const char *path, unsigned mode)
+{
+    size_t size = 0;
+    AUTO_FREE char *content = format_plan(plan, &size);
+
+    return file_replace(path, content, size, mode);
+}
+
+/* The file's layout, or 0 if it is no plan. */
+static uint32_t read_signature(FILE *stream)
+{
+    struct signature signature;
+
+    if (fread(&signature, sizeof(signature), 1, stream) != 1 ||
+        memcmp(signature.magic, MAGIC, sizeof(MAGIC)) != 0)
+        return 0;
+    return signature.layout;
+}
+
+int plan_save_live(const struct plan *plan, const char *path)
+{
+    AUTO_FCLOSE FILE *present = fopen(LIVE_PLAN_PATH, "re");
+
+    if (!present || read_signature(present) != 2)
+        return plan_save(plan, path, 0644);
+    const struct signature signature = {MAGIC, 2};
+    size_t inner_size = 0, size = 0;
+    AUTO_FREE char *inner = format_plan(plan, &inner_size), *content = NULL;
+    FILE *stream = xopen_memstream(&content, &size);
+
+    array_write(stream, &signature, 1, sizeof(signature));
+    layout2_write_envelope(stream, plan, inner, inner_size);
+    fclose(stream);
+    return file_replace(path, content, size, 0644);
+}
+
+/* Reads what follows the signature. False if the file ends early. */
+static bool read_plan(FILE *stream, struct plan *plan)
+{
+    struct file_header header;
+    bool whole = true;
+
+    if (fread(&header, sizeof(header), 1, stream) != 1)
+        return false;
+    plan->pause_watchdog = header.pause_watchdog;
+    memcpy(plan->cpu_id, header.cpu_id, sizeof(plan->cpu_id) - 1);
+    memcpy(plan->source, header.source, sizeof(plan->source) - 1);
+#define READ_ARRAY(array, count) \
+    plan->count = header.count;  \
+    plan->array = array_read(stream, header.count, sizeof(*plan->array), &whole);
+    PLAN_ARRAYS(READ_ARRAY)
+    return whole;
+}
+
+/* If the plan is only an envelope (see layout2.h), replaces it with the plan inside. */
+static bool open_envelope(struct plan *plan)
+{
+    const struct signature inner = {MAGIC, MSRGATE_LAYOUT};
+
+    if (plan->text_size <= sizeof(inner) || memcmp(plan->text, &inner, sizeof(inner)) != 0)
+        return true;
+    AUTO(plan_free) struct plan envelope = *plan;
+    AUTO_FCLOSE FILE *stream =
+        fmemopen((char *)envelope.text + sizeof(inner), envelope.text_size - sizeof(inner), "r");
+
+    *plan = (struct plan){0};
+    return stream && read_plan(stream, plan);
+}
+
+int plan_load(const char *path, struct plan *plan)
+{
+    AUTO_FCLOSE FILE *stream = fopen(path, "re");
+    struct plan loaded = {0};
+
+    if (!stream)
+        return errno == ENOENT ? -ENOENT : system_failure("cannot read %s", path);
+    uint32_t layout = read_signature(stream);
+
+    if (!layout)
+        return failure(-EINVAL, "%s is not a plan of msrgate's", path);
+    if (layout != MSRGATE_LAYOUT && layout != 2)
+        return failure(-EPROTO, "%s has layout %u, and this msrgate knows layouts 2 to %d", path,
+                       layout, MSRGATE_LAYOUT);
+    bool whole = layout == 2 ? layout2_read_plan(stream, &loaded) && open_envelope(&loaded)
+                             : read_plan(stream, &loaded);
+
+    if (!whole || fgetc(stream) != EOF || loaded.monitor_count > MAX_MONITORS) {
+        plan_free(&loaded);
+        return failure(-EINVAL, "%s is damaged", path);
+    }
+    *plan = loaded;
+    return 0;
+}

@@ -1,0 +1,68 @@
+#include "tools/change/change.h"
+
+#include "compile/derive.h"
+#include "compile/kept.h"
+#include "util/cleanup.h"
+#include "util/registers.h"
+
+/* Reads the values and returns their new count. A register that cannot be read is left out, and
+ * the kernel then refuses writes to it. */
+static size_t read_kept(struct plan_kept *values, size_t count)
+{
+    AUTO(msr_nodes_close) struct msr_nodes nodes = msr_nodes_open();
+    size_t known = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        struct plan_kept kept = values[i];
+
+        if (nodes.registers.read(&nodes.registers, kept.cpu, kept.msr, &kept.value) == 0)
+            values[known++] = kept;
+    }
+    return known;
+}
+
+int change_kernel(struct gate *gate, const struct plan *next)
+{
+    struct cpuset online;
+    uint32_t generation = 0;
+    size_t count = 0;
+    int error = gate_next_generation(gate, &generation);
+
+    if (!error)
+        error = cpuset_read("online", &online);
+    if (error)
+        return error;
+    AUTO_FREE struct plan_kept *kept = kept_values_lacking(next, &online, &count);
+
+    count = read_kept(kept, count);
+    AUTO(plan_free) struct plan plan = plan_completed(next, generation, kept, count);
+    AUTO(image_free) struct image image = image_build(&plan, gate->cpu_count, generation);
+
+    return gate_publish(gate, &plan, &image);
+}
+
+int change_plan(struct gate *gate, const struct plan *next)
+{
+    int error = change_kernel(gate, next);
+
+    return error ? error : gate_match_nodes(gate);
+}
+
+int change_policy(struct gate *gate, const struct plan *fresh)
+{
+    AUTO(plan_free) struct plan next = {0};
+    uint32_t former_generation = gate->generation;
+    int error = plan_replacing(&gate->plan, fresh, &next);
+
+    if (!error)
+        error = change_kernel(gate, &next);
+    if (gate->generation != former_generation)
+        gate->state->closing = 0;
+    return error ? error : gate_match_nodes(gate);
+}
+
+int change_settle(const struct gate *gate, int error)
+{
+    (void)gate;
+    return error;
+}

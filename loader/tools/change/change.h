@@ -1,0 +1,17 @@
+/* The one way in which the plan in force changes: compile the rest, then publish. All of these need
+ * the gate's lock. */
+#pragma once
+
+#include "gate/gate.h"
+
+/* Puts `next` in force, whole or not at all, and matches the device nodes to it. */
+int change_plan(struct gate *gate, const struct plan *next);
+/* The same, but the nodes stay as they are. */
+int change_kernel(struct gate *gate, const struct plan *next);
+/* Replaces the policy with a freshly compiled one (see plan_replacing), and opens a closed gate. */
+int change_policy(struct gate *gate, const struct plan *fresh);
+/* Every command that changes the plan ends with this, whether it succeeded or not. It gives up what
+ * was held for an earlier plan, or by a command that was killed, and gate->plan does not need.
+ * When the gate is being removed, gate->plan is empty. Returns the command's `error`, if it had
+ * one. */
+int change_settle(const struct gate *gate, int error);

@@ -1,0 +1,8 @@
+/* Plans for tests. Each function replaces *plan with a new one that has one thing more. */
+#pragma once
+
+#include "compile/plan.h"
+
+void add_rules(struct plan *plan, const struct plan_grant *grant, const struct plan_rule *rules,
+               size_t count);
+void add_kept(struct plan *plan, struct plan_kept kept);
