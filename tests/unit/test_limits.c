@@ -211,12 +211,13 @@ static void the_thermal_specification_stands_in_for_a_missing_range(void **state
 static void compiling_uses_the_survey_and_not_the_hardware(void **state)
 {
     (void)state;
-    const struct plan_binding binding = {.cpus = cpuset_all(), .kind = SUBJECT_GROUP, .id = 7};
+    const struct plan_grant grant = {.cpus = cpuset_all(), .kind = SUBJECT_GROUP, .id = 7};
 
     fake_server();
     resolve_machine(NULL);
     resolved.machine->hardware = NULL;
-    assert_int_equal(resolve_profiles("power", resolved.machine, &binding, &resolved.plan), 0);
+    assert_int_equal(
+        resolve_profiles(&(struct plan){0}, &grant, "power", resolved.machine, &resolved.plan), 0);
     assert_range(0x610, 0, LIMITS(0, 1000), 560, 2400);
 }
 
