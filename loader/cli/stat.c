@@ -1,5 +1,6 @@
 #include "cli/command.h"
 #include "cli/cpus.h"
+#include "report/obstacles.h"
 #include "tools/stat/output.h"
 #include "tools/stat/workload.h"
 #include "util/cleanup.h"
@@ -14,15 +15,16 @@ static int measure(struct pmu *pmu, const struct session_request *request,
 
     pmu->registers = &nodes.registers;
     int error = session_open(&session, pmu, request);
-    if (error)
-        return error;
-    error = workload_measure(workload, &session);
-    if (session.inert)
-        notice("the counters ignore what is written to them: is this a virtual machine?");
-    if (json)
-        json_print(session_json(&session, &request->cpus));
-    else
-        session_print(&session, &request->cpus, stderr);
+    if (!error) {
+        error = workload_measure(workload, &session);
+        if (session.inert)
+            notice("the counters ignore what is written to them: is this a virtual machine?");
+        if (json)
+            json_print(session_json(&session, &request->cpus));
+        else
+            session_print(&session, &request->cpus, stderr);
+    }
+    obstacles_report(session_obstacles(&session));
     return error;
 }
 
@@ -57,7 +59,8 @@ COMMAND(stat_command, .name = "stat", .summary = "Count events while a command r
         .operands = "-- COMMAND [ARG...]", .options = "events cpus json ", .min_operands = 1,
         .max_operands = ANY_NUMBER_OF_OPERANDS, .runs_program = true, .run = run_stat,
         .help = "Counts everything that runs on the CPUs, not the command alone. Takes only idle "
-                "counters, and puts them back. Exits with the command's status.\n\n"
+                "counters, and puts them back. A count that perf has spoiled is reported as "
+                "taken-over, and never printed. Exits with the command's status.\n\n"
                 "Events: cycles, instructions, ref-cycles, bus-cycles, cache-references, "
                 "cache-misses, branches, branch-misses, or r and a hexadecimal code. These count "
                 "user mode, unless :k or :uk follows. Also aperf, mperf, energy-pkg, energy-cores, "

@@ -3,6 +3,9 @@
 
 #include "cpu/machine.h"
 
+#define WATCHDOG_FIX \
+    "`watchdog: pause` in the policy frees it, as does `sysctl kernel.nmi_watchdog=0`"
+
 /* NULL if policy/ has no name for it on this machine. */
 char *register_name(const struct machine *machine, uint32_t msr);
 /* "IA32_PERFEVTSEL0 (0x186)", or the number alone. */

@@ -1,9 +1,12 @@
 #include "util/registers.h"
 
+#include "util/ask.h"
 #include "util/cleanup.h"
 #include "util/msr.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 
 static int node_of(struct registers *self, unsigned cpu)
@@ -29,9 +32,23 @@ static int write_node(struct registers *self, unsigned cpu, uint32_t msr, uint64
     return fd < 0 ? fd : msr_write(fd, msr, value);
 }
 
+static int ask_node(struct registers *self, unsigned cpu, unsigned question, unsigned argument)
+{
+    if (!((struct msr_nodes *)self)->gate_answers)
+        return -ENOTTY;
+    int fd = node_of(self, cpu);
+
+    if (fd < 0)
+        return fd;
+    if (ioctl(fd, question, (unsigned long)argument) == 0 || errno < ANSWER_BASE)
+        return -ENOTTY;
+    return errno - ANSWER_BASE;
+}
+
 struct msr_nodes msr_nodes_open(void)
 {
-    struct msr_nodes nodes = {.registers = {read_node, write_node}};
+    struct msr_nodes nodes = {.registers = {read_node, write_node, ask_node},
+                              .gate_answers = access(ANSWERS_PATH, F_OK) == 0};
     struct rlimit files;
 
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
@@ -41,6 +58,12 @@ struct msr_nodes msr_nodes_open(void)
     for (unsigned cpu = 0; cpu < MAX_CPUS; cpu++)
         nodes.fds[cpu] = -1;
     return nodes;
+}
+
+void msr_nodes_close_one(struct msr_nodes *nodes, unsigned cpu)
+{
+    close_descriptor(&nodes->fds[cpu]);
+    nodes->fds[cpu] = -1;
 }
 
 void msr_nodes_close(struct msr_nodes *nodes)

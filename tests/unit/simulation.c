@@ -2,6 +2,7 @@
 
 #include "compile/pmu.h"
 #include "tests/unit/plans.h"
+#include "util/ask.h"
 #include "util/memory.h"
 
 #include <errno.h>
@@ -66,6 +67,8 @@ int sim_write_as(uint32_t user, unsigned cpu, uint32_t msr, uint64_t value)
         if (rule->role != ROLE_NONE && claim_counters(&sim.claims[cpu], &write))
             return -EBUSY;
     }
+    if (sim.writes_off)
+        return -EPERM;
     if (within(msr, 0xc1, 8))
         value = wrapped((uint64_t)(int32_t)value, sim.pmu.general_width);
     *sim_register(cpu, msr) = value;
@@ -85,6 +88,43 @@ static int write_simulated(struct registers *self, unsigned cpu, uint32_t msr, u
     if (!error)
         sim.writes[sim.write_count++] = (struct simulated_write){cpu, msr, value};
     return error;
+}
+
+static uint32_t *simulated_owner(unsigned cpu, unsigned counter)
+{
+    return counter < FIRST_FIXED_COUNTER ? &sim.claims[cpu].general[counter]
+                                         : &sim.claims[cpu].fixed[counter - FIRST_FIXED_COUNTER];
+}
+
+static int ask_simulated(struct registers *self, unsigned cpu, unsigned question, unsigned counter)
+{
+    (void)self;
+    if (sim.writer == ROOT)
+        return -ENOTTY;
+    if (question == ASK_TAKEOVERS)
+        return (int)(sim.perf[cpu].takeovers % ANSWER_LIMIT);
+    uint32_t owner = *simulated_owner(cpu, counter);
+
+    if (sim.perf[cpu].active >> counter & 1)
+        return COUNTER_PERFS | (sim.perf[cpu].watchdogs >> counter & 1 ? COUNTER_WATCHDOGS : 0);
+    if (owner != sim.writer + 1)
+        return owner ? COUNTER_OTHER_USERS : 0;
+    return COUNTER_YOURS | (sim.perf[cpu].disturbed >> counter & 1 ? COUNTER_DISTURBED : 0);
+}
+
+void sim_perf_start(unsigned cpu, unsigned counter)
+{
+    sim.perf[cpu].takeovers += *simulated_owner(cpu, counter) != 0;
+    *simulated_owner(cpu, counter) = 0;
+    sim.perf[cpu].active |= 1ULL << counter;
+    *sim_register(cpu, 0x186 + counter) = 0x53003c;
+    *sim_register(cpu, 0xc1 + counter) = 0x800000000001;
+}
+
+void sim_perf_stop(unsigned cpu, unsigned counter)
+{
+    sim.perf[cpu].active &= ~(1ULL << counter);
+    *sim_register(cpu, 0x186 + counter) = 0x13003c;
 }
 
 static void advance(unsigned cpu, uint32_t msr, uint64_t amount, unsigned width)
@@ -162,7 +202,7 @@ void simulate_rule(const struct plan_rule *rule)
 void simulate(const char *model, const char *profiles, const char *cpus)
 {
     simulation_end(NULL);
-    sim.registers = (struct registers){read_simulated, write_simulated};
+    sim.registers = (struct registers){read_simulated, write_simulated, ask_simulated};
     sim.pmu.registers = &sim.registers;
     sim.pmu.who = (struct identity){ALICE, xcalloc(1, sizeof(uint32_t)), 1};
     sim.pmu.who.groups[0] = SIMULATED_GROUP;

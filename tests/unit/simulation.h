@@ -36,6 +36,12 @@ struct simulation {
     struct claims claims[SIMULATED_CPUS];
     struct simulated_write cells[1024], writes[1024];
     size_t cell_count, write_count;
+    /* What the gate knows of perf on each CPU. */
+    struct {
+        uint64_t active, watchdogs, disturbed;
+        unsigned takeovers;
+    } perf[SIMULATED_CPUS];
+    bool writes_off; /* msr.allow_writes=off: the driver refuses after the gate has allowed */
     uint32_t faulting_msr;
     /* Runs once, just before the next write to this register. */
     uint32_t race_msr;
@@ -53,6 +59,9 @@ int simulation_end(void **state);
 
 uint64_t *sim_register(unsigned cpu, uint32_t msr);
 int sim_write_as(uint32_t user, unsigned cpu, uint32_t msr, uint64_t value);
+/* perf starts an event on a general counter, and stops it again, as Linux does on Intel. */
+void sim_perf_start(unsigned cpu, unsigned counter);
+void sim_perf_stop(unsigned cpu, unsigned counter);
 /* Every running counter on every CPU advances by `amount` times its event number. The fixed ones
  * count events 0xc0, 0x3c and 1. */
 void sim_run(uint64_t amount);

@@ -1,12 +1,15 @@
 #include "tools/stat/counter.h"
 
 #include "compile/pmu.h"
+#include "report/obstacles.h"
+#include "util/ask.h"
 #include "util/report.h"
 
 #include <unistd.h>
 
-/* A shared register's write is refused when another user changed their part after our read, or is
- * half way through starting a counter. */
+/* The fixed control and the global control are shared by several counters. The gate refuses our
+ * write to one if another user has changed their part since we read it, or is half way through
+ * starting a counter. So such a write is tried again. */
 #define SHARED_ATTEMPTS 16
 #define RETRY_MICROSECONDS 200
 
@@ -19,10 +22,12 @@ static int put(const struct pmu *pmu, unsigned cpu, const struct plan_rule *rule
 {
     if (!pmu_may_write(pmu, cpu, rule->msr, value))
         return -EACCES;
-    return pmu->registers->write(pmu->registers, cpu, rule->msr, value);
+    int error = pmu->registers->write(pmu->registers, cpu, rule->msr, value);
+
+    return error == -EPERM ? WRITES_REFUSED : error;
 }
 
-/* Replaces the bits of `mask`, provided that those of `must_be_clear` are. */
+/* Replaces the bits of `mask`, unless the register has a bit of `must_be_clear` set. */
 static int update(const struct pmu *pmu, unsigned cpu, const struct plan_rule *rule, uint64_t mask,
                   uint64_t bits, uint64_t must_be_clear)
 {
@@ -38,7 +43,8 @@ static int update(const struct pmu *pmu, unsigned cpu, const struct plan_rule *r
         if (now & must_be_clear)
             return -EBUSY;
         error = put(pmu, cpu, rule, (now & ~mask) | (bits & mask));
-        /* The grant allows our bits, but not those of the kernel or of a wider grant. */
+        /* Our own bits are allowed. The others, set by the kernel or under a wider grant, are
+         * not, so the register is busy rather than forbidden. */
         if (error == -EACCES && rule->role != ROLE_SELECT &&
             pmu_may_write(pmu, cpu, rule->msr, bits & mask))
             return -EBUSY;
@@ -64,6 +70,31 @@ static uint64_t enabling_bits(const struct counter *counter)
     return control_bits(counter, FIXED_FIELD_RINGS, SELECT_ENABLE);
 }
 
+static uint64_t kept_bits(const struct plan_rule *control)
+{
+    return control->keep ? ~control->write : 0;
+}
+
+/* Who else, according to the gate, stands in the way of programming this counter. The gate refuses
+ * every write to the fixed control while perf uses any fixed counter. */
+static unsigned foreign_obstacles(const struct pmu *pmu, unsigned cpu, unsigned number)
+{
+    unsigned obstacles = obstacle_of_state(ask_counter_state(pmu->registers, cpu, number));
+
+    FOR_EACH_COUNTER (other, number >= FIRST_FIXED_COUNTER ? ALL_FIXED : 0)
+        obstacles |= obstacle_of_state(ask_counter_state(pmu->registers, cpu, other)) &
+                     (OBSTACLE_PERF | OBSTACLE_WATCHDOG);
+    return obstacles & ~(unsigned)OBSTACLE_OWN_COUNTERS;
+}
+
+/* Writes back what we found, as far as the grant allows. That ends our claim. */
+static int restore_control(const struct pmu *pmu, const struct counter *counter,
+                           uint64_t must_be_clear)
+{
+    return update(pmu, counter->cpu, counter->control, counter->control_bits,
+                  counter->found_control & counter->control->write, must_be_clear);
+}
+
 /* Starts the counter, which makes it ours in the gate's eyes. */
 static int claim(const struct pmu *pmu, struct counter *counter, const struct event *event)
 {
@@ -71,7 +102,7 @@ static int claim(const struct pmu *pmu, struct counter *counter, const struct ev
     uint64_t wanted = control_bits(counter, 0, event->source.code | SELECT_ENABLE) |
                       (event->user ? control_bits(counter, FIXED_USER, SELECT_USER) : 0) |
                       (event->kernel ? control_bits(counter, FIXED_KERNEL, SELECT_KERNEL) : 0);
-    uint64_t kept = control->keep ? ~control->write : 0;
+    uint64_t kept = kept_bits(control);
     int error = wanted & kept ? -EACCES : get(pmu, counter->cpu, control, &counter->found_control);
 
     if (!error)
@@ -79,10 +110,15 @@ static int claim(const struct pmu *pmu, struct counter *counter, const struct ev
     if (error)
         return error;
     counter->control_bits = control_bits(counter, FIXED_FIELD, UINT64_MAX) & ~kept;
-    /* An interrupt bit that perf left behind must not come to life. */
+    /* perf leaves its interrupt bit behind. If the rule makes us keep that bit, starting the
+     * counter would raise interrupts. */
     uint64_t stale = control_bits(counter, FIXED_INTERRUPT, SELECT_INTERRUPT) & kept;
-    return update(pmu, counter->cpu, control, counter->control_bits, wanted,
-                  enabling_bits(counter) | stale);
+    error = update(pmu, counter->cpu, control, counter->control_bits, wanted,
+                   enabling_bits(counter) | stale);
+    /* The gate records the claim before the driver or the CPU can turn the write down. */
+    if (error == WRITES_REFUSED || error == -EIO)
+        restore_control(pmu, counter, enabling_bits(counter));
+    return error;
 }
 
 static int enable_globally(const struct pmu *pmu, struct counter *counter)
@@ -99,15 +135,22 @@ static int enable_globally(const struct pmu *pmu, struct counter *counter)
     return error;
 }
 
+static const struct plan_rule *find_control(const struct pmu *pmu, const struct counter *counter)
+{
+    return is_fixed(counter) ? pmu_find(pmu, counter->cpu, ROLE_FIXED, 0)
+                             : pmu_find(pmu, counter->cpu, ROLE_SELECT, counter->number);
+}
+
 static int take_number(const struct pmu *pmu, const struct event *event, struct counter *counter)
 {
-    counter->control = is_fixed(counter)
-                           ? pmu_find(pmu, counter->cpu, ROLE_FIXED, 0)
-                           : pmu_find(pmu, counter->cpu, ROLE_SELECT, counter->number);
+    counter->control = find_control(pmu, counter);
     counter->count = pmu_find(pmu, counter->cpu, ROLE_COUNT, counter->number);
     counter->global = pmu_find(pmu, counter->cpu, ROLE_GLOBAL, 0);
     if (!counter->control || !counter->count)
         return -EACCES;
+    /* A counter of perf's can look idle, and a refused write would be logged. */
+    if (foreign_obstacles(pmu, counter->cpu, counter->number))
+        return -EBUSY;
 
     int error = claim(pmu, counter, event);
     if (error)
@@ -120,28 +163,42 @@ static int take_number(const struct pmu *pmu, const struct event *event, struct 
     return error;
 }
 
+uint64_t suitable_counters(const struct event *event)
+{
+    return (event->source.code ? ALL_GENERAL : 0) |
+           (event->source.fixed ? 1ULL << event->source.fixed : 0);
+}
+
 /* General counters come first: taking one touches no register that others use. */
 int counter_take(const struct pmu *pmu, unsigned cpu, const struct event *event, uint64_t taken,
                  struct counter *counter)
 {
-    uint64_t suitable = (event->source.code ? ALL_GENERAL : 0) |
-                        (event->source.fixed ? 1ULL << event->source.fixed : 0);
-    int outcome = suitable & taken ? -EBUSY : -EACCES;
+    int outcome = suitable_counters(event) & taken ? -EBUSY : -EACCES;
 
-    for (unsigned number = 0; number < FIRST_FIXED_COUNTER + FIXED_COUNTERS; number++) {
-        if (!((suitable & ~taken) >> number & 1))
-            continue;
+    FOR_EACH_COUNTER (number, suitable_counters(event) & ~taken) {
         *counter = (struct counter){.cpu = cpu, .number = number};
         int error = take_number(pmu, event, counter);
-        if (!error)
-            return 0;
+        if (!error || error == WRITES_REFUSED)
+            return error;
         if (error != -EACCES)
             outcome = error;
     }
     return outcome;
 }
 
-bool counter_is_ours(const struct pmu *pmu, const struct counter *counter)
+unsigned counter_obstacles(const struct pmu *pmu, unsigned cpu, const struct event *event,
+                           uint64_t taken)
+{
+    uint64_t wanted = suitable_counters(event) & ~taken;
+    unsigned obstacles =
+        ask_counters_in(pmu->registers, cpu, wanted, COUNTER_YOURS) ? OBSTACLE_OWN_COUNTERS : 0;
+
+    FOR_EACH_COUNTER (number, wanted)
+        obstacles |= foreign_obstacles(pmu, cpu, number);
+    return obstacles;
+}
+
+static bool holds_our_event(const struct pmu *pmu, const struct counter *counter)
 {
     uint64_t now;
 
@@ -149,22 +206,56 @@ bool counter_is_ours(const struct pmu *pmu, const struct counter *counter)
            !((now ^ counter->running_control) & counter->control_bits);
 }
 
+bool counter_is_running(const struct pmu *pmu, const struct counter *counter)
+{
+    /* On a CPU that drops what is written, the global control tells nothing. */
+    bool gated = counter->global && counter->running_control & counter->control_bits;
+    uint64_t enabled;
+
+    return holds_our_event(pmu, counter) &&
+           (!gated || (get(pmu, counter->cpu, counter->global, &enabled) == 0 &&
+                       enabled >> counter->number & 1));
+}
+
+bool counter_is_lost(const struct pmu *pmu, const struct counter *counter)
+{
+    int state = ask_counter_state(pmu->registers, counter->cpu, counter->number);
+
+    return state >= 0 && state != COUNTER_YOURS;
+}
+
+int counter_stop(const struct pmu *pmu, unsigned cpu, unsigned number)
+{
+    const struct counter counter = {.cpu = cpu, .number = number};
+    const struct plan_rule *control = find_control(pmu, &counter);
+
+    if (!control)
+        return -EACCES;
+    /* The event is cleared too, because likwid takes a select that is not zero for one in use. */
+    uint64_t cleared = control_bits(&counter, FIXED_FIELD, UINT64_MAX) & ~kept_bits(control);
+    return update(pmu, cpu, control, cleared, control->must_set, 0);
+}
+
 int counter_give_back(const struct pmu *pmu, const struct counter *counter)
 {
     unsigned cpu = counter->cpu;
-    bool ours = counter_is_ours(pmu, counter);
+    int state = ask_counter_state(pmu->registers, cpu, counter->number);
     int global_error = 0;
     uint64_t count;
 
-    if (ours && counter->enabled_globally)
-        global_error = update(pmu, cpu, counter->global, 1ULL << counter->number, 0, 0);
-    /* One that was taken from us is written only if it is idle, which ends our claim. */
-    int error =
-        update(pmu, cpu, counter->control, counter->control_bits,
-               counter->found_control & counter->control->write, ours ? 0 : enabling_bits(counter));
-    if (!ours)
+    if (state >= 0 && state & (COUNTER_PERFS | COUNTER_OTHER_USERS))
         return 0;
-    /* Last, or it would not stay. Whoever has claimed the counter since is safe from this. */
+    if (!holds_our_event(pmu, counter)) {
+        /* If root has reprogrammed it, our claim still stands. End that, but stop nothing. */
+        if (state < 0 || state & COUNTER_YOURS)
+            restore_control(pmu, counter, enabling_bits(counter));
+        return 0;
+    }
+    if (counter->enabled_globally)
+        global_error = update(pmu, cpu, counter->global, 1ULL << counter->number, 0, 0);
+    int error = restore_control(pmu, counter, 0);
+    /* The count goes back once the counter has stopped. If somebody has claimed it in between,
+     * the gate refuses this write. */
     if (!error && get(pmu, cpu, counter->count, &count) == 0 && count != counter->found_count)
         put(pmu, cpu, counter->count, counter->found_count);
     if (!error)

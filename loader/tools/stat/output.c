@@ -1,5 +1,6 @@
 #include "tools/stat/output.h"
 
+#include "report/obstacles.h"
 #include "util/cleanup.h"
 #include "util/json.h"
 #include "util/memory.h"
@@ -108,8 +109,11 @@ struct json_object *session_json(const struct session *session, const struct cpu
 
         json_add_text(event, "name", total->event.name);
         json_add_text(event, "state", total_state_word(total->state));
-        if (total->state != TOTAL_COUNTED)
+        if (total->state != TOTAL_COUNTED) {
+            json_add_number(event, "cpu", total->faulty_cpu);
+            json_add_obstacles(event, total->obstacles);
             continue;
+        }
         json_add_text(event, "cpus", where);
         if (total->event.source.kind == EVENT_ENERGY)
             json_object_object_add(event, "joules", json_object_new_double(total->joules));

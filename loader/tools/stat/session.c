@@ -1,5 +1,8 @@
 #include "tools/stat/session.h"
 
+#include "report/obstacles.h"
+#include "util/ask.h"
+#include "util/cleanup.h"
 #include "util/memory.h"
 
 #include <errno.h>
@@ -22,12 +25,20 @@ static uint64_t counters_taken(const struct session *session, unsigned cpu)
     return taken;
 }
 
-static int add_probe(struct session *session, struct total *total, unsigned cpu)
+static int add_probe(struct session *session, struct total *total, unsigned cpu, uint64_t avoided)
 {
+    const struct pmu *pmu = session->pmu;
     struct probe probe = {.total = total, .cpu = cpu};
     const struct counter *counter = &probe.counter;
-    int error = probe_open(&probe, session->pmu, counters_taken(session, cpu));
+    uint64_t taken = counters_taken(session, cpu);
 
+    if (!taken && total->event.source.kind == EVENT_PROGRAMMED)
+        session->takeovers[cpu] = ask_takeovers(pmu->registers, cpu);
+    int error = probe_open(&probe, pmu, taken | avoided);
+    if (error == -EBUSY)
+        total->obstacles = counter_obstacles(pmu, cpu, &total->event, taken | avoided);
+    if (error == WRITES_REFUSED)
+        total->obstacles = obstacle_to_writing();
     if (error)
         return error;
     session->inert |= counter->control && !(counter->running_control & counter->control_bits);
@@ -52,6 +63,13 @@ static int close_probes(struct session *session, size_t remaining)
     return error;
 }
 
+static enum total_state state_after(int error)
+{
+    if (error == WRITES_REFUSED)
+        return TOTAL_WRITES_REFUSED;
+    return error == -EBUSY ? TOTAL_BUSY : TOTAL_UNREADABLE;
+}
+
 static void open_total(struct session *session, struct total *total,
                        const struct session_request *request)
 {
@@ -74,12 +92,12 @@ static void open_total(struct session *session, struct total *total,
         int error =
             source->scope == SCOPE_THREAD ? 0 : pmu->siblings(cpu, source->scope, &siblings);
         if (!error)
-            error = add_probe(session, total, cpu);
+            error = add_probe(session, total, cpu, request->avoided);
         cpuset_add(&siblings, cpu);
         if (!error)
             total->cpus = cpuset_union(&total->cpus, &siblings);
         else if (error != -EACCES)
-            total_spoil(total, error == -EBUSY ? TOTAL_BUSY : TOTAL_UNREADABLE, cpu);
+            total_spoil(total, state_after(error), cpu);
         else if (request->every_cpu)
             total_spoil(total, ungranted, cpu);
     }
@@ -94,6 +112,7 @@ static void open_total(struct session *session, struct total *total,
 int session_open(struct session *session, const struct pmu *pmu,
                  const struct session_request *request)
 {
+    int (*give_up)(const struct total *total) = request->silent ? total_error : total_report;
     int error = 0;
 
     *session = (struct session){.pmu = pmu, .total_count = request->events->count};
@@ -107,11 +126,11 @@ int session_open(struct session *session, const struct pmu *pmu,
                 continue;
             open_total(session, total, request);
             if (total->state != TOTAL_COUNTED && !total->event.optional)
-                error = total_report(total);
+                error = give_up(total);
         }
     }
     if (!error && !session->probe_count)
-        error = total_report(&session->totals[0]);
+        error = give_up(&session->totals[0]);
     if (error)
         close_probes(session, 0);
     return error;
@@ -140,18 +159,57 @@ double session_interval(const struct session *session)
     return interval;
 }
 
+/* Finds the counters that did not count for us all the time.
+ *
+ * The gate says which of them we have lost. One case escapes that question: perf takes a counter
+ * for a moment, and then another tool of the same user starts the same event on it. It shows only
+ * as more takeovers on the CPU than counters lost. We cannot tell which counter it was, so then
+ * none on that CPU is trusted. */
+static void find_takeovers(struct session *session)
+{
+    const struct pmu *pmu = session->pmu;
+    AUTO_FREE bool *is_lost = xcalloc(session->probe_count, sizeof(*is_lost));
+    uint8_t lost_on[MAX_CPUS] = {0};
+
+    for (size_t i = 0; i < session->probe_count; i++) {
+        const struct probe *probe = &session->probes[i];
+
+        is_lost[i] = probe->counter.control && counter_is_lost(pmu, &probe->counter);
+        lost_on[probe->cpu] += is_lost[i];
+    }
+    for (size_t i = 0; i < session->probe_count; i++) {
+        const struct probe *probe = &session->probes[i];
+
+        if (!probe->counter.control)
+            continue;
+        unsigned by_perf = takeovers_between(session->takeovers[probe->cpu],
+                                             ask_takeovers(pmu->registers, probe->cpu));
+        if (is_lost[i] || by_perf > lost_on[probe->cpu] ||
+            !counter_is_running(pmu, &probe->counter)) {
+            total_spoil(probe->total, TOTAL_TAKEN_OVER, probe->cpu);
+            probe->total->obstacles |= by_perf ? OBSTACLE_TAKEOVER : 0;
+        }
+    }
+}
+
 int session_close(struct session *session, double now)
 {
     int spoiled = 0;
 
+    /* The last reading comes first, so that the questions cover all the time up to it. */
     session_poll(session, now);
-    for (size_t i = 0; i < session->probe_count; i++) {
-        const struct probe *probe = &session->probes[i];
-
-        if (probe->counter.control && !counter_is_ours(session->pmu, &probe->counter))
-            total_spoil(probe->total, TOTAL_TAKEN_OVER, probe->cpu);
-        spoiled = total_error(probe->total) ?: spoiled;
-    }
+    find_takeovers(session);
+    for (size_t i = 0; i < session->probe_count; i++)
+        spoiled = total_error(session->probes[i].total) ?: spoiled;
     int error = close_probes(session, 0);
     return error ? error : spoiled;
+}
+
+unsigned session_obstacles(const struct session *session)
+{
+    unsigned obstacles = 0;
+
+    for (size_t i = 0; i < session->total_count; i++)
+        obstacles |= session->totals[i].obstacles;
+    return obstacles;
 }

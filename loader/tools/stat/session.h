@@ -9,6 +9,8 @@ struct session {
     size_t total_count;
     struct probe *probes;
     size_t probe_count;
+    /* The gate's count of takeovers on each CPU, from before we borrowed a counter there. */
+    int takeovers[MAX_CPUS];
     double started, seconds;
     bool inert; /* the CPU drops what is written to its event selects */
 };
@@ -16,7 +18,9 @@ struct session {
 struct session_request {
     const struct event_list *events;
     struct cpuset cpus;
-    bool every_cpu; /* otherwise each event is counted on those CPUs where it is granted */
+    bool every_cpu;   /* otherwise each event is counted on those CPUs where it is granted */
+    uint64_t avoided; /* counters that are not to be touched */
+    bool silent;      /* the caller words a failure itself, from the totals */
 };
 
 /* Borrows the counters. If an event that is not optional cannot be counted, or none can, reports
@@ -30,3 +34,5 @@ void session_poll(struct session *session, double now);
 double session_interval(const struct session *session);
 /* Polls once more and gives the counters back. Fails if a total was spoiled on the way. */
 int session_close(struct session *session, double now);
+/* What stood in the way of any total, as a set of enum obstacle. */
+unsigned session_obstacles(const struct session *session);

@@ -13,6 +13,7 @@ static const struct {
     [TOTAL_NOT_GRANTED] = {"not-granted", "the policy does not grant it", -EACCES},
     [TOTAL_BUSY] = {"busy", "every counter that could count it is in use", -EBUSY},
     [TOTAL_UNREADABLE] = {"unreadable", "an access to its register failed", -EIO},
+    [TOTAL_WRITES_REFUSED] = {"unreadable", "the kernel refuses every write", -EPERM},
     [TOTAL_TAKEN_OVER] = {"taken-over", "someone else reprogrammed its counter", -EBUSY},
     [TOTAL_WRAPS_MISSED] = {"wraps-missed", "msrgate was held up, and may have missed a wrap",
                             -ETIME},

@@ -11,6 +11,7 @@ enum total_state {
     TOTAL_NOT_GRANTED,
     TOTAL_BUSY,
     TOTAL_UNREADABLE,
+    TOTAL_WRITES_REFUSED,
     TOTAL_TAKEN_OVER,
     TOTAL_WRAPS_MISSED, /* this process was held up for so long that a register may have lapped */
 };
@@ -19,6 +20,7 @@ struct total {
     struct event event;
     enum total_state state;
     unsigned faulty_cpu;
+    unsigned obstacles; /* the set of enum obstacle behind `state`, as far as it is known */
     struct cpuset cpus; /* on which it is counted */
     uint64_t count;
     double joules;

@@ -64,7 +64,7 @@ int workload_prepare(struct workload *workload, char **argv)
     return error;
 }
 
-static double seconds_now(void)
+double boot_seconds(void)
 {
     struct timespec now;
 
@@ -88,7 +88,7 @@ int workload_measure(struct workload *workload, struct session *session)
                                      (long)((interval - (double)(time_t)interval) * 1e9)};
     siginfo_t arrival;
 
-    session_start(session, seconds_now());
+    session_start(session, boot_seconds());
     if (write(workload->start_pipe, "", 1) != 1)
         reap(workload, 0);
     while (workload->status < 0) {
@@ -100,10 +100,10 @@ int workload_measure(struct workload *workload, struct session *session)
                 kill(workload->pid, signal);
             break;
         }
-        session_poll(session, seconds_now());
+        session_poll(session, boot_seconds());
         reap(workload, WNOHANG);
     }
-    return session_close(session, seconds_now());
+    return session_close(session, boot_seconds());
 }
 
 int workload_finish(struct workload *workload)

@@ -20,3 +20,6 @@ int workload_prepare(struct workload *workload, char **argv);
 int workload_measure(struct workload *workload, struct session *session);
 /* Waits for the command, or cancels one that has not started. Returns its status. */
 int workload_finish(struct workload *workload);
+
+/* The clock for sessions. It runs on while the machine is suspended. */
+double boot_seconds(void);

@@ -1,0 +1,29 @@
+/* What a confined user can learn from the gate about the counters of one CPU. The questions are
+ * those of bpf/ask.h. Nothing here prints. */
+#pragma once
+
+#include "bpf/ask.h"
+#include "util/registers.h"
+
+#include <stdbool.h>
+
+/* Exists while the gate in force knows the questions. An older gate takes one for an access that
+ * it cannot check: it logs a refusal, which a monitor may count towards a lockout. */
+#define ANSWERS_PATH "/run/msrgate/answers"
+
+#define EVERY_COUNTER \
+    (((1ULL << GENERAL_COUNTERS) - 1) | ((1ULL << FIXED_COUNTERS) - 1) << FIRST_FIXED_COUNTER)
+
+/* Sets of counters have one bit for each, numbered as in enum role. */
+#define FOR_EACH_COUNTER(counter, set)                                                         \
+    for (unsigned(counter) = 0; (counter) < FIRST_FIXED_COUNTER + FIXED_COUNTERS; (counter)++) \
+        if ((set) >> (counter)&1)
+
+/* A set of enum counter_state, or a negative errno if no gate answers, as for root. */
+int ask_counter_state(struct registers *registers, unsigned cpu, unsigned counter);
+/* Those of `counters` that are in any of these states. None if no gate answers. */
+uint64_t ask_counters_in(struct registers *registers, unsigned cpu, uint64_t counters, int states);
+/* A reading to compare with a later one, or a negative errno if no gate answers. */
+int ask_takeovers(struct registers *registers, unsigned cpu);
+/* How many counters perf spoiled between two readings. 0 if either of them failed. */
+unsigned takeovers_between(int earlier, int later);
