@@ -18,18 +18,19 @@ static int run(const struct options *options)
     return exec_command(options->operands);
 }
 
-COMMAND(run_command, .name = "run",
-        .summary = "Run an unmodified tool that plain access cannot serve",
-        .operands = "[--] COMMAND [ARGUMENT...]", .options = "merge ",
-        .help = "Serves tools that write from threads or under a debugger, and tools that check "
-                "their own privileges. Each distinct refusal is explained once on stderr. No "
-                "privilege is needed or given. A device opened as msr_safe merges even without "
-                "--merge.\n\n"
-                "The exit status is the command's own; 127 if it is not found, 126 if it cannot "
-                "be run.\n\n"
-                "Examples:\n"
-                "  msrgate run -- turbostat --quiet sleep 1\n"
-                "  msrgate run -- likwid-perfctr -M 0 -C 0-3 -g BRANCH -m ./solver\n"
-                "  msrgate run --merge -- wrmsr -p 2 0x38d 0x777",
-        .min_operands = 1, .max_operands = ANY_NUMBER_OF_OPERANDS, .runs_program = true,
-        .run = run);
+COMMAND(
+    run_command, .name = "run", .summary = "Run an unmodified tool that plain access cannot serve",
+    .operands = "[--] COMMAND [ARGUMENT...]", .options = "merge ",
+    .help =
+        "Serves tools that write from threads or under a debugger, and tools that check "
+        "their own privileges. Each distinct refusal is explained once on stderr. So "
+        "is a counter that perf takes while the command runs, and one that the command leaves "
+        "running. No privilege is needed or given. A device opened as msr_safe merges even without "
+        "--merge.\n\n"
+        "The exit status is the command's own; 127 if it is not found, 126 if it cannot "
+        "be run.\n\n"
+        "Examples:\n"
+        "  msrgate run -- turbostat --quiet sleep 1\n"
+        "  msrgate run -- likwid-perfctr -M 0 -C 0-3 -g BRANCH -m ./solver\n"
+        "  msrgate run --merge -- wrmsr -p 2 0x38d 0x777",
+    .min_operands = 1, .max_operands = ANY_NUMBER_OF_OPERANDS, .runs_program = true, .run = run);

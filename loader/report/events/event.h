@@ -1,8 +1,9 @@
-/* What the kernel logged: refusals, and monitors that fired. */
+/* What the kernel logged: refusals, monitors that fired, and counters that perf took. */
 #pragma once
 
 #include "bpf/state.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -14,7 +15,18 @@ struct event {
     struct log_entry entry;
 };
 
-/* Entries of one user and kind that gave way to that user's newer ones. */
+/* A takeover is stored among its owner's monitor events, with no monitor. */
+static inline bool is_takeover(const struct event *event)
+{
+    return event->kind == LOG_MONITOR && !event->entry.monitor;
+}
+
+static inline bool is_firing(const struct event *event)
+{
+    return event->kind == LOG_MONITOR && event->entry.monitor;
+}
+
+/* Entries of one user and kind that newer ones overwrote before they were read. */
 struct loss {
     uint32_t uid;
     enum log_kind kind;

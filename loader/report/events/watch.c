@@ -115,7 +115,7 @@ static bool names_unknown_monitor(const struct plan *plan, const struct batch *b
     for (size_t i = 0; i < batch->event_count; i++) {
         const struct event *event = &batch->events[i];
 
-        if (event->kind == LOG_MONITOR && !monitor_with_id(plan, event->entry.monitor))
+        if (is_firing(event) && !monitor_with_id(plan, event->entry.monitor))
             return true;
     }
     return false;

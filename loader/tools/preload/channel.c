@@ -83,12 +83,16 @@ static uint64_t mix(uint64_t hash, uint64_t word)
     return hash ^ hash >> 32;
 }
 
-/* The companion decides what is news. This only spares an inner loop the round trip. */
+/* The companion itself says each thing only once. This filter only saves a tool that repeats a
+ * request in a loop from the round trips. */
 static bool told_before(const struct request *request)
 {
     static _Atomic uint64_t told[REMEMBERED_REQUESTS];
     uint64_t hash =
         mix(mix(mix(mix(1, request->kind), request->error), request->offset), request->value);
+
+    if (request->kind == OPENED_FOR_WRITING)
+        hash = mix(hash, request->cpu);
     _Atomic uint64_t *slot = &told[hash % REMEMBERED_REQUESTS];
 
     return *slot == hash || atomic_exchange(slot, hash) == hash;

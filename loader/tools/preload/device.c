@@ -70,6 +70,14 @@ void device_mark_merging(int fd)
         fcntl(fd, F_SETSIG, DEVICE_MERGING);
 }
 
+void device_announce(int fd)
+{
+    int cpu = device_cpu(fd);
+
+    if (cpu >= 0 && (syscall(SYS_fcntl, fd, F_GETFL) & O_ACCMODE) != O_RDONLY)
+        channel_tell(&(struct request){.kind = OPENED_FOR_WRITING, .cpu = (uint32_t)cpu});
+}
+
 bool is_refusal(int error)
 {
     return error == EACCES || error == EOPNOTSUPP || error == EBUSY || error == EPERM;

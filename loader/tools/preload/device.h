@@ -6,10 +6,9 @@
 #include <stdbool.h>
 #include <sys/stat.h>
 
-/* The library marks the open file itself, in the signal number
- * of F_SETSIG, which the msr driver never sends. The kernel then carries the mark through dup,
- * fork, exec and sockets, and drops it with the file. The two numbers are those that libc keeps
- * for itself, so no other file has them. */
+/* The library must recognise the device also after dup, fork, exec or a trip through a socket. So
+ * it stores its mark in the open file itself, as the signal number of F_SETSIG. The msr driver
+ * never sends that signal, and libc reserves these two numbers, so no other file has them. */
 enum device {
     NOT_A_DEVICE = 0,
     DEVICE_PLAIN = 32,
@@ -17,12 +16,14 @@ enum device {
 };
 
 enum device device_of(int fd);
-/* The same, but with no system call if fd was a device when last seen. That is out of date only
- * after a raw system call closed it, which device_write finds out. */
+/* The same, but with no system call if fd was a device when last seen. The answer is wrong only if
+ * a raw system call has closed fd since, and device_write then returns ESTALE. */
 enum device device_presumed(int fd);
 void device_forget(unsigned first_fd, unsigned last_fd);
 /* Makes writes to fd merge, if it is an msr device. */
 void device_mark_merging(int fd);
+/* Tells the companion which CPU the tool may program, if fd is a writable msr device. */
+void device_announce(int fd);
 /* -1 if this is no msr node. */
 int node_cpu(const struct stat *node);
 

@@ -30,6 +30,11 @@ INTERPOSE(fopen)
         mode;                                                      \
     })
 
+static bool is_named_like_device(const char *path)
+{
+    return strncmp(basename(path), "msr", 3) == 0;
+}
+
 static int opened(int fd, int directory, const char *path)
 {
     int error = errno;
@@ -38,7 +43,9 @@ static int opened(int fd, int directory, const char *path)
         device_forget((unsigned)fd, (unsigned)fd);
         if (strcmp(basename(path), "msr_safe") == 0)
             device_mark_merging(fd);
-    } else if ((error == EACCES || error == EPERM) && strncmp(basename(path), "msr", 3) == 0) {
+        if (is_named_like_device(path))
+            device_announce(fd);
+    } else if ((error == EACCES || error == EPERM) && is_named_like_device(path)) {
         struct stat node;
         int cpu = fstatat(directory, path, &node, 0) ? -1 : node_cpu(&node);
 

@@ -7,6 +7,8 @@
 
 /* The companion's name in the abstract socket namespace. */
 #define SOCKET_VARIABLE "MSRGATE_RUN_SOCKET"
+/* The process id of the command itself, to tell it from its children. */
+#define COMMAND_VARIABLE "MSRGATE_RUN_PID"
 /* Set by --merge. */
 #define MERGE_VARIABLE "MSRGATE_RUN_MERGE"
 
@@ -16,6 +18,8 @@ enum request_kind {
     REFUSED_READ,
     REFUSED_WRITE,
     MERGED_WRITE,
+    OPENED_FOR_WRITING,
+    COMMAND_ENDS,
 };
 
 struct request {

@@ -2,6 +2,7 @@
 
 #include "cpu/probe/probe.h"
 #include "gate/plan_file.h"
+#include "tools/run/counters.h"
 #include "tools/run/masks.h"
 #include "tools/run/wording.h"
 #include "util/cleanup.h"
@@ -24,7 +25,13 @@
 #define LISTENER STDIN_FILENO
 #define TOOL STDOUT_FILENO
 
+/* How soon the user of a tool that runs for long hears of a takeover. */
+#define CHECK_MILLISECONDS 5000
+
 struct companion {
+    pid_t command;
+    bool command_has_ended;
+    struct counter_watch counters;
     struct viewpoint view;
     struct stat plan_file; /* as view.plan was read from it */
     struct merge_table *table;
@@ -83,7 +90,7 @@ static void send_descriptor(int link, int fd)
     sendmsg(link, &reply, MSG_DONTWAIT);
 }
 
-/* What only wording needs is made here, so that a run without refusals does not pay for it. */
+/* The machine and the image are built at the first refusal, so a run without one stays cheap. */
 static void say(struct viewpoint *view, const struct request *request)
 {
     if (!view->machine && machine_open(view->plan.cpu_id, &view->machine))
@@ -93,6 +100,13 @@ static void say(struct viewpoint *view, const struct request *request)
     AUTO_FREE char *line = word_request(view, request);
     if (line)
         notice("%s", line);
+}
+
+static void see_command_end(struct companion *self)
+{
+    if (!self->command_has_ended)
+        counter_watch_end(&self->counters);
+    self->command_has_ended = true;
 }
 
 static void answer(struct companion *self)
@@ -110,11 +124,22 @@ static void answer(struct companion *self)
         recv(link, &request, sizeof(request), MSG_TRUNC) != sizeof(request) ||
         request.cpu >= MAX_CPUS)
         return;
-    follow_policy(self);
-    if (request.kind == REQUEST_RULES)
+    switch (request.kind) {
+    case OPENED_FOR_WRITING:
+        counter_watch_open(&self->counters, request.cpu);
+        break;
+    case COMMAND_ENDS:
+        if (peer.pid == self->command)
+            see_command_end(self);
+        break;
+    case REQUEST_RULES:
+        follow_policy(self);
         send_descriptor(link, self->table_fd);
-    else
+        break;
+    default:
+        follow_policy(self);
         say(&self->view, &request);
+    }
 }
 
 /* Returns a descriptor that is readable after the policy changed. This is dnotify because a user
@@ -129,9 +154,8 @@ static int watch_policy(void)
     return signalfd(-1, &signals, 0);
 }
 
-static void serve(void)
+static void serve(struct companion *self)
 {
-    struct companion self = {.view.who = identity_of_self(), .table_fd = -1};
     struct pollfd sources[] = {
         {.fd = TOOL, .events = POLLIN},
         {.fd = LISTENER, .events = POLLIN},
@@ -139,12 +163,19 @@ static void serve(void)
     };
     struct signalfd_siginfo change;
 
-    while (TEMP_FAILURE_RETRY(poll(sources, COUNT_OF(sources), -1)) > 0 && !sources[0].revents) {
+    for (;;) {
+        long ready = TEMP_FAILURE_RETRY(poll(sources, COUNT_OF(sources), CHECK_MILLISECONDS));
+
+        if (ready < 0 || sources[0].revents)
+            break;
+        if (ready == 0)
+            counter_watch_check(&self->counters);
         if (sources[1].revents)
-            answer(&self);
-        if (sources[2].revents && read(sources[2].fd, &change, sizeof(change)) > 0 && self.table)
-            follow_policy(&self);
+            answer(self);
+        if (sources[2].revents && read(sources[2].fd, &change, sizeof(change)) > 0 && self->table)
+            follow_policy(self);
     }
+    see_command_end(self);
 }
 
 static int cannot_start(void)
@@ -152,9 +183,11 @@ static int cannot_start(void)
     return system_failure("cannot start the companion of `run`");
 }
 
-/* Signals for the job are not for the companion: a tool may go on after them, to clean up. */
+/* The companion leaves the job's session and blocks all signals, because a tool may go on after
+ * Ctrl-C to clean up. The command does not start until this function has returned. */
 static int detach(int listener, int tool)
 {
+    struct companion self = {.command = getppid(), .view.who = identity_of_self(), .table_fd = -1};
     sigset_t signals;
 
     sigfillset(&signals);
@@ -163,10 +196,11 @@ static int detach(int listener, int tool)
     if (dup2(listener, LISTENER) < 0 || dup2(tool, TOOL) < 0)
         return cannot_start();
     closefrom(STDERR_FILENO + 1);
+    counter_watch_start(&self.counters);
     /* A second fork, so that a tool which waits for all its children does not wait for this one. */
     pid_t companion = fork();
     if (companion == 0)
-        serve();
+        serve(&self);
     return companion < 0 ? cannot_start() : 0;
 }
 
@@ -184,11 +218,12 @@ int companion_start(void)
     AUTO_CLOSE int tool = above_standard_streams((int)syscall(SYS_pidfd_open, getpid(), 0));
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     socklen_t size = sizeof(address);
+    AUTO_FREE char *pid = xasprintf("%d", getpid());
 
     /* Bound without a name, a socket gets an unused one in the abstract namespace. */
     if (listener < 0 || tool < 0 || bind(listener, &address, sizeof(address.sun_family)) ||
         getsockname(listener, &address, &size) || listen(listener, SOMAXCONN) ||
-        setenv(SOCKET_VARIABLE, address.sun_path + 1, 1))
+        setenv(SOCKET_VARIABLE, address.sun_path + 1, 1) || setenv(COMMAND_VARIABLE, pid, 1))
         return cannot_start();
     pid_t child = fork();
     if (child == 0)

@@ -2,6 +2,8 @@
 
 #include "compile/kept.h"
 #include "cpu/describe.h"
+#include "report/obstacles.h"
+#include "tools/run/busy.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 #include "util/msr.h"
@@ -68,17 +70,28 @@ static char *why_denied(const struct viewpoint *view, const struct request *requ
     return describe_verdict(view->machine, question.msr, &verdict);
 }
 
+static char *why_in_use(const struct viewpoint *view, const struct request *request)
+{
+    const struct question question = {&view->who, OP_READ, request->cpu, (uint32_t)request->offset,
+                                      0};
+    const struct plan_rule *rule = image_decide(&view->image, &view->plan, &question).rule;
+
+    if (!rule)
+        return xstrdup("a counter was in use, and the policy has changed since");
+    return why_busy(request->cpu, rule->role, rule->counter, request->value);
+}
+
 static char *why_refused(const struct viewpoint *view, const struct request *request)
 {
     switch (request->error) {
     case EACCES:
         return why_denied(view, request);
     case EBUSY:
-        return xstrdup("another user or the kernel's perf is using the counter");
+        return why_in_use(view, request);
     case EOPNOTSUPP:
         return xstrdup("the gate cannot check accesses from this thread, as when it uses io_uring");
     default:
-        return xstrdup("the kernel is locked down, or msr.allow_writes is off");
+        return obstacles_describe(obstacle_to_writing());
     }
 }
 
