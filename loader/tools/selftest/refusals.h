@@ -1,0 +1,7 @@
+/* The steps of the self-test that the gate must refuse. Each would do no harm if it got through. */
+#pragma once
+
+#include "tools/selftest/bench.h"
+
+/* `cpus` are granted, and not empty. */
+void test_refusals(struct bench *bench, const struct cpuset *cpus);
