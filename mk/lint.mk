@@ -9,8 +9,16 @@ lint: all lint-format lint-layers lint-scripts $(TIDY_TARGETS)
 lint-format:
 	@clang-format --dry-run --Werror $(C_FILES)
 
-lint-layers:
-	tests/lint/layers
+LAYER_OBJECTS := $(patsubst %.c,$(BUILD)/layers/%.o,$(filter loader/%.c,$(C_FILES)))
+
+$(BUILD)/layers/%.o: %.c | $(SKELETONS)
+	@mkdir -p $(@D)
+	$(CC) $(DIALECT) -ffunction-sections -fdata-sections -MD -MP -c -o $@ $<
+
+lint-layers: $(LAYER_OBJECTS)
+	tests/lint/layers $(BUILD)/layers
+
+-include $(LAYER_OBJECTS:.o=.d)
 
 lint-scripts:
 	shellcheck -x $(SCRIPTS)
