@@ -17,7 +17,11 @@ BPF_DIALECT := -target bpf -mcpu=v3 -std=gnu17 -D__TARGET_ARCH_x86 -iquote . \
 MSRGATE := $(BUILD)/bin/msrgate
 SOURCES := $(sort $(filter-out loader/tools/preload/%,$(wildcard loader/*/*.c loader/*/*/*.c)))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
-SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/skeleton/%.skel.h,$(wildcard bpf/*.bpf.c))
+# Two sets of programs: the gate, and those that `load` attaches for a moment to measure the stack.
+SKELETONS := $(BUILD)/skeleton/gate.skel.h $(BUILD)/skeleton/calibrate.skel.h
+# maps.bpf.c is linked first: bpftool 7.1 misplaces a map that it meets as `extern` before that.
+GATE_SOURCES := bpf/maps.bpf.c \
+	$(sort $(filter-out bpf/maps.bpf.c bpf/calibrate.bpf.c,$(wildcard bpf/*.bpf.c)))
 
 .DELETE_ON_ERROR:
 .SECONDARY:
@@ -34,10 +38,14 @@ $(BUILD)/obj/%.o: %.c
 
 $(filter $(BUILD)/obj/loader/gate/%,$(OBJECTS)): | $(SKELETONS)
 
-$(BUILD)/bpf/%.o: bpf/%.bpf.c $(wildcard bpf/*.h)
+$(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c $(wildcard bpf/*.h)
 	@mkdir -p $(@D)
-	$(CLANG) $(BPF_DIALECT) $(WARNINGS) -O2 -g -fdebug-prefix-map=$(CURDIR)=. -c -o $@.debug $<
-	$(BPFTOOL) gen object $@ $@.debug
+	$(CLANG) $(BPF_DIALECT) $(WARNINGS) -O2 -g -fdebug-prefix-map=$(CURDIR)=. -c -o $@ $<
+
+$(BUILD)/bpf/gate.o: $(GATE_SOURCES:%.c=$(BUILD)/%.o)
+$(BUILD)/bpf/calibrate.o: $(BUILD)/bpf/calibrate.bpf.o
+$(BUILD)/bpf/gate.o $(BUILD)/bpf/calibrate.o:
+	$(BPFTOOL) gen object $@ $^
 
 $(BUILD)/skeleton/%.skel.h: $(BUILD)/bpf/%.o
 	@mkdir -p $(@D)

@@ -5,10 +5,10 @@
 #include <linux/types.h>
 
 #define MSRGATE_LAYOUT 3
+#define OLDEST_LAYOUT 2 /* that the loader can serve, and upgrade */
 #define MSR_DEVICE_MAJOR 202
 #define MAX_CPUS 4096
 #define MAX_RULESETS 4095
-#define EXEMPTIONS (MAX_RULESETS + 1) /* among the rules, keyed by uid; no binding names it */
 #define MAX_BINDINGS 8192
 #define MAX_BOUNDS 8
 #define MAX_MONITORS 24
@@ -17,13 +17,23 @@
 /* `load` proves the gate under this id, which account tools do not hand out. */
 #define SELF_TEST_UID 0xfffffffdU
 
+/* 2^64 divided by the golden ratio. Multiplying by it spreads neighbouring keys evenly. */
+#define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL
+
 #define INLINE static inline __attribute__((always_inline))
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define PINNED_SIZE(type, size) _Static_assert(sizeof(type) == (size), "bump MSRGATE_LAYOUT")
 
 enum operation {
     OP_READ,
     OP_WRITE,
+};
+
+/* What is known of an access that was refused before all of it had been found out. */
+enum known_field {
+    KNOWN_MSR = 1,
+    KNOWN_VALUE = 2,
 };
 
 /* Up to REASON_BOUND, a later reason is a nearer miss, and the nearest one is reported. */
@@ -37,28 +47,31 @@ enum reason {
     REASON_MISSING_BITS, /* verdict.bits must be set */
     REASON_BOUND,        /* the field verdict.bits is outside verdict.min..max */
     REASON_UNCHECKABLE,  /* readv, io_uring, a 32-bit call, several values, another ioctl */
-    REASON_BUSY,         /* counters verdict.bits are in use; verdict.min is one owner's uid */
+    REASON_BUSY,         /* counters verdict.bits are in use by verdict.owner */
     REASON_KERNEL_BUSY,  /* counters verdict.bits are in use by the kernel's perf */
     REASON_LOCKED_OUT,
+    REASON_TAKEN_OVER, /* only in the log: perf took or disturbed the user's counter verdict.bits */
 };
 
 struct verdict {
     __u64 bits;
     __u64 min;
     __u64 max;
-    __u32 reason;
-    __u32 reserved;
+    __u16 reason;
+    __u16 by_watchdog; /* for REASON_KERNEL_BUSY: one of the counters is the NMI watchdog's */
+    __u32 owner;       /* for REASON_BUSY: the uid that owns the first of the counters */
 };
 
 /* How a register bears on the performance counters. Counters are numbered as in the global
  * control register: general ones from 0, fixed ones from FIRST_FIXED_COUNTER. */
 enum role {
     ROLE_NONE,
-    ROLE_SELECT, /* programs one general counter; bit 22 enables it */
-    ROLE_COUNT,  /* holds one counter's value, under any alias */
-    ROLE_FIXED,  /* four bits for each fixed counter */
-    ROLE_GLOBAL, /* one enable bit for each counter */
-    ROLE_FILTER, /* refines events, as offcore response does; `counter` numbers the filter */
+    ROLE_SELECT,   /* programs one general counter; bit 22 enables it */
+    ROLE_COUNT,    /* holds one counter's value, under any alias */
+    ROLE_FIXED,    /* four bits for each fixed counter */
+    ROLE_GLOBAL,   /* one enable bit for each counter */
+    ROLE_FILTER,   /* refines events, as offcore response does; `counter` numbers the filter */
+    ROLE_OVERFLOW, /* one bit for each counter, which clears its overflow flag */
 };
 
 #define GENERAL_COUNTERS 16
@@ -77,13 +90,14 @@ struct policy_header {
     __u32 binding_count;
     __u32 cpu_count;
     __u32 monitor_count;
+    __u32 exemptions_at;
+    __u32 exemption_count;
 };
 
 enum rule_flag {
     RULE_ANY_VALUE = 1,    /* a write needs no look at its value */
     RULE_ZERO_MATTERS = 2, /* a value that fell to zero after the check could do harm */
     RULE_WRITABLE = 4,
-    RULE_MASK_ONLY = 8, /* it has no kept bits, no must_set and no bounds */
 };
 
 struct rule_cell {
@@ -113,6 +127,7 @@ enum subject_kind {
     SUBJECT_EXEMPT, /* a user whose own CAP_SYS_RAWIO is honoured */
 };
 
+/* Gives one ruleset to a user or a group, on the CPUs of a bitmap. */
 struct binding_cell {
     __u32 kind;
     __u32 id;
@@ -123,6 +138,7 @@ struct binding_cell {
 #define CPUS_PER_CELL 256
 #define KEPT_PER_CELL 4
 
+/* What a register held on each CPU when the policy was applied, for rules with `others: keep`. */
 struct kept_cell {
     __u64 value[KEPT_PER_CELL];
     __u64 known; /* one bit for each value */
@@ -134,6 +150,7 @@ union cell {
     struct rule_cell rule;
     struct bound bound;
     struct binding_cell binding;
+    __u32 exempt_uid;
     __u64 cpus[CPUS_PER_CELL / 64];
 };
 PINNED_SIZE(union cell, 40);

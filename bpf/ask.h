@@ -1,5 +1,5 @@
-/* Questions that a confined user can put to the gate, as ioctls on an msr descriptor. They are about
- * that descriptor's opener and CPU, and never reach the driver.
+/* Questions that a confined user can put to the gate, as ioctls on an msr descriptor. They are
+ * about that descriptor's opener and CPU, and never reach the driver.
  *
  * A hook can return nothing but an error, so the ioctl always fails, and errno is ANSWER_BASE plus
  * the answer. A lower errno means that no gate answered: the descriptor is not confined, or the
@@ -7,6 +7,9 @@
 #pragma once
 
 #include <linux/ioctl.h>
+
+/* Exists while the gate answers. An older one would log a question as a refused access. */
+#define ANSWERS_PATH "/run/msrgate/answers"
 
 #define ANSWER_BASE 2048
 #define ANSWER_LIMIT 1024
@@ -23,5 +26,6 @@ enum counter_state {
 };
 
 /* How many times perf has taken or disturbed a counter of the opener's on this CPU, modulo
- * ANSWER_LIMIT. Only a change between two answers has a meaning. */
+ * ANSWER_LIMIT. A counter that is disturbed again under the same claim does not count again. Only a
+ * change between two answers has a meaning. Users whose uids are 64 apart share one number. */
 #define ASK_TAKEOVERS _IO('c', 0xe1)

@@ -1,4 +1,5 @@
-/* Who may write a performance counter that is in use. Pure, so that unit tests compile it too. */
+/* Who may write a performance counter that is in use. A user claims a counter by enabling it, and
+ * owns it until they disable it. Pure, so that the proofs and unit tests compile it too. */
 #pragma once
 
 #include "bpf/state.h"
@@ -18,7 +19,7 @@ struct counter_write {
     __u8 counter;
 };
 
-/* Without a branch: the verifier would follow every combination of them through a loop. */
+/* 1 or 0, without a branch. In a loop the verifier would follow every combination of branches. */
 INLINE __u64 is_nonzero(__u32 number)
 {
     __u64 carried = (__u64)number + 0xffffffffU;
@@ -57,6 +58,8 @@ INLINE __u64 kernel_conflicts(const struct counter_write *write)
 
     if (write->role == ROLE_GLOBAL)
         return active & ~write->value;
+    if (write->role == ROLE_OVERFLOW)
+        return active & write->value;
     if (write->role == ROLE_FIXED)
         return active & ALL_FIXED;
     if (write->role == ROLE_FILTER)
@@ -64,11 +67,10 @@ INLINE __u64 kernel_conflicts(const struct counter_write *write)
     return active & 1ULL << (write->counter % 64);
 }
 
-/* Whether the write is allowed and changes no owner. One word tells, so this needs no lock. */
-INLINE int leaves_claims(struct claims *claims, const struct counter_write *write)
+/* Whether the write is to one counter, whose owner is the writer or nobody and stays the same.
+ * That can be read from a single word, so the caller needs no lock. */
+INLINE int owner_unchanged(struct claims *claims, const struct counter_write *write)
 {
-    if (write->kernel_counters && (write->kernel_counters >> (write->counter % 64) & 1))
-        return 0;
     if (LIKELY(write->role == ROLE_SELECT))
         return claims->general[write->counter % GENERAL_COUNTERS] ==
                (write->value & SELECT_ENABLE ? write->writer : 0);
@@ -137,7 +139,8 @@ INLINE __u64 claim_filter(struct claims *claims, const struct counter_write *wri
     return 0;
 }
 
-/* The caller holds the CPU's lock. */
+/* Returns the other users' counters that the write would disturb. If there are none, it records
+ * the write. The caller holds the CPU's lock. */
 INLINE __u64 claim_counters(struct claims *claims, const struct counter_write *write)
 {
     if (write->role == ROLE_SELECT || write->role == ROLE_COUNT)
@@ -146,6 +149,8 @@ INLINE __u64 claim_counters(struct claims *claims, const struct counter_write *w
         return claim_filter(claims, write);
 
     __u64 foreign = counters_not_owned_by(claims, write->writer) & counters_not_owned_by(claims, 0);
+    if (write->role == ROLE_OVERFLOW)
+        return write->value & foreign;
     return write->role == ROLE_FIXED ? claim_fixed(claims, write, foreign)
                                      : claim_global(claims, write, foreign);
 }

@@ -1,58 +1,68 @@
-/* Refuses a write that would disturb a counter of the kernel's or of another user's. */
+/* Refuses a write that would disturb a counter of perf's or of another user's. */
 #pragma once
 
 #include "bpf/claims.h"
+#include "bpf/decide.h"
 #include "bpf/maps.h"
 
+/* AMD counts some events on two counters: an even one and the next. perf marks only the first. */
+#define EVEN_COUNTERS 0x5555ULL
+
 extern const struct cpu_hw_events cpu_hw_events __ksym;
+/* Absent from kernels that have no NMI watchdog. */
+extern const struct perf_event *const watchdog_ev __ksym __weak;
 
-INLINE __u32 first_owner(struct claims *claims, __u64 counters)
+/* Returns whether the write may go ahead, and records it if so. Otherwise it fills in `busy`. */
+SUBROUTINE int claim(__u32 cpu, const struct counter_write *write, struct verdict *busy);
+
+/* The answer to a question of ask.h, as a negative errno. */
+SUBROUTINE int answer_question(__u32 cpu, __u32 uid, __u32 command, __u64 argument);
+
+INLINE __u64 counters_in_use(const struct cpu_hw_events *perf)
 {
-    __u32 lowest = 0;
+    __u64 active = perf->active_mask[0];
 
-    /* BPF has no instruction that finds the lowest bit. */
-    for (__u32 width = 32; width; width /= 2)
-        lowest +=
-            (__u32)(1 - is_nonzero((__u32)(counters >> lowest & ((1ULL << width) - 1)))) * width;
-    return *owner_of(claims, lowest) - 1;
+    return UNLIKELY(active) && perf->n_pair ? active | (active & EVEN_COUNTERS) << 1 : active;
 }
 
-/* Fills in write->kernel_counters. NULL for a CPU that cannot exist. */
-INLINE struct cpu_record *find_counters(__u32 cpu, struct counter_write *write)
+/* The counter on which the NMI watchdog runs, as a bit; 0 if it is off. */
+INLINE __u64 watchdog_counter(__u32 cpu)
 {
-    const struct cpu_hw_events *perf = bpf_per_cpu_ptr(&cpu_hw_events, cpu);
+    const struct perf_event *const *event = &watchdog_ev ? bpf_per_cpu_ptr(&watchdog_ev, cpu) : 0;
+    const struct perf_event *watchdog = event ? *event : NULL;
+    int index = watchdog ? BPF_CORE_READ(watchdog, hw.idx) : -1;
 
-    if (!perf)
-        return NULL;
-    write->kernel_counters = perf->active_mask[0];
-    return map_at(&cpus, cpu);
+    return index < 0 ? 0 : 1ULL << (index & 63);
 }
 
-/* True if the write may go ahead, and is recorded. Otherwise `busy`, unless it is NULL, says what
- * it would disturb. */
-SUBROUTINE int claim(__u32 cpu, __u32 uid, __u32 role_and_counter, __u64 value,
-                     struct verdict *busy)
+INLINE __u64 owned_counters(const struct claims *claims)
 {
-    struct counter_write write = {.value = value,
-                                  .writer = uid + 1,
-                                  .role = (__u8)(role_and_counter >> 8),
-                                  .counter = (__u8)role_and_counter};
-    struct cpu_record *record = find_counters(cpu, &write);
-    struct verdict verdict = {.reason = REASON_KERNEL_BUSY, .bits = kernel_conflicts(&write)};
+    return counters_not_owned_by(claims, 0);
+}
 
-    if (record && !verdict.bits) {
-        bpf_spin_lock(&record->lock);
-        verdict.bits = claim_counters(&record->claims, &write);
-        bpf_spin_unlock(&record->lock);
-        if (!verdict.bits)
-            return true;
-        verdict.reason = REASON_BUSY;
-        verdict.min = first_owner(&record->claims, verdict.bits);
+INLINE bool may_write_counter(const struct rule_cell *rule, const struct access *access,
+                              struct verdict *busy)
+{
+    const struct cpu_hw_events *perf = bpf_per_cpu_ptr(&cpu_hw_events, access->cpu);
+    struct cpu_record *record = map_at(&cpus, access->cpu);
+
+    /* Neither is missing for a CPU that can exist. */
+    if (UNLIKELY(!perf || !record)) {
+        *busy = (struct verdict){.reason = REASON_KERNEL_BUSY};
+        return false;
     }
-    if (busy)
-        *busy = verdict;
-    return false;
-}
+    const struct counter_write write = {.value = access->value,
+                                        .kernel_counters = counters_in_use(perf),
+                                        .writer = access->uid + 1,
+                                        .role = rule->role,
+                                        .counter = rule->counter};
 
-/* A function that is not inlined has room for five arguments. */
-#define ROLE_AND_COUNTER(rule) ((__u32)(rule)->role << 8 | (rule)->counter)
+    if (LIKELY(!write.kernel_counters || !kernel_conflicts(&write)) &&
+        LIKELY(owner_unchanged(&record->claims, &write)))
+        return true;
+    /* A copy, so that `write` itself can stay in registers. */
+    struct counter_write copy = write;
+
+    *busy = (struct verdict){0};
+    return claim(access->cpu, &copy, busy);
+}

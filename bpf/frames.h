@@ -1,10 +1,12 @@
-/* Reads the kernel's own copy of an argument from its stack, where no thread can change it. */
+/* Reads the kernel's own copy of an argument from its stack, where no user can change it. `load`
+ * measures where the copy lies, relative to a hook's context. */
 #pragma once
 
 #include "bpf/maps.h"
 
-/* Whether the calls that led here are the calibrated ones. If so, the frames have their sizes. */
-SUBROUTINE int frames_match(__u64 context, const struct frame_layout *layout)
+/* Whether the calls that led here are the measured ones. If so, the copy lies where it did then.
+ * Weak, because two files include it. */
+__weak SUBROUTINE int frames_match(__u64 context, const struct frame_layout *layout)
 {
     if (!layout || !layout->check_count)
         return false;

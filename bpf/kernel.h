@@ -139,15 +139,30 @@ struct pt_regs {
     unsigned long orig_ax;
 };
 
+struct perf_event {
+    struct {
+        int idx;
+        struct {
+            unsigned int reg;
+        } extra_reg;
+    } hw;
+};
+
 struct cpu_hw_events {
+    struct perf_event *events[1];
     unsigned long active_mask[1];
+    unsigned long dirty[1];
+    int n_pair;
 };
 
 #pragma clang attribute pop
 
-/* The verifier checks a global function once, however many places call it. It must return an int,
- * and test its pointer arguments for NULL. Each takes 7 KiB in each program that calls it. */
+/* A global function. The verifier checks it once, however many places call it, and assumes nothing
+ * of its arguments: it must test pointers for NULL. It returns an int, takes at most five
+ * arguments, and costs 7 KiB in each program that calls it. */
 #define SUBROUTINE __attribute__((noinline))
+
+#define READ_ONCE(variable) (*(const volatile __typeof__(variable) *)&(variable))
 
 /* The verifier allows no arithmetic on a pointer, but takes this no-op to yield a number. */
 INLINE __u64 address_of(const void *pointer)

@@ -1,35 +1,36 @@
-/* The maps. All are pinned, and handed from one set of programs to the next in an upgrade. */
+/* The maps. All are pinned, and handed from one set of programs to the next in an upgrade.
+ * maps.bpf.c defines what this header declares. */
 #pragma once
 
 #include "bpf/kernel.h"
-#include "bpf/query.h"
+#include "bpf/policy.h"
 #include "bpf/state.h"
 
-#define MAP(name, kind, key_type, value_type, entries, flags) \
-    struct {                                                  \
-        __uint(type, BPF_MAP_TYPE_##kind);                    \
-        __uint(max_entries, entries);                         \
-        __uint(map_flags, flags);                             \
-        __type(key, key_type);                                \
-        __type(value, value_type);                            \
-    } name SEC(".maps")
+#define MAP_TYPE(name, kind, key_type, value_type, entries, flags) \
+    struct name##_map {                                            \
+        __uint(type, BPF_MAP_TYPE_##kind);                         \
+        __uint(max_entries, entries);                              \
+        __uint(map_flags, flags);                                  \
+        __type(key, key_type);                                     \
+        __type(value, value_type);                                 \
+    }
 
 #define SIZED_BY_LOADER 1
 
-/* The only variable in .bss, which makes that a map that needs no lookup. */
-struct gate_state state;
+MAP_TYPE(monitors, ARRAY, __u32, struct monitor_bank, 2, BPF_F_RDONLY_PROG);
+MAP_TYPE(cpus, ARRAY, __u32, struct cpu_record, SIZED_BY_LOADER, 0);
+MAP_TYPE(takeovers, ARRAY, __u32, struct takeover_record, SIZED_BY_LOADER, 0);
+MAP_TYPE(users, HASH, __u32, struct user_record, 4096, BPF_F_NO_PREALLOC);
+MAP_TYPE(events, HASH, struct log_key, struct log_entry, LOG_ENTRIES, BPF_F_NO_PREALLOC);
 
-MAP(monitors, ARRAY, __u32, struct monitor_bank, 2, BPF_F_RDONLY_PROG);
-MAP(cpus, ARRAY, __u32, struct cpu_record, SIZED_BY_LOADER, 0);
-MAP(users, HASH, __u32, struct user_record, 4096, BPF_F_NO_PREALLOC);
-MAP(events, HASH, struct log_key, struct log_entry, LOG_ENTRIES, BPF_F_NO_PREALLOC);
-
-struct {
+/* Wakes those who follow the log. It carries no data. */
+struct doorbell_map {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
     __uint(max_entries, 4096);
-} doorbell SEC(".maps");
+};
 
-struct {
+/* One slot, which holds the map of the policy in force. */
+struct policy_map {
     __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
     __uint(max_entries, 1);
     __type(key, __u32);
@@ -41,25 +42,48 @@ struct {
             __uint(key_size, sizeof(__u32));
             __uint(value_size, sizeof(union cell));
         });
-} policy SEC(".maps");
+};
+
+extern struct monitors_map monitors SEC(".maps");
+extern struct cpus_map cpus SEC(".maps");
+extern struct takeovers_map takeovers SEC(".maps");
+extern struct users_map users SEC(".maps");
+extern struct events_map events SEC(".maps");
+extern struct doorbell_map doorbell SEC(".maps");
+extern struct policy_map policy SEC(".maps");
+
+/* The only variable in .bss, which makes that a map that needs no lookup. */
+extern struct gate_state state;
+
+/* Tells `load` that these programs, and not the ones they replace, refused its probes. */
+extern __u32 self_test_refusals;
 
 /* Fixed by the loader before the programs are verified. */
-const volatile __u32 program_set;
-const volatile struct table_extent tables[TABLE_COUNT]; /* a copy that the verifier can read */
-const volatile bool may_write_user_memory;
+extern const volatile __u32 program_set;
+extern const volatile struct table_extent tables[TABLE_COUNT]; /* a copy of state.tables */
+extern const volatile bool may_write_user_memory;
 
 INLINE void *map_at(void *map, __u32 key)
 {
     return bpf_map_lookup_elem(map, &key);
 }
 
+/* The view stays whole for as long as the program runs, even if `apply` replaces the policy. */
+INLINE bool open_policy(struct policy_view *view)
+{
+    view->map = map_at(&policy, 0);
+    view->header = view->map ? map_at(view->map, 0) : NULL;
+    return view->header;
+}
+
+/* Makes the record if the user has none. NULL if the table is full. */
 INLINE struct user_record *user_record(__u32 uid)
 {
-    static const __u64 blank[sizeof(struct user_record) / sizeof(__u64)];
+    extern const __u64 blank_user_record[sizeof(struct user_record) / sizeof(__u64)];
     struct user_record *user = map_at(&users, uid);
 
     if (user)
         return user;
-    bpf_map_update_elem(&users, &uid, blank, BPF_NOEXIST);
+    bpf_map_update_elem(&users, &uid, blank_user_record, BPF_NOEXIST);
     return map_at(&users, uid);
 }

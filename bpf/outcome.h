@@ -1,97 +1,57 @@
-/* What follows the policy's verdict on any path: lockout, counters, the log and the monitors. */
+/* What follows a decision: the counts, the log and the monitors. Nothing here can allow. */
 #pragma once
 
-#include "bpf/counters.h"
-#include "bpf/files.h"
-#include "bpf/monitors.h"
-#include "bpf/policy.h"
+#include "bpf/decide.h"
+#include "bpf/maps.h"
 
-/* Tells `load` that these programs, and not the ones they replace, refused its probes. Not in
- * .bss, which they share. */
-__u32 self_test_refusals SEC(".data");
+/* In these functions `buffer`, unless it is 0, is the address of a write's value in the caller's
+ * memory. If the value is not known yet, it is read from there for the log and the monitors. */
 
-INLINE int errno_for(enum reason reason)
+/* Records a refusal, and returns its negative errno. */
+SUBROUTINE int record_refusal(struct access *access, struct verdict *verdict, __u64 buffer);
+
+/* `verdict` is NULL for an allowed access. */
+SUBROUTINE int run_monitors(struct access *access, const struct verdict *verdict, __u64 buffer,
+                            __u32 generation, __u32 count);
+
+/* `monitor` is the id of the monitor that fired, or 0. */
+SUBROUTINE int log_event(const struct access *access, const struct verdict *verdict, __u32 monitor);
+
+INLINE int refuse(struct access *access, struct verdict *verdict, __u64 buffer)
 {
-    if (reason == REASON_ALLOWED)
-        return 0;
-    if (reason == REASON_NEEDS_RUN || reason == REASON_UNCHECKABLE)
-        return -EOPNOTSUPP;
-    return reason == REASON_BUSY || reason == REASON_KERNEL_BUSY ? -EBUSY : -EACCES;
+    return record_refusal(access, verdict, buffer) ?: -EACCES;
 }
 
-INLINE void count_allowed(__u32 cpu, enum operation operation)
+INLINE int refuse_for(struct access *access, enum reason reason, __u64 buffer)
 {
-    __sync_fetch_and_add(&state.allowed[opaque(cpu) % ALLOWED_SHARDS].count[operation & 1], 1);
+    struct verdict verdict = {.reason = (__u16)reason};
+
+    return refuse(access, &verdict, buffer);
 }
 
-INLINE void leave_ticket(const struct query *query)
+INLINE bool is_locked_out(__u32 uid)
 {
-    struct record *file = find_file(query->opener.file);
+    const struct user_record *user = UNLIKELY(state.lockouts) ? map_at(&users, uid) : NULL;
 
-    if (file)
-        file->ticket = query->ticket;
+    return user && user->locked_out_by;
 }
 
-/* Returns what the hook returns. `buffer`, unless 0, is where an unread value lies: it is read for
- * the log and the monitors alone. */
-SUBROUTINE int record_outcome(struct query *query, __u64 buffer)
+INLINE void peek_at_value(struct access *access, __u64 buffer)
 {
-    struct search search;
-
-    if (!query || !open_policy(&search))
-        return -EACCES;
-
-    bool refused = query->verdict.reason != REASON_ALLOWED;
-    if (query->opener.uid == SELF_TEST_UID) {
-        self_test_refusals += refused;
-        return errno_for(query->verdict.reason);
-    }
-    /* In an upgrade both sets of programs see an allowed access, but only the first a refusal. */
-    if (!refused && state.counting_set != program_set)
-        return 0;
-
-    if (buffer && (refused || search.header->monitor_count) && !(query->known & KNOWN_VALUE) &&
-        !bpf_probe_read_user(&query->value, sizeof(query->value), (void *)buffer))
-        query->known |= KNOWN_VALUE;
-    if (refused) {
-        __sync_fetch_and_add(&state.refused[query->operation & 1], 1);
-        log_event(query, 0);
-    } else {
-        count_allowed(query->opener.cpu, query->operation);
-        leave_ticket(query);
-    }
-    if (search.header->monitor_count)
-        run_monitors(query, search.header->generation, search.header->monitor_count);
-    return errno_for(query->verdict.reason);
+    if (buffer && !(access->known & KNOWN_VALUE) &&
+        !bpf_probe_read_user(&access->value, sizeof(access->value), (void *)buffer))
+        access->known |= KNOWN_VALUE;
 }
 
-INLINE void check_lockout(struct query *query)
+INLINE void record_allowed(const struct policy_view *policy, enum operation operation,
+                           struct access *access, __u64 buffer)
 {
-    if (is_locked_out(query->opener.uid))
-        query->verdict = (struct verdict){.reason = REASON_LOCKED_OUT};
-}
+    const struct policy_header *header = policy->header;
 
-/* Follows the policy's verdict. */
-INLINE int conclude(struct query *query, __u64 buffer)
-{
-    check_lockout(query);
-    if (query->verdict.reason == REASON_ALLOWED && query->operation == OP_WRITE && query->role)
-        claim(query->opener.cpu, query->opener.uid, ROLE_AND_COUNTER(query), query->value,
-              &query->verdict); /* changed only by a refusal */
-    return record_outcome(query, buffer);
-}
-
-INLINE void start_query(struct query *query, __u64 file, enum operation operation)
-{
-    const struct record *record = find_file(file);
-
-    *query = (struct query){.ticket = record ? record->ticket : 0, .operation = (__u8)operation};
-    read_opener_of(&query->opener, file);
-}
-
-INLINE int refuse(struct query *query, enum reason reason)
-{
-    query->verdict = (struct verdict){.reason = reason};
-    check_lockout(query);
-    return record_outcome(query, 0);
+    /* During an upgrade two sets of programs see an allowed access, and one of them counts it. */
+    if (UNLIKELY(state.counting_set != program_set || access->uid == SELF_TEST_UID))
+        return;
+    __sync_fetch_and_add(&state.allowed[opaque(access->cpu) % ALLOWED_SHARDS].count[operation], 1);
+    if (UNLIKELY(header->monitor_count))
+        run_monitors(access, NULL, buffer, header->generation, header->monitor_count);
 }

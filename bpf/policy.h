@@ -1,13 +1,25 @@
-/* The questions that the hooks put to the policy in force. Each reads one policy, whole. */
+/* Reading a policy image. The kernel programs read it from a map and the loader from memory; only
+ * the three functions at the top differ. */
 #pragma once
 
-#include "bpf/maps.h"
+#include "bpf/abi.h"
 
-#include <linux/capability.h>
+#include <stdbool.h>
+#include <stddef.h>
 
-INLINE const union cell *policy_cell(void *cells, __u32 index)
+#ifdef __bpf__
+
+#include "bpf/kernel.h"
+
+struct policy_view {
+    void *map;
+    const struct policy_header *header;
+};
+
+/* NULL if the index is out of range. */
+INLINE const union cell *policy_cell(const struct policy_view *policy, __u32 index)
 {
-    return map_at(cells, index);
+    return bpf_map_lookup_elem(policy->map, &index);
 }
 
 INLINE __u32 group_at(__u64 groups, __u32 index)
@@ -18,93 +30,57 @@ INLINE __u32 group_at(__u64 groups, __u32 index)
     return bpf_probe_read_kernel(&gid, sizeof(gid), (const __u32 *)groups + index) ? ~0U : gid;
 }
 
-INLINE void repeat(__u32 times, long (*step)(__u32 index, void *search), void *search)
+/* Calls `step` until it returns 1, at most so many times. */
+INLINE void repeat(__u32 times, long (*step)(__u32 index, void *context), void *context)
 {
-    bpf_loop(times, step, search, 0);
+    bpf_loop(times, step, context, 0);
 }
 
-#include "bpf/decide.h"
+#else
 
-INLINE bool open_policy(struct search *search)
+struct policy_view {
+    const union cell *cells;
+    size_t count;
+    const struct policy_header *header;
+};
+
+INLINE const union cell *policy_cell(const struct policy_view *policy, __u32 index)
 {
-    search->policy = map_at(&policy, 0);
-    search->header = search->policy ? map_at(search->policy, 0) : NULL;
-    return search->header;
+    return index < policy->count ? &policy->cells[index] : NULL;
 }
 
-SUBROUTINE int consult_policy(struct query *query)
+INLINE __u32 group_at(__u64 groups, __u32 index)
 {
-    struct search search;
-
-    if (!query)
-        return 0;
-    query->verdict.reason = REASON_UNLISTED;
-    if (open_policy(&search))
-        decide(search.policy, search.header, query);
-    return 0;
+    return ((const __u32 *)(size_t)groups)[index];
 }
 
-static long match_binding(__u32 index, void *context)
+INLINE void repeat(__u32 times, long (*step)(__u32 index, void *context), void *context)
 {
-    const struct search *search = context;
-    const union cell *cell = policy_cell(search->policy, search->header->bindings_at + index);
-
-    if (!cell || !binding_covers(search, &cell->binding))
-        return 0;
-    search->query->verdict.reason = REASON_ALLOWED;
-    return 1;
+    for (__u32 index = 0; index < times && !step(index, context); index++)
+        continue;
 }
 
-/* Whether query->opener is granted anything on its CPU. */
-INLINE bool holds_grant(struct query *query)
-{
-    struct search search = {.query = query};
+#endif
 
-    if (!open_policy(&search))
-        return false;
-    query->verdict.reason = REASON_UNLISTED;
-    repeat(search.header->binding_count, match_binding, &search);
-    return query->verdict.reason == REASON_ALLOWED;
+/* The rules form a cuckoo hash table, so each lies in one of two cells. The first hash spreads a
+ * run of registers evenly, and the second at random. */
+INLINE __u32 rule_slot(const struct policy_header *header, __u64 key, bool second)
+{
+    __u64 hash = key * header->seed;
+
+    if (second)
+        hash = (hash ^ hash >> 32) * header->seed;
+    return 1 + (__u32)((hash >> 32) * header->rule_slots >> 32);
 }
 
-INLINE bool is_exempt(__u32 uid)
+/* `ruleset` must not be 0. */
+INLINE const struct rule_cell *find_rule(const struct policy_view *policy, __u64 ruleset, __u32 msr)
 {
-    struct search search;
+    __u64 key = ruleset << 32 | msr;
+    const union cell *cell = policy_cell(policy, rule_slot(policy->header, key, false));
 
-    return open_policy(&search) && find_rule(search.policy, search.header, EXEMPTIONS, uid);
-}
-
-/* The opener decides, not the caller: a setuid program may have been handed the descriptor. */
-INLINE bool is_confined(const struct file *file)
-{
-    const struct cred *cred = file->f_cred;
-
-    if (!is_msr_device(file->f_inode))
-        return false;
-    if (!holds_capability(cred, CAP_SYS_RAWIO))
-        return true;
-    return cred->euid.val != 0 && !is_exempt(cred->euid.val);
-}
-
-INLINE void read_opener(struct opener *opener, __u64 cred_address)
-{
-    const struct cred *cred = (const struct cred *)cred_address;
-    const struct group_info *groups = BPF_CORE_READ(cred, group_info);
-
-    opener->groups = (__u64)groups + bpf_core_field_offset(groups->gid);
-    opener->group_count = (__u32)BPF_CORE_READ(groups, ngroups);
-    /* A failed read would leave root's ids. */
-    if (bpf_core_read(&opener->uid, sizeof(opener->uid), &cred->euid) ||
-        bpf_core_read(&opener->gid, sizeof(opener->gid), &cred->egid))
-        opener->cpu = MAX_CPUS;
-}
-
-/* By address, because the ioctl's second hook has nothing else. */
-INLINE void read_opener_of(struct opener *opener, __u64 file_address)
-{
-    const struct file *file = (const struct file *)file_address;
-
-    opener->file = file_address;
-    opener->cpu = minor_of(BPF_CORE_READ(file, f_inode, i_rdev));
-    read_opener(opener, (__u64)BPF_CORE_READ(file, f_cred));
+    if (LIKELY(cell && cell->rule.key == key))
+        return &cell->rule;
+    cell = policy_cell(policy, rule_slot(policy->header, key, true));
+    return cell && cell->rule.key == key ? &cell->rule : NULL;
 }

@@ -28,7 +28,7 @@ enum frame {
 
 enum log_kind {
     LOG_REFUSAL,
-    LOG_MONITOR,
+    LOG_MONITOR, /* a monitor fired, or perf took a counter */
 };
 
 /* Each user overwrites only their own entries, and refusals never overwrite monitor events. */
@@ -38,16 +38,17 @@ struct log_key {
     __u16 position; /* sequence % LOG_ENTRIES_PER_USER */
 };
 
+/* A log entry that waits to be dropped. */
 struct queued_entry {
     struct log_key key;
     __u64 next_sequence; /* the entry's plus one; 0: an empty place */
 };
 
-/* Three tables are keyed by a kernel address; see table.h. */
+/* The tables that are keyed by a kernel address; see table.h. */
 enum table_name {
-    FILES,  /* each confined descriptor, by its file */
-    TASKS,  /* the history of each address space, by the task that made it with exec */
-    IOCTLS, /* the latest msr ioctl of each task that has made one on a confined descriptor */
+    FILES,  /* struct file_record, by file */
+    TASKS,  /* struct mm_privacy, by the task that made the address space with exec */
+    IOCTLS, /* struct ioctl_note, by task */
     TABLE_COUNT,
 };
 
@@ -57,7 +58,7 @@ enum table_name {
 #define IOCTLS_PER_CPU 8
 #define MIN_TABLE_CPUS 256
 
-/* A run of gate_state.records. */
+/* A run of gate_state.slots. */
 struct table_extent {
     __u32 first;
     __u32 shift; /* leaves as many bits of a hash as an index has */
@@ -65,26 +66,46 @@ struct table_extent {
 
 #define TABLE_SIZE(extent) (1ULL << (64 - (extent).shift))
 
-enum memory_mark {
-    MEMORY_SHARED = 1, /* someone else can write it, or once could */
-    MEMORY_LENT = 2,   /* to a vfork child that has not exec'ed */
-    MEMORY_SEALED = 4, /* a write was checked in it, so users may no longer attach */
+/* A table is a run of slots. Each record type below has this size, and begins as a slot does. */
+struct slot {
+    __u64 key;   /* 0: free */
+    __u32 reach; /* a key that tries this slot first is found within so many further tries */
+    __u8 payload[12];
+};
+PINNED_SIZE(struct slot, 24);
+
+/* A confined descriptor. */
+struct file_record {
+    __u64 file;
+    __u32 reach;
+    __u32 uid;           /* the opener's */
+    __u64 ruleset_cache; /* see ruleset_cache.h */
+};
+PINNED_SIZE(struct file_record, sizeof(struct slot));
+
+enum mm_mark {
+    MM_SHARED = 1, /* someone else can write the address space, or once could */
+    MM_LENT = 2,   /* to a vfork child that has not exec'ed */
+    MM_SEALED = 4, /* a write was checked in it, so users may no longer attach */
 };
 
-struct record {
-    __u64 key;   /* 0: free */
-    __u32 reach; /* a key that tries this record first is found within so many further tries */
-    union {
-        __u32 uid;   /* FILES: the opener's */
-        __u32 marks; /* TASKS: enum memory_mark */
-        __u32 cpu;   /* IOCTLS: the file's */
-    };
-    union {
-        __u64 ticket;    /* FILES: rulesets known to apply; see query.h */
-        __u64 memory_id; /* TASKS: which address space the marks are about */
-        __u64 file;      /* IOCTLS: 0 if it was not confined */
-    };
+/* What has happened to an address space since exec made it. */
+struct mm_privacy {
+    __u64 task;
+    __u32 reach;
+    __u32 marks;  /* enum mm_mark */
+    __u64 ctx_id; /* the kernel's number for the address space, which it never uses again */
 };
+PINNED_SIZE(struct mm_privacy, sizeof(struct slot));
+
+/* Which descriptor a task's latest msr ioctl was made on. */
+struct ioctl_note {
+    __u64 task;
+    __u32 reach;
+    __u32 cpu;
+    __u64 file; /* 0 if the descriptor was not confined */
+};
+PINNED_SIZE(struct ioctl_note, sizeof(struct slot));
 
 /* A cache line each, so that profilers on different CPUs seldom share one. */
 #define ALLOWED_SHARDS 128
@@ -98,23 +119,23 @@ struct gate_state {
     __u32 counting_set; /* during an upgrade both sets of programs decide, but one counts */
     __u32 closing;      /* `unload` is counting descriptors: open no more */
     __u32 lockouts;     /* users locked out now */
-    /* A copy of the header of the policy in force, which counts while this is not 0. */
-    __u64 header_generation;
-    struct policy_header header;
+    /* The programs of layout 2 use a copy of the policy's header unless this is zeroed. */
+    __u64 layout2_header_copy[5];
     __u64 driver; /* the instance of the msr module that was calibrated */
     struct frame_layout frames[FRAME_COUNT];
     __u64 refused[2]; /* by operation */
     __u64 unlogged;   /* events that found no room in the log */
     __u64 log_entries;
-    __u64 queued; /* log entries that have joined the queue; see log.h */
+    __u64 queued; /* log entries that have joined the queue; see log.bpf.c */
     struct queued_entry queue[LOG_ENTRIES_PER_USER];
     struct allowed_shard allowed[ALLOWED_SHARDS];
     struct table_extent tables[TABLE_COUNT];
     /* The map ends with the last table, and so is only as large as this machine needs. */
-    struct record records[MAX_CPUS * (FILES_PER_CPU + TASKS_PER_CPU + IOCTLS_PER_CPU)];
+    struct slot slots[MAX_CPUS * (FILES_PER_CPU + TASKS_PER_CPU + IOCTLS_PER_CPU)];
 };
 PINNED_SIZE(struct gate_state, 5530048);
 
+/* One user's counts for one monitor. */
 struct tally {
     __u64 matches;
     __u64 window_start_ns;
@@ -142,17 +163,12 @@ struct log_entry {
     char command[16];
     __u32 pid; /* of the latest event */
     __u32 msr;
-    __u32 monitor; /* the id of the unit that fired; 0 in a refusal */
+    __u32 monitor; /* the id of the unit that fired; otherwise 0 */
     __u16 cpu;
     __u8 operation;
     __u8 known; /* enum known_field */
 };
 PINNED_SIZE(struct log_entry, 104);
-
-enum known_field {
-    KNOWN_MSR = 1,
-    KNOWN_VALUE = 2,
-};
 
 /* Who uses the counters of one CPU. Owners are stored as uid plus one; 0 is nobody. */
 struct claims {
@@ -169,6 +185,16 @@ struct cpu_record {
     struct claims claims;
 };
 PINNED_SIZE(struct cpu_record, 136);
+
+#define TAKEOVER_BUCKETS 64
+
+/* What perf has done to the users' counters of one CPU; see perf.bpf.c. */
+struct takeover_record {
+    __u64 stopped;   /* counters whose global enable bit a user's write left clear */
+    __u64 disturbed; /* counters that are still owned, but whose count perf has spoiled */
+    __u16 counts[TAKEOVER_BUCKETS]; /* of takeovers, by the owner's uid modulo TAKEOVER_BUCKETS */
+};
+PINNED_SIZE(struct takeover_record, 144);
 
 /* Root's requests that must take the same locks as the hooks. */
 enum admin_verb {

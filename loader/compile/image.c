@@ -1,7 +1,7 @@
 /* Lays a plan out as the kernel's cells. */
 #include "compile/image.h"
 
-#include "bpf/query.h"
+#include "bpf/policy.h"
 #include "compile/kept.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
@@ -11,7 +11,8 @@
 
 #define MAX_EVICTIONS 200
 #define MAX_SPARE_SLOTS 4096U
-#define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL
+/* The programs of layout 2 look for an exempt uid among the rules, in this ruleset. */
+#define LAYOUT2_EXEMPTIONS (MAX_RULESETS + 1ULL)
 
 static uint32_t cells_for(unsigned items, unsigned per_cell)
 {
@@ -22,16 +23,16 @@ static uint8_t flags_of(const struct plan_rule *rule)
 {
     bool shared_control = rule->role == ROLE_FIXED || rule->role == ROLE_GLOBAL;
     /* Ownership depends on the value of a control register, whatever its mask. */
-    bool control = shared_control || rule->role == ROLE_SELECT;
+    bool control = shared_control || rule->role == ROLE_SELECT || rule->role == ROLE_OVERFLOW;
     bool constrained = rule->must_set || rule->bound_count;
 
     if (!rule->writable)
         return 0;
     if (rule->write == UINT64_MAX && !constrained && !control)
         return RULE_WRITABLE | RULE_ANY_VALUE;
-    if (constrained || rule_keeps_bits(rule))
+    if (constrained || rule_keeps_bits(rule) || shared_control)
         return RULE_WRITABLE | RULE_ZERO_MATTERS;
-    return RULE_WRITABLE | RULE_MASK_ONLY | (shared_control ? RULE_ZERO_MATTERS : 0);
+    return RULE_WRITABLE;
 }
 
 /* Cuckoo hashing: a rule takes one of its two cells, and sends the occupant to its other one. */
@@ -60,6 +61,7 @@ struct layout {
     size_t kept_count;
     uint32_t bounds_at, cpus_at, kept_at;
     uint32_t cells_per_cpuset, cells_per_kept;
+    bool for_layout2;
 };
 
 static uint32_t kept_cells_at(const struct layout *layout, size_t index)
@@ -82,7 +84,8 @@ static bool place_rules(union cell *cells, const struct layout *layout)
                 .bound_count = rule->bound_count,
                 /* More bounds than the kernel checks must not pass for fewer. */
                 .flags = rule->bound_count > MAX_BOUNDS ? 0 : flags_of(rule),
-                .role = rule->role,
+                /* Layout 2 would take this role for that of the global control. */
+                .role = layout->for_layout2 && rule->role == ROLE_OVERFLOW ? ROLE_NONE : rule->role,
                 .counter = rule->counter,
             };
 
@@ -97,14 +100,14 @@ static bool place_rules(union cell *cells, const struct layout *layout)
 }
 
 /* A user who is listed twice gets one cell. */
-static bool place_exemptions(union cell *cells, const struct plan *plan)
+static bool place_layout2_exemptions(union cell *cells, const struct plan *plan)
 {
     for (size_t i = 0; i < plan->exempt_count; i++) {
         const struct plan earlier = {.exempt = plan->exempt, .exempt_count = i};
         const uint32_t uid = plan->exempt[i];
 
         if (!plan_exempts(&earlier, uid) &&
-            !place_rule(cells, (struct rule_cell){.key = (uint64_t)EXEMPTIONS << 32 | uid}))
+            !place_rule(cells, (struct rule_cell){.key = LAYOUT2_EXEMPTIONS << 32 | uid}))
             return false;
     }
     return true;
@@ -117,6 +120,8 @@ static void place_the_rest(union cell *cells, const struct layout *layout)
 
     for (size_t i = 0; i < plan->bound_count; i++)
         cells[layout->bounds_at + i].bound = plan->bounds[i];
+    for (size_t i = 0; i < plan->exempt_count; i++)
+        cells[header->exemptions_at + i].exempt_uid = plan->exempt[i];
     for (uint32_t i = 0; i < plan->binding_count; i++) {
         const struct plan_binding *binding = &plan->bindings[i];
         const struct plan_grant *grant = grant_of(plan, binding);
@@ -146,7 +151,8 @@ static uint32_t slots_for(size_t keys)
     return (uint32_t)(keys * 9 / 4 + MIN(keys * 4, MAX_SPARE_SLOTS) + 8);
 }
 
-struct image image_build(const struct plan *plan, unsigned cpu_count, uint32_t generation)
+static struct image build(const struct plan *plan, unsigned cpu_count, uint32_t generation,
+                          bool for_layout2)
 {
     struct policy_header header = {
         .seed = GOLDEN_RATIO,
@@ -154,10 +160,12 @@ struct image image_build(const struct plan *plan, unsigned cpu_count, uint32_t g
         .rule_slots = slots_for(plan->rule_count + plan->exempt_count + plan->binding_count),
         .binding_count = (uint32_t)plan->binding_count,
         .cpu_count = cpu_count < MAX_CPUS ? cpu_count : MAX_CPUS,
+        .exemption_count = (uint32_t)plan->exempt_count,
         .monitor_count = (uint32_t)plan->monitor_count,
     };
     struct layout layout = {
         .plan = plan,
+        .for_layout2 = for_layout2,
         .cells_per_cpuset = cells_for(header.cpu_count, CPUS_PER_CELL),
         .cells_per_kept = cells_for(header.cpu_count, KEPT_PER_CELL),
     };
@@ -166,14 +174,16 @@ struct image image_build(const struct plan *plan, unsigned cpu_count, uint32_t g
     layout.kept = kept;
     for (;;) {
         header.bindings_at = 1 + header.rule_slots;
-        layout.bounds_at = header.bindings_at + header.binding_count;
+        header.exemptions_at = header.bindings_at + header.binding_count;
+        layout.bounds_at = header.exemptions_at + header.exemption_count;
         layout.cpus_at = layout.bounds_at + (uint32_t)plan->bound_count;
         layout.kept_at = layout.cpus_at + header.binding_count * layout.cells_per_cpuset;
 
         struct image image = {.count = kept_cells_at(&layout, layout.kept_count)};
         image.cells = xcalloc(image.count, sizeof(union cell));
         image.cells[0].header = header;
-        if (place_rules(image.cells, &layout) && place_exemptions(image.cells, plan)) {
+        if (place_rules(image.cells, &layout) &&
+            (!for_layout2 || place_layout2_exemptions(image.cells, plan))) {
             place_the_rest(image.cells, &layout);
             return image;
         }
@@ -181,6 +191,16 @@ struct image image_build(const struct plan *plan, unsigned cpu_count, uint32_t g
         header.seed = (header.seed * GOLDEN_RATIO + 2) | 1;
         header.rule_slots += header.rule_slots / 8;
     }
+}
+
+struct image image_build(const struct plan *plan, unsigned cpu_count, uint32_t generation)
+{
+    return build(plan, cpu_count, generation, false);
+}
+
+struct image image_for_layout2(const struct plan *plan, unsigned cpu_count, uint32_t generation)
+{
+    return build(plan, cpu_count, generation, true);
 }
 
 void image_free(struct image *image)

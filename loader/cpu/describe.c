@@ -108,7 +108,7 @@ static char *describe_busy(const struct verdict *verdict)
 
     if (verdict->reason == REASON_KERNEL_BUSY)
         return xasprintf("the kernel's perf or NMI watchdog is using %s", counters);
-    AUTO_FREE char *owner = account_name(SUBJECT_USER, (uint32_t)verdict->min);
+    AUTO_FREE char *owner = account_name(SUBJECT_USER, verdict->owner);
 
     return xasprintf("user %s is using %s", owner, counters);
 }

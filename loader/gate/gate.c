@@ -65,8 +65,6 @@ static int read_plan_in_force(struct gate *gate)
     if (cells < 0 || bpf_map_lookup_elem(cells, &first, &header))
         return system_failure("cannot read the policy in force");
     gate->generation = header.header.generation;
-    if (!gate->state->header_generation)
-        state_set_header(gate->state, &header.header);
 
     AUTO_FREE char *path = plan_path(gate->generation);
     int error = plan_load(path, &stored);
@@ -89,7 +87,7 @@ int gate_settle_programs(const struct gate *gate)
     if (readlink(PINS_IN_FORCE "/" SET_NUMBER_LINK, set, sizeof(set) - 1) < 0)
         return system_failure("cannot tell which programs are in force");
     gate->state->counting_set = (uint32_t)strtoul(set, NULL, 10);
-    return pins_remove_transit();
+    return pins_remove_transit() ?: state_adopt_layout(gate);
 }
 
 int gate_attach_pinned(struct gate *gate)

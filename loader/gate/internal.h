@@ -6,6 +6,8 @@
 /* A set of programs on its way in or out. Whatever is found here can be removed. */
 #define PINS_IN_TRANSIT PIN_ROOT "/transit"
 #define ADMIN_PIN "administer"
+/* Only the programs use this map. Layout 2 lacks it. */
+#define TAKEOVERS_PIN "takeovers"
 /* A symbolic link whose text is the set's number: a BPF file system holds no files. */
 #define SET_NUMBER_LINK "set"
 
@@ -17,8 +19,8 @@ int gate_settle_programs(const struct gate *gate);
 /* Both set gate->state: one makes gate->maps[MAP_STATE], and the other checks its layout. */
 int state_create(struct gate *gate);
 int state_map(struct gate *gate);
-/* Only while the header is void, and for the policy in force. */
-void state_set_header(struct gate_state *state, const struct policy_header *header);
+/* Once no older programs are left, marks the state as this release's. */
+int state_adopt_layout(const struct gate *gate);
 
 int pins_mount(void);
 /* Returns when the programs that were pinned in transit are detached. */

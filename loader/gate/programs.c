@@ -43,6 +43,15 @@ static int reuse_maps(const struct gate *gate, const struct gate_bpf *programs)
     return 0;
 }
 
+static int prepare_takeovers(const struct gate *gate, const struct gate_bpf *programs)
+{
+    if (access(PINS_IN_FORCE "/" TAKEOVERS_PIN, F_OK))
+        return bpf_map__set_max_entries(programs->maps.takeovers, gate->cpu_count);
+    AUTO_CLOSE int pinned = bpf_obj_get(PINS_IN_FORCE "/" TAKEOVERS_PIN);
+
+    return pinned < 0 ? pinned : bpf_map__reuse_fd(programs->maps.takeovers, pinned);
+}
+
 static int adopt_new_maps(struct gate *gate, const struct gate_bpf *programs)
 {
     for (size_t i = MAP_STATE + 1; i < MAP_COUNT; i++) {
@@ -61,7 +70,8 @@ int programs_load(struct gate *gate, bool may_write_user_memory, struct gate_bpf
         return error;
     struct gate_bpf *programs = *loaded = gate_bpf__open();
 
-    if (!programs || (upgrading ? reuse_maps(gate, programs) : size_new_maps(gate, programs)))
+    if (!programs || (upgrading ? reuse_maps(gate, programs) : size_new_maps(gate, programs)) ||
+        prepare_takeovers(gate, programs))
         return system_failure("cannot prepare the gate's programs");
     /* Each `load` publishes before it attaches, so no two sets get the same number. */
     programs->rodata->program_set = gate->generation + 1;
@@ -72,13 +82,14 @@ int programs_load(struct gate *gate, bool may_write_user_memory, struct gate_bpf
     return upgrading ? 0 : adopt_new_maps(gate, programs);
 }
 
-/* A set that is not whole runs beside one that is, or before anyone is granted. But the history
- * outlasts that, so nothing may be trusted until every hook that can distrust it is there. */
+/* The hooks are attached one by one. That is safe, because a whole older set is still running, or
+ * nobody is granted yet. But a record of private memory would outlast that moment, and be wrong if
+ * its process had started a thread before note_clone was there. So record_exec comes last. */
 int programs_attach(struct gate_bpf *programs)
 {
-    bpf_program__set_autoattach(programs->progs.start_history, false);
+    bpf_program__set_autoattach(programs->progs.record_exec, false);
     if (gate_bpf__attach(programs) ||
-        !(programs->links.start_history = bpf_program__attach(programs->progs.start_history)))
+        !(programs->links.record_exec = bpf_program__attach(programs->progs.record_exec)))
         return system_failure("cannot attach the gate's programs");
     return 0;
 }
@@ -96,7 +107,8 @@ int programs_pin_in_transit(const struct gate_bpf *programs)
 
     if (mkdir(PINS_IN_TRANSIT, 0700) || symlink(set, PINS_IN_TRANSIT "/" SET_NUMBER_LINK))
         return system_failure("cannot make %s", PINS_IN_TRANSIT);
-    int error = pin(bpf_program__fd(programs->progs.administer), "", ADMIN_PIN);
+    int error = pin(bpf_program__fd(programs->progs.administer), "", ADMIN_PIN)
+                    ?: pin(bpf_map__fd(programs->maps.takeovers), "", TAKEOVERS_PIN);
 
     for (size_t i = 0; i < MAP_COUNT && !error; i++)
         error = pin(bpf_map__fd(map_of(programs, i)), "", map_names[i]);

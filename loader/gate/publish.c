@@ -2,7 +2,7 @@
  */
 #include "gate/internal.h"
 
-#include "bpf/query.h"
+#include "bpf/ruleset_cache.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 #include "util/report.h"
@@ -41,15 +41,10 @@ static int swap_policy(const struct gate *gate, const struct plan *plan, const s
         return system_failure("the policy in force stays: cannot make a map for the new one");
     for (size_t i = 0; i < plan->monitor_count; i++)
         bank.units[i] = plan->monitors[i].unit;
-    /* The shortcut rests while its header is void. The update of MAP_POLICY returns only when no
-     * program can still see the old policy, or be reading the old header. */
-    uint64_t former = __atomic_exchange_n(&gate->state->header_generation, 0, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&gate->state->layout2_header_copy[0], 0, __ATOMIC_SEQ_CST);
     if (bpf_map_update_elem(gate->maps[MAP_MONITORS], &idle_bank, &bank, BPF_ANY) ||
-        bpf_map_update_elem(gate->maps[MAP_POLICY], &only_slot, &map, BPF_ANY)) {
-        gate->state->header_generation = former;
+        bpf_map_update_elem(gate->maps[MAP_POLICY], &only_slot, &map, BPF_ANY))
         return system_failure("the policy in force stays: cannot publish the new one");
-    }
-    state_set_header(gate->state, &image->cells[0].header);
     return 0;
 }
 

@@ -1,11 +1,14 @@
 /* The map that holds the gate's state and its tables. */
 #include "gate/internal.h"
 
+#include "bpf/ask.h"
 #include "util/report.h"
 
 #include <bpf/bpf.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 static int map_bytes(struct gate *gate, size_t size)
 {
@@ -24,15 +27,15 @@ int state_create(struct gate *gate)
         [FILES] = FILES_PER_CPU, [TASKS] = TASKS_PER_CPU, [IOCTLS] = IOCTLS_PER_CPU};
     const struct bpf_map_create_opts options = {.sz = sizeof(options), .map_flags = BPF_F_MMAPABLE};
     struct table_extent tables[TABLE_COUNT];
-    uint32_t cpus = MIN_TABLE_CPUS, records = 0;
+    uint32_t cpus = MIN_TABLE_CPUS, slots = 0;
 
     while (cpus < gate->cpu_count)
         cpus *= 2;
     for (size_t i = 0; i < TABLE_COUNT; i++) {
-        tables[i] = (struct table_extent){records, 64 - (uint32_t)__builtin_ctz(cpus * per_cpu[i])};
-        records += cpus * per_cpu[i];
+        tables[i] = (struct table_extent){slots, 64 - (uint32_t)__builtin_ctz(cpus * per_cpu[i])};
+        slots += cpus * per_cpu[i];
     }
-    size_t size = offsetof(struct gate_state, records) + records * sizeof(struct record);
+    size_t size = offsetof(struct gate_state, slots) + slots * sizeof(struct slot);
 
     gate->maps[MAP_STATE] = bpf_map_create(BPF_MAP_TYPE_ARRAY, "msrgate_state", sizeof(uint32_t),
                                            (uint32_t)size, 1, &options);
@@ -54,27 +57,33 @@ int state_map(struct gate *gate)
     if (bpf_obj_get_info_by_fd(gate->maps[MAP_STATE], &info, &info_size))
         return system_failure("cannot find the size of the gate's state");
     int error = map_bytes(gate, info.value_size);
-    if (error || gate->state->layout == MSRGATE_LAYOUT || gate->state->layout == 2)
+    if (error || (gate->state->layout >= OLDEST_LAYOUT && gate->state->layout <= MSRGATE_LAYOUT))
         return error;
     return failure(-EPROTO,
-                   "the running gate has layout %u, and this msrgate knows layouts 2 to %d; "
+                   "the running gate has layout %u, and this msrgate knows only layouts %d to %d; "
                    "use the msrgate that loaded it",
-                   gate->state->layout, MSRGATE_LAYOUT);
+                   gate->state->layout, OLDEST_LAYOUT, MSRGATE_LAYOUT);
 }
 
-void state_set_header(struct gate_state *state, const struct policy_header *header)
+/* Layout 3 gave no map of layout 2 another size, so an upgrade has nothing to convert. */
+int state_adopt_layout(const struct gate *gate)
 {
-    state->header = *header;
-    __atomic_store_n(&state->header_generation, header->generation, __ATOMIC_SEQ_CST);
+    if (access(PINS_IN_FORCE "/" TAKEOVERS_PIN, F_OK))
+        return 0;
+    gate->state->layout = MSRGATE_LAYOUT;
+    if (mknod(ANSWERS_PATH, S_IFREG, 0) && errno != EEXIST)
+        report_errno(-errno, "warning: users will not learn when perf takes their counters: "
+                             "cannot make " ANSWERS_PATH);
+    return 0;
 }
 
 size_t gate_count_records(const struct gate *gate, enum table_name table)
 {
-    const volatile struct record *records = &gate->state->records[gate->state->tables[table].first];
+    const volatile struct slot *slots = &gate->state->slots[gate->state->tables[table].first];
     size_t count = 0;
 
     for (size_t i = 0; i < TABLE_SIZE(gate->state->tables[table]); i++)
-        count += records[i].key != 0;
+        count += slots[i].key != 0;
     return count;
 }
 

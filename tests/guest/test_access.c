@@ -288,8 +288,8 @@ static void test_apply_binds_open_descriptors(void **state)
 #define POWERS_RULES "  - {group: power, registers: [{msr: 0x20f, unsafe: true}]}\n"
 #define APPLIED (*(volatile bool *)shared)
 
-/* A refusal leaves the ticket as it is. */
-static void probe_with_an_old_ticket(void)
+/* No rule lists the register for alice, so her refusals leave the cache as it is. */
+static void probe_with_an_old_cache(void)
 {
     int fd = open_msr(0);
 
@@ -301,10 +301,10 @@ static void probe_with_an_old_ticket(void)
 }
 
 /* The two rulesets trade numbers, and the table keeps its size. */
-static void test_a_ticket_is_void_while_apply_runs(void **state)
+static void test_a_ruleset_cache_ends_with_its_policy(void **state)
 {
     use_policy("version: 1\ngrants:\n" ALICES_RULES POWERS_RULES);
-    pid_t prober = start_as(ALICE, probe_with_an_old_ticket);
+    pid_t prober = start_as(ALICE, probe_with_an_old_cache);
 
     await_step(1);
     use_policy("version: 1\ngrants:\n" POWERS_RULES ALICES_RULES);
@@ -329,7 +329,7 @@ int main(int argc, char **argv)
         cmocka_unit_test_setup_teardown(test_allow_writes_off_stays_in_force,
                                         set_up_standard_policy, allow_writes),
         root_test(test_apply_binds_open_descriptors),
-        root_test(test_a_ticket_is_void_while_apply_runs),
+        root_test(test_a_ruleset_cache_ends_with_its_policy),
         root_test(test_masks_are_never_combined),
     };
 

@@ -29,7 +29,7 @@ static struct counter_write random_write(void)
     struct counter_write write = {
         .kernel_counters = below(4) ? 0 : some_counters(),
         .writer = 1 + below(2),
-        .role = ROLE_SELECT + below(ROLE_FILTER),
+        .role = ROLE_SELECT + below(ROLE_OVERFLOW),
         .counter = below(2),
     };
 
@@ -51,7 +51,7 @@ static void test_a_write_that_skips_the_lock_is_allowed_and_changes_no_owner(voi
     for (int i = 0; i < WRITES; i++) {
         const struct counter_write write = random_write();
         struct claims before = claims;
-        int skips = leaves_claims(&claims, &write);
+        int skips = !kernel_conflicts(&write) && owner_unchanged(&claims, &write);
         int refuses = kernel_conflicts(&write) || claim_counters(&claims, &write);
 
         skipped += skips;

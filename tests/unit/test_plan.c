@@ -183,12 +183,19 @@ static size_t cells_with_key(uint64_t key)
 
 static void test_an_exemption_takes_one_cell_and_grants_nothing(void **state)
 {
+    const uint64_t layout2_key = (MAX_RULESETS + 1ULL) << 32 | member.uid;
+
     (void)state;
     for (int i = 0; i < 2; i++)
         plan_add_exempt(&draft, member.uid);
     grant(SUBJECT_GROUP, GROUP, "0", "", &(struct plan_rule){.msr = 5}, 1);
     build();
-    assert_int_equal(cells_with_key((uint64_t)EXEMPTIONS << 32 | member.uid), 1);
+    assert_true(image.cells[0].header.exemption_count > 0);
+    assert_int_equal(image.cells[image.cells[0].header.exemptions_at].exempt_uid, member.uid);
+    assert_int_equal(cells_with_key(layout2_key), 0);
+    image_free(&image);
+    image = image_for_layout2(&plan, CPUS, 1);
+    assert_int_equal(cells_with_key(layout2_key), 1);
     assert_int_equal(ask(&member, OP_READ, 0, member.uid, 0).reason, REASON_UNLISTED);
     assert_int_equal(ask(&member, OP_READ, 0, 5, 0).reason, REASON_ALLOWED);
 }

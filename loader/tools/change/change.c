@@ -36,7 +36,9 @@ int change_kernel(struct gate *gate, const struct plan *next)
 
     count = read_kept(kept, count);
     AUTO(plan_free) struct plan plan = plan_completed(next, generation, kept, count);
-    AUTO(image_free) struct image image = image_build(&plan, gate->cpu_count, generation);
+    AUTO(image_free)
+    struct image image = (gate->state->layout == 2 ? image_for_layout2 : image_build)(
+        &plan, gate->cpu_count, generation);
 
     return gate_publish(gate, &plan, &image);
 }

@@ -1,7 +1,5 @@
 /* The log: a ring of entries for each user, so that one user's flood overwrites only their own. */
-#pragma once
-
-#include "bpf/maps.h"
+#include "bpf/outcome.h"
 
 INLINE void ring_doorbell(void)
 {
@@ -18,7 +16,8 @@ INLINE bool same_event(const struct log_entry *a, const struct log_entry *b)
            a->known == b->known && a->value == b->value && a->monitor == b->monitor &&
            a->verdict.reason == b->verdict.reason && a->verdict.bits == b->verdict.bits &&
            a->verdict.min == b->verdict.min && a->verdict.max == b->verdict.max &&
-           name_a[0] == name_b[0] && name_a[1] == name_b[1];
+           a->verdict.by_watchdog == b->verdict.by_watchdog &&
+           a->verdict.owner == b->verdict.owner && name_a[0] == name_b[0] && name_a[1] == name_b[1];
 }
 
 INLINE bool count_repeat(struct log_entry *latest, const struct log_entry *entry)
@@ -32,9 +31,9 @@ INLINE bool count_repeat(struct log_entry *latest, const struct log_entry *entry
     return true;
 }
 
-/* Once the log is crowded, an entry that is no longer among its user's latest joins a queue, and
- * is dropped when it leaves that. So the latest entries of all stay, and there is room for users
- * with few entries, however many others flood the log. */
+/* Under a flood, the log keeps each user's latest 16 entries of each kind. Once it is half full,
+ * each new entry sends its user's 17th latest into a queue, and an entry that leaves the queue is
+ * dropped. So there is room for users with few entries, however many others flood the log. */
 #define CROWDED_LOG (LOG_ENTRIES / 2)
 #define ENTRIES_WHEN_CROWDED 16
 
@@ -64,29 +63,31 @@ INLINE bool store_entry(const struct log_key *key, const struct log_entry *entry
     return true;
 }
 
-/* monitor is the id of the unit that fired, or 0 for a refusal. */
-SUBROUTINE int log_event(const struct query *query, __u32 monitor)
+SUBROUTINE int log_event(const struct access *access, const struct verdict *verdict, __u32 monitor)
 {
-    if (!query)
+    if (!access)
         return 0;
-    struct user_record *user = user_record(query->opener.uid);
-    struct log_key key = {.uid = query->opener.uid, .kind = monitor ? LOG_MONITOR : LOG_REFUSAL};
+    struct user_record *user = user_record(access->uid);
     struct log_entry entry = {
         .count = 1,
-        .value = query->known & KNOWN_VALUE ? query->value : 0,
-        .verdict = query->verdict,
+        .value = access->known & KNOWN_VALUE ? access->value : 0,
         .pid = (__u32)(bpf_get_current_pid_tgid() >> 32),
-        .msr = query->msr,
+        .msr = access->msr,
         .monitor = monitor,
-        .cpu = (__u16)query->opener.cpu,
-        .operation = query->operation,
-        .known = query->known,
+        .cpu = (__u16)access->cpu,
+        .operation = access->operation,
+        .known = access->known,
     };
 
+    if (verdict)
+        entry.verdict = *verdict;
     entry.first_ns = entry.last_ns = bpf_ktime_get_boot_ns();
     bpf_get_current_comm(entry.command, sizeof(entry.command));
+
+    bool refusal = !monitor && entry.verdict.reason != REASON_TAKEN_OVER;
+    struct log_key key = {.uid = access->uid, .kind = refusal ? LOG_REFUSAL : LOG_MONITOR};
     if (user) {
-        __u64 *sequence = &user->log_sequence[monitor ? LOG_MONITOR : LOG_REFUSAL];
+        __u64 *sequence = &user->log_sequence[refusal ? LOG_REFUSAL : LOG_MONITOR];
 
         key.position = (*sequence - 1) % LOG_ENTRIES_PER_USER;
         if (count_repeat(bpf_map_lookup_elem(&events, &key), &entry))

@@ -1,10 +1,7 @@
 /* Root's changes to records that the hooks change too. They need the hooks' locks, which only a
  * program can take. This one is attached to nothing: the loader runs it by hand, and it has the
  * simplest type that may take a lock. */
-#pragma once
-
-#include "bpf/claims.h"
-#include "bpf/maps.h"
+#include "bpf/counters.h"
 
 INLINE void unlock_user(__u32 uid)
 {
@@ -30,8 +27,9 @@ INLINE void release_counter(__u32 *owner, __u32 wanted, __u32 uid)
 INLINE void release_counters(const struct admin_request *request)
 {
     struct cpu_record *record = map_at(&cpus, request->cpu);
+    struct takeover_record *perf = map_at(&takeovers, request->cpu);
 
-    if (!record)
+    if (!record || !perf)
         return;
     bpf_spin_lock(&record->lock);
     for (__u32 i = 0; i < GENERAL_COUNTERS; i++)
@@ -39,6 +37,8 @@ INLINE void release_counters(const struct admin_request *request)
     for (__u32 i = 0; i < FIXED_COUNTERS; i++)
         release_counter(&record->claims.fixed[i], request->fixed >> i, request->uid);
     bpf_spin_unlock(&record->lock);
+    /* `revoke` has put the global control back, so what a user last wrote there no longer holds. */
+    __sync_fetch_and_and(&perf->stopped, owned_counters(&record->claims));
 }
 
 SEC("tc")

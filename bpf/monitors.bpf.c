@@ -1,24 +1,16 @@
 /* Programmable monitors: match an access, count it for its user, and act at the threshold. */
-#pragma once
+#include "bpf/outcome.h"
 
-#include "bpf/log.h"
-
-INLINE __u64 access_word(__u32 msr, __u32 cpu, __u64 operation)
+INLINE __u64 access_word(const struct access *access, bool refused)
 {
-    return (__u64)msr << EVENT_MSR_SHIFT | (__u64)cpu << EVENT_CPU_SHIFT |
-           operation << EVENT_OP_SHIFT;
+    return (__u64)access->msr << EVENT_MSR_SHIFT | (__u64)access->cpu << EVENT_CPU_SHIFT |
+           (__u64)access->operation << EVENT_OP_SHIFT | (__u64)refused << EVENT_REFUSED_SHIFT |
+           (__u64)(access->known & KNOWN_VALUE) / KNOWN_VALUE << EVENT_VALUED_SHIFT;
 }
 
 INLINE bool matches(const struct match *match, __u64 word)
 {
     return (word & match->mask) == match->value;
-}
-
-INLINE bool is_locked_out(__u32 uid)
-{
-    const struct user_record *user = state.lockouts ? map_at(&users, uid) : NULL;
-
-    return user && user->locked_out_by;
 }
 
 INLINE const struct monitor_bank *bank_of(__u32 generation)
@@ -96,10 +88,18 @@ INLINE bool count_match(struct tally *tally, const struct monitor_unit *unit, __
     return true;
 }
 
-INLINE void step_unit(const struct query *query, __u32 generation, __u32 index)
+struct monitor_run {
+    const struct access *access;
+    const struct verdict *verdict;
+    __u32 generation;
+    __u32 count;
+    __u32 units;
+};
+
+INLINE void step_unit(const struct monitor_run *run, __u32 index)
 {
-    const struct monitor_unit *unit = unit_at(generation, index);
-    struct user_record *user = user_record(query->opener.uid);
+    const struct monitor_unit *unit = unit_at(run->generation, index);
+    struct user_record *user = user_record(run->access->uid);
     struct tally *tally = tally_of(user, unit);
     __u64 now = bpf_ktime_get_boot_ns();
     if (!unit || !user || !tally)
@@ -115,17 +115,10 @@ INLINE void step_unit(const struct query *query, __u32 generation, __u32 index)
 
     if (!fires)
         return;
-    log_event(query, unit->id);
+    log_event(run->access, run->verdict, unit->id);
     if (unit->action == ACTION_SIGNAL)
         bpf_send_signal(unit->signal);
 }
-
-struct monitor_run {
-    const struct query *query;
-    __u32 generation;
-    __u32 count;
-    __u32 units;
-};
 
 /* The first of two rounds drops the units that are not armed, so that one access cannot both arm a
  * unit and count for it. */
@@ -137,24 +130,24 @@ static long visit_unit(__u32 visit, void *context)
     if (!(run->units >> index & 1))
         return 0;
     if (visit >= run->count)
-        step_unit(run->query, run->generation, index);
-    else if (!is_armed(run->generation, index, run->query->opener.uid))
+        step_unit(run, index);
+    else if (!is_armed(run->generation, index, run->access->uid))
         run->units &= ~(1U << index);
     return 0;
 }
 
-INLINE void run_monitors(const struct query *query, __u32 generation, __u32 count)
+SUBROUTINE int run_monitors(struct access *access, const struct verdict *verdict, __u64 buffer,
+                            __u32 generation, __u32 count)
 {
-    __u64 access = access_word(query->msr, query->opener.cpu, query->operation) |
-                   (__u64)(query->verdict.reason != REASON_ALLOWED) << EVENT_REFUSED_SHIFT |
-                   (__u64)(query->known & KNOWN_VALUE) / KNOWN_VALUE << EVENT_VALUED_SHIFT;
-    struct monitor_run run = {
-        .query = query,
-        .generation = generation,
-        .count = count,
-        .units = (__u32)matching_units(generation, count, access, query->value, query->opener.uid),
-    };
+    if (!access)
+        return 0;
+    peek_at_value(access, buffer);
+    int units =
+        matching_units(generation, count, access_word(access, verdict), access->value, access->uid);
+    if (units) {
+        struct monitor_run run = {access, verdict, generation, count, (__u32)units};
 
-    if (run.units)
         bpf_loop(2 * count, visit_unit, &run, 0);
+    }
+    return 0;
 }

@@ -1,0 +1,120 @@
+/* check_access, at the end of this file, is the one function that allows an access through a
+ * confined descriptor. The hooks only find out what the access is, and then return its answer. */
+#pragma once
+
+#include "bpf/counters.h"
+#include "bpf/mm_privacy.h"
+#include "bpf/opener.h"
+#include "bpf/outcome.h"
+#include "bpf/ruleset_cache.h"
+#include "bpf/table.h"
+
+struct descriptor {
+    __u64 file;
+    /* NULL if it was not confined when it was opened: before `load`, or by a user then exempt. */
+    struct file_record *record;
+};
+
+/* Where write() and pwrite() keep their value: in the caller's memory. */
+struct user_buffer {
+    struct task_struct *task;
+    __u64 address;
+};
+
+INLINE struct descriptor find_descriptor(__u64 file)
+{
+    return (struct descriptor){.file = file, .record = find_file_record(file)};
+}
+
+INLINE struct access start_access(const struct descriptor *descriptor, __u32 cpu,
+                                  enum operation operation)
+{
+    const struct file_record *record = descriptor->record;
+
+    return (struct access){.cpu = cpu,
+                           .uid = LIKELY(record) ? record->uid : opener_uid(descriptor->file),
+                           .operation = (__u8)operation};
+}
+
+INLINE const struct rule_cell *search_and_cache(const struct policy_view *policy,
+                                                const struct descriptor *descriptor,
+                                                const struct access *access)
+{
+    struct file_record *record = descriptor->record;
+    struct query query = {0};
+
+    start_query(&query, access, cred_of(descriptor->file));
+    const struct rule_cell *rule = search_grants(policy, &query);
+    if (rule && record)
+        record->ruleset_cache = cache_with(policy, READ_ONCE(record->ruleset_cache), query.ruleset);
+    return rule;
+}
+
+INLINE const struct rule_cell *propose_rule(const struct policy_view *policy,
+                                            const struct descriptor *descriptor,
+                                            enum operation operation, const struct access *access)
+{
+    const struct rule_cell *rule = NULL;
+
+    if (LIKELY(descriptor->record))
+        rule = cached_rule(policy, READ_ONCE(descriptor->record->ruleset_cache), access->msr,
+                           operation);
+    return LIKELY(rule) ? rule : search_and_cache(policy, descriptor, access);
+}
+
+/* Returns what read_private_value does. Without need it reads nothing, and so seals nothing. */
+INLINE int fetch_value(const struct rule_cell *rule, const struct user_buffer *buffer,
+                       struct access *access)
+{
+    if (!rule || (rule->flags & (RULE_WRITABLE | RULE_ANY_VALUE)) != RULE_WRITABLE)
+        return 0;
+    int error = read_private_value(buffer->task, buffer->address, &access->value);
+
+    if (LIKELY(!error)) {
+        access->value_trusted = true;
+        access->known = KNOWN_MSR | KNOWN_VALUE;
+    }
+    return error;
+}
+
+/* EOPNOTSUPP says that the caller's memory cannot be trusted, which is a refusal. The other errors
+ * are not the policy's doing, and go to the caller as they are. */
+INLINE int fail_on_value(struct access *access, int error, __u64 buffer)
+{
+    return error == -EOPNOTSUPP ? refuse_for(access, REASON_NEEDS_RUN, buffer) : error;
+}
+
+/* Returns 0 to allow the access, or a negative errno. `buffer` is NULL for a read, and for a write
+ * whose value the driver has copied already. `operation` repeats access->operation as a constant,
+ * so that the compiler leaves the checks of a write out of a read. */
+INLINE int check_access(const struct policy_view *policy, const struct descriptor *descriptor,
+                        enum operation operation, struct access *access,
+                        const struct user_buffer *buffer)
+{
+    const __u64 address = buffer ? buffer->address : 0;
+    const struct rule_cell *rule = propose_rule(policy, descriptor, operation, access);
+    int error = buffer ? fetch_value(rule, buffer, access) : 0;
+    struct verdict verdict;
+
+    if (UNLIKELY(judge(policy, rule, operation, access).reason != REASON_ALLOWED)) {
+        /* The opener may have another rule for the register, which allows this value. */
+        if (rule && operation == OP_WRITE)
+            rule = search_and_cache(policy, descriptor, access);
+        verdict = judge(policy, rule, operation, access);
+        if (verdict.reason == REASON_NEEDS_RUN && error)
+            return fail_on_value(access, error, address);
+        if (verdict.reason != REASON_ALLOWED)
+            return refuse(access, &verdict, address);
+    }
+    if (buffer && UNLIKELY(rule->flags & RULE_ZERO_MATTERS)) {
+        error = dirty_value_page(address, access->value);
+        if (error)
+            return fail_on_value(access, error, address);
+    }
+    if (UNLIKELY(is_locked_out(access->uid)))
+        return refuse_for(access, REASON_LOCKED_OUT, address);
+    if (operation == OP_WRITE && rule->role && !may_write_counter(rule, access, &verdict))
+        return refuse(access, &verdict, address);
+    record_allowed(policy, operation, access, address);
+    return 0;
+}

@@ -1,0 +1,101 @@
+/* The driver's ioctls. For X86_IOC_WRMSR_REGS the driver first copies the caller's registers, and
+ * then asks whether the kernel is locked down. So that hook can check the driver's own copy,
+ * whatever other threads do to the original. */
+#include "bpf/access.h"
+#include "bpf/ask.h"
+#include "bpf/frames.h"
+
+#include <asm/msr.h>
+
+#define TERMINAL_IOCTLS 'T'
+#define VHOST_SET_OWNER _IO(0xaf, 0x01)
+
+struct ioctl_registers {
+    __u32 eax, ecx, edx, ebx, esp, ebp, esi, edi;
+};
+
+/* locked_down is not told the file. It cannot look the descriptor up either, since another thread
+ * may have made that number name another file by then. So this hook leaves it a note. */
+INLINE int note_ioctl(const struct task_struct *task, __u64 confined_file, __u32 cpu)
+{
+    struct ioctl_note *note = find_ioctl_note(task);
+
+    if (!note && confined_file)
+        note = table_add(IOCTLS, address_of(task));
+    if (!note)
+        return confined_file ? -ENOMEM : 0;
+    note->file = confined_file;
+    note->cpu = cpu;
+    return 0;
+}
+
+INLINE int check_ioctl(const struct file *file, __u32 command, __u64 argument)
+{
+    /* Before Linux 6.4 a vhost worker borrows the caller's memory without a clone. */
+    if (command == VHOST_SET_OWNER)
+        mark_own_mm_shared();
+    __u32 device = file->f_inode->i_rdev;
+
+    /* isatty and FIOCLEX have this type. They never reach a register. */
+    if (!has_msr_major(device) || _IOC_TYPE(command) == TERMINAL_IOCTLS)
+        return 0;
+    struct task_struct *task = bpf_get_current_task_btf();
+
+    if (!is_confined(file))
+        return note_ioctl(task, 0, 0);
+    /* A 32-bit call has another number. */
+    if (LIKELY(command == X86_IOC_WRMSR_REGS && syscall_registers(task)->orig_ax == __NR_ioctl))
+        return note_ioctl(task, address_of(file), minor_of(device));
+
+    struct access access = {.cpu = minor_of(device),
+                            .uid = file->f_cred->euid.val,
+                            .operation = command == X86_IOC_WRMSR_REGS ? OP_WRITE : OP_READ};
+    if (command == ASK_COUNTER_STATE || command == ASK_TAKEOVERS)
+        return answer_question(access.cpu, access.uid, command, argument);
+    /* That includes X86_IOC_RDMSR_REGS, in which no hook follows the driver's copy. */
+    return refuse_for(&access, REASON_UNCHECKABLE, 0);
+}
+
+SEC("lsm/file_ioctl")
+int BPF_PROG(check_ioctl_64, struct file *file, unsigned int command, unsigned long argument)
+{
+    return hook_result(check_ioctl(file, command, argument));
+}
+
+SEC("lsm/file_ioctl_compat")
+int BPF_PROG(check_ioctl_32, struct file *file, unsigned int command, unsigned long argument)
+{
+    return hook_result(check_ioctl(file, command, argument));
+}
+
+INLINE int check_driver_copy(__u64 context, const struct ioctl_note *note)
+{
+    const struct descriptor descriptor = find_descriptor(note->file);
+    struct access access = start_access(&descriptor, note->cpu, OP_WRITE);
+    struct ioctl_registers copy;
+    struct policy_view view;
+
+    if (!read_kernel_copy(context, FRAME_IOCTL, &copy, sizeof(copy)))
+        return refuse_for(&access, REASON_UNCHECKABLE, 0);
+    /* These reach the CPU too, and edi is the password to AMD's hidden registers. */
+    if (copy.ebx | copy.ebp | copy.esi | copy.edi)
+        return refuse_for(&access, REASON_UNLISTED, 0);
+    access.msr = copy.ecx;
+    access.value = (__u64)copy.edx << 32 | copy.eax;
+    access.value_trusted = true;
+    access.known = KNOWN_MSR | KNOWN_VALUE;
+    return open_policy(&view) ? check_access(&view, &descriptor, OP_WRITE, &access, NULL) : -EACCES;
+}
+
+SEC("lsm/locked_down")
+int check_registers(const __u64 *reason)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    const struct ioctl_note *note = find_ioctl_note(task);
+
+    /* write() comes here too, and has been checked already. */
+    if (LIKELY(!note) || !note->file || syscall_registers(task)->orig_ax != __NR_ioctl ||
+        (int)*reason != (int)bpf_core_enum_value(enum lockdown_reason, LOCKDOWN_MSR))
+        return 0;
+    return hook_result(check_driver_copy(address_of(reason), note));
+}

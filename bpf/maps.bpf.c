@@ -1,0 +1,22 @@
+/* Defines the maps and variables that maps.h declares. */
+#include "bpf/maps.h"
+
+char LICENSE[] SEC("license") = "GPL";
+
+struct monitors_map monitors SEC(".maps");
+struct cpus_map cpus SEC(".maps");
+struct takeovers_map takeovers SEC(".maps");
+struct users_map users SEC(".maps");
+struct events_map events SEC(".maps");
+struct doorbell_map doorbell SEC(".maps");
+struct policy_map policy SEC(".maps");
+
+struct gate_state state;
+
+/* Not in .bss, which two sets of programs share during an upgrade. */
+__u32 self_test_refusals SEC(".data");
+
+const volatile __u32 program_set;
+const volatile struct table_extent tables[TABLE_COUNT];
+const volatile bool may_write_user_memory;
+const __u64 blank_user_record[sizeof(struct user_record) / sizeof(__u64)];

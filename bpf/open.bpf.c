@@ -1,0 +1,120 @@
+/* Opening and closing the device. Each confined descriptor gets a record, which `unload` counts. */
+#include "bpf/mm_privacy.h"
+#include "bpf/opener.h"
+#include "bpf/table.h"
+
+INLINE int record_file(__u64 file, __u32 uid)
+{
+    /* In an upgrade, the other set of programs has been here. */
+    if (find_file_record(file))
+        return 0;
+    struct user_record *user = user_record(uid);
+    if (!user)
+        return -ENFILE;
+
+    /* One user must leave half for the others. */
+    bool within_share = __sync_fetch_and_add(&user->open_files, 1) < TABLE_SIZE(tables[FILES]) / 2;
+    struct file_record *record = within_share ? table_add(FILES, file) : NULL;
+    if (!record) {
+        __sync_fetch_and_sub(&user->open_files, 1);
+        return -ENFILE;
+    }
+    record->uid = uid;
+    return 0;
+}
+
+/* An open can race with `unload`, which must not remove the gate while a confined descriptor
+ * exists. This hook first records the file and then reads `closing`. `unload` first sets `closing`
+ * and then counts the records. Both writes are atomic operations, which order what follows them.
+ * So either `unload` counts this file and gives up, or this hook sees `closing` and refuses. */
+SEC("lsm/file_open")
+int BPF_PROG(record_open, struct file *file)
+{
+    if (!has_msr_major(file->f_inode->i_rdev)) {
+        note_proc_mem_open(file);
+        return 0;
+    }
+    if (!is_confined(file))
+        return 0;
+    int error = record_file(address_of(file), file->f_cred->euid.val);
+
+    return hook_result(state.closing ? -EPERM : error);
+}
+
+/* This goes by the address alone, because the file has let go of its inode by now. */
+SEC("lsm/file_free_security")
+int BPF_PROG(record_close, struct file *file)
+{
+    struct file_record *record = find_file_record(address_of(file));
+
+    if (!record)
+        return 0;
+    struct user_record *user = map_at(&users, record->uid);
+    if (user)
+        __sync_fetch_and_sub(&user->open_files, 1);
+    /* The next descriptor in this slot must not inherit these rulesets. */
+    record->ruleset_cache = 0;
+    table_remove(record);
+    return 0;
+}
+
+static long match_binding(__u32 index, void *context)
+{
+    const struct search *search = context;
+    const struct binding_cell *binding = binding_at(&search->policy, index);
+
+    if (!binding || !binding_covers(search, binding))
+        return 0;
+    search->query->reason = REASON_ALLOWED;
+    return 1;
+}
+
+/* Whether any grant names these credentials on this CPU. */
+INLINE bool holds_grant(const struct cred *cred, __u32 cpu)
+{
+    const struct access access = {.cpu = cpu, .uid = cred->euid.val};
+    struct query query = {0};
+    struct search search = {.query = &query};
+
+    if (!open_policy(&search.policy))
+        return false;
+    start_query(&query, &access, address_of(cred));
+    repeat(search.policy.header->binding_count, match_binding, &search);
+    return query.reason == REASON_ALLOWED;
+}
+
+/* This looks at the node on which the caller's path lookup stands at this moment. A note left by
+ * record_open would not do: after a failed open it could stay behind, and answer for /dev/mem. */
+INLINE bool is_granted_open(const struct cred *cred)
+{
+    const struct task_struct *task = bpf_get_current_task_btf();
+    const struct inode *inode = task->nameidata->path.dentry->d_inode;
+
+    /* Whoever has the capability gets the kernel's own answer. */
+    if (!is_msr_device(inode) || holds_capability(cred, CAP_SYS_RAWIO))
+        return false;
+    const struct user_record *user = map_at(&users, cred->euid.val);
+
+    /* An open that record_open has not seen would be missing from `unload`'s count. record_open
+     * may be detached before this program is, but by then `closing` is set. */
+    return !state.closing && user && user->open_files && holds_grant(cred, minor_of(inode->i_rdev));
+}
+
+/* The driver demands CAP_SYS_RAWIO, and an LSM can only refuse. But if a program of this type
+ * returns 64 bits that are not all zero, the trampoline skips security_capable. Its caller takes
+ * the lower 32 bits, an int that is zero, to mean that the capability is held. */
+#define CAPABLE (1L << 32)
+
+/* The kernel skips a program of this type while a preempted task is inside it. That only refuses an
+ * open, and with three copies it is rare. */
+#define OPENING_PROGRAM(name)                                                                  \
+    SEC("fmod_ret/security_capable")                                                           \
+    long BPF_PROG(name, const struct cred *cred, struct user_namespace *space, int capability) \
+    {                                                                                          \
+        (void)space;                                                                           \
+        return capability == CAP_SYS_RAWIO && is_granted_open(cred) ? CAPABLE : 0;             \
+    }
+
+OPENING_PROGRAM(grant_open_1)
+OPENING_PROGRAM(grant_open_2)
+OPENING_PROGRAM(grant_open_3)

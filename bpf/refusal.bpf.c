@@ -1,0 +1,31 @@
+/* Recording a refusal, and choosing its errno. */
+#include "bpf/outcome.h"
+
+INLINE int errno_for(enum reason reason)
+{
+    if (reason == REASON_NEEDS_RUN || reason == REASON_UNCHECKABLE)
+        return -EOPNOTSUPP;
+    return reason == REASON_BUSY || reason == REASON_KERNEL_BUSY ? -EBUSY : -EACCES;
+}
+
+/* The kernel stops at the first program that refuses, so even during an upgrade only one set of
+ * programs records a refusal. */
+SUBROUTINE int record_refusal(struct access *access, struct verdict *verdict, __u64 buffer)
+{
+    struct policy_view view;
+
+    if (!access || !verdict || !open_policy(&view))
+        return -EACCES;
+    if (is_locked_out(access->uid))
+        *verdict = (struct verdict){.reason = REASON_LOCKED_OUT};
+    if (access->uid == SELF_TEST_UID) {
+        self_test_refusals++;
+        return errno_for(verdict->reason);
+    }
+    peek_at_value(access, buffer);
+    __sync_fetch_and_add(&state.refused[access->operation & 1], 1);
+    log_event(access, verdict, 0);
+    if (view.header->monitor_count)
+        run_monitors(access, verdict, 0, view.header->generation, view.header->monitor_count);
+    return errno_for(verdict->reason);
+}

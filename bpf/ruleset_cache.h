@@ -1,0 +1,50 @@
+/* A descriptor remembers the last rulesets that were found to be granted to its opener, so that the
+ * next access can look its rule up without searching the grants. The cache allows nothing: it only
+ * proposes a rule, which check_access then judges like any other.
+ *
+ * Rulesets are numbered anew in each policy, so the cache also holds the policy's generation, and
+ * counts as empty under any other. It is one word, so threads that share a descriptor never see
+ * the rulesets of one policy with the generation of another. */
+#pragma once
+
+#include "bpf/policy.h"
+
+#define CACHED_RULESETS 3
+#define RULESET_BITS 12
+#define GENERATION_SHIFT (CACHED_RULESETS * RULESET_BITS)
+#define MAX_GENERATION ((1U << (64 - GENERATION_SHIFT)) - 1)
+_Static_assert(MAX_RULESETS == (1 << RULESET_BITS) - 1, "a ruleset fills its field");
+
+INLINE bool is_current(const struct policy_view *policy, __u64 cache)
+{
+    return cache >> GENERATION_SHIFT == policy->header->generation;
+}
+
+/* The first cached rule for the register that is of use for the operation, or NULL. */
+INLINE const struct rule_cell *cached_rule(const struct policy_view *policy, __u64 cache, __u32 msr,
+                                           enum operation operation)
+{
+    if (UNLIKELY(!is_current(policy, cache)))
+        return NULL;
+    for (__u32 i = 0; i < CACHED_RULESETS; i++) {
+        __u64 ruleset = cache >> (i * RULESET_BITS) & MAX_RULESETS;
+
+        if (UNLIKELY(!ruleset))
+            return NULL;
+        const struct rule_cell *rule = find_rule(policy, ruleset, msr);
+        if (LIKELY(rule && (operation == OP_READ || (rule->flags & RULE_WRITABLE))))
+            return rule;
+    }
+    return NULL;
+}
+
+/* The cache with this ruleset in front, and without its oldest one if it was full. */
+INLINE __u64 cache_with(const struct policy_view *policy, __u64 cache, __u32 ruleset)
+{
+    const __u64 all_rulesets = (1ULL << GENERATION_SHIFT) - 1;
+    __u64 rulesets = is_current(policy, cache) ? cache & all_rulesets : 0;
+
+    if ((rulesets & MAX_RULESETS) != ruleset)
+        rulesets = (rulesets << RULESET_BITS | ruleset) & all_rulesets;
+    return (__u64)policy->header->generation << GENERATION_SHIFT | rulesets;
+}
