@@ -45,6 +45,8 @@ prefetch-four: and the adjacent-line and instruction-pointer ones
 l2-per-module: several cores share an L2 cache, and so its prefetchers
 filters-per-core: SMT siblings share the offcore and load-latency registers
 offcore-per-module: the cores of a module share the offcore registers
+uncore-at-0x391: 0x391 controls the uncore counters, rather than setting overflow flags
+uncore-from-0xc00: 0xc00 to 0xfff are uncore counters, not cache allocation or branch records
 ratios: [turbo-ratios, bus-100mhz]
 
 c1: core C1 residency
@@ -64,6 +66,7 @@ atom-pc2-pc4: package C2 and C4 residency, at 0x3f8 and 0x3f9
 atom-pc6: package C6 residency, at 0x3fa
 pc2-pc7: [pc2, pc3, pc6, pc7]
 pc2-pc10: [pc2-pc7, pc8, pc9, pc10]
+nehalem-idle: [c3, c6, pc3, pc6, pc7]
 sandy-bridge-idle: [c3, c6, c7, pc2-pc7]
 deep-idle: [c3, c6, c7, pc2-pc10]
 ice-lake-idle: [c1, c6, c7, pc2-pc10]

@@ -88,25 +88,32 @@ vendors:
     unknown_core: intel
     models:
       Nehalem:
-        {family: 6, models: [0x1a, 0x1e, 0x1f, 0x2e], core: nehalem, has: [c3, c6, pc3, pc6, pc7]}
+        {family: 6, models: [0x1a, 0x1e, 0x1f], core: nehalem,
+         has: [nehalem-idle, uncore-at-0x391]}
+      Nehalem-EX: {family: 6, models: 0x2e, core: nehalem, has: [nehalem-idle, uncore-from-0xc00]}
       Westmere:
-        {family: 6, models: [0x25, 0x2c, 0x2f], core: westmere, has: [c3, c6, pc3, pc6, pc7]}
+        {family: 6, models: [0x25, 0x2c], core: westmere, has: [nehalem-idle, uncore-at-0x391]}
+      Westmere-EX: {family: 6, models: 0x2f, core: westmere, has: [nehalem-idle, uncore-from-0xc00]}
       Sandy Bridge, Ivy Bridge:
         {family: 6, models: [0x2a, 0x3a], core: sandy-bridge,
-         has: [sandy-bridge-idle, rapl, rapl-cores, rapl-graphics]}
+         has: [sandy-bridge-idle, rapl, rapl-cores, rapl-graphics, uncore-at-0x391]}
       Sandy Bridge-EP, Ivy Bridge-EP:
         {family: 6, models: [0x2d, 0x3e], core: sandy-bridge-ep,
-         has: [sandy-bridge-idle, rapl-server]}
+         has: [sandy-bridge-idle, rapl-server, uncore-from-0xc00]}
       Haswell:
         {family: 6, models: [0x3c, 0x46], core: haswell,
-         has: [sandy-bridge-idle, rapl-client, limit-reasons]}
+         has: [sandy-bridge-idle, rapl-client, limit-reasons, uncore-at-0x391]}
       Haswell-L:
-        {family: 6, models: 0x45, core: haswell, has: [deep-idle, rapl-client, limit-reasons]}
+        {family: 6, models: 0x45, core: haswell,
+         has: [deep-idle, rapl-client, limit-reasons, uncore-at-0x391]}
       Haswell-X:
         {family: 6, models: 0x3f, core: haswell,
          has: [sandy-bridge-idle, rapl-server, fixed-dram-unit, uncore-ratio, limit-reasons]}
-      Broadwell: {family: 6, models: 0x3d, core: haswell, has: [deep-idle, rapl-client]}
-      Broadwell-G: {family: 6, models: 0x47, core: haswell, has: [sandy-bridge-idle, rapl-client]}
+      Broadwell:
+        {family: 6, models: 0x3d, core: haswell, has: [deep-idle, rapl-client, uncore-at-0x391]}
+      Broadwell-G:
+        {family: 6, models: 0x47, core: haswell,
+         has: [sandy-bridge-idle, rapl-client, uncore-at-0x391]}
       Broadwell-X, Broadwell-D:
         {family: 6, models: [0x4f, 0x56], core: haswell,
          has: [sandy-bridge-idle, rapl-server, fixed-dram-unit, uncore-ratio]}
@@ -121,10 +128,10 @@ vendors:
         {family: 6, models: [0x7d, 0x7e, 0x8c, 0x8d, 0xa7], core: sunny-cove,
          has: [ice-lake-idle, rapl-all]}
       Ice Lake-NNPI:
-        {family: 6, models: 0x9d, core: sunny-cove, has: [ice-lake-idle, rapl-all]}
+        {family: 6, models: 0x9d, core: sunny-cove, has: [ice-lake-idle, rapl-all], added: all}
       Lakefield:
         {family: 6, models: 0x8a, core: lakefield-sunny-cove, efficiency_core: lakefield-tremont,
-         has: [ice-lake-idle, rapl-all]}
+         has: [ice-lake-idle, rapl-all], added: all}
       Ice Lake-X, Ice Lake-D:
         {family: 6, models: [0x6a, 0x6c], core: sunny-cove,
          has: [server-idle, rapl-server, rapl-platform, fixed-dram-unit, uncore-ratio]}
@@ -135,12 +142,14 @@ vendors:
         {family: 6, models: [0xad, 0xae], core: golden-cove,
          has: [server-idle, rapl-new-server, fixed-platform-unit]}
       # Its RAPL interface is not in MSRs.
-      Diamond Rapids: {family: 19, models: 0x01, core: panther-cove, has: [server-idle, module-c6]}
+      Diamond Rapids:
+        {family: 19, models: 0x01, core: panther-cove, has: [server-idle, module-c6], added: all}
       # These lack package C7 and C9, but turbostat up to 6.1 stops if it cannot read them.
       Alder Lake, Raptor Lake:
         {family: 6, models: [0x97, 0x9a, 0xb7, 0xba, 0xbf], core: hybrid-golden-cove,
          efficiency_core: gracemont, has: [ice-lake-idle, rapl-all]}
-      Bartlett Lake: {family: 6, models: 0xd7, core: golden-cove, has: [ice-lake-idle, rapl-all]}
+      Bartlett Lake:
+        {family: 6, models: 0xd7, core: golden-cove, has: [ice-lake-idle, rapl-all], added: all}
       Meteor Lake, Arrow Lake-U:
         {family: 6, models: [0xaa, 0xac, 0xb5], core: hybrid-golden-cove,
          efficiency_core: crestmont,
@@ -157,7 +166,7 @@ vendors:
          has: [lunar-lake-idle, rapl-all]}
       Nova Lake:
         {family: 18, models: [0x01, 0x03], core: coyote-cove, efficiency_core: arctic-wolf,
-         has: [lunar-lake-idle, module-c6, rapl-all]}
+         has: [lunar-lake-idle, module-c6, rapl-all], added: all}
 
       Bonnell, Saltwell:
         {family: 6, models: [0x1c, 0x26, 0x27, 0x35, 0x36], core: bonnell,
@@ -173,7 +182,8 @@ vendors:
       Airmont:
         {family: 6, models: 0x4c, core: silvermont,
          has: [c1, c3, c6, pc3, pc6, atom-pc6, rapl, rapl-cores, rapl-multiplies]}
-      Lightning Mountain: {family: 6, models: 0x75, core: silvermont, has: [c1, c6, atom-pc6]}
+      Lightning Mountain:
+        {family: 6, models: 0x75, core: silvermont, has: [c1, c6, atom-pc6], added: all}
       Goldmont, Goldmont Plus:
         {family: 6, models: [0x5c, 0x7a], core: goldmont, has: [c1, deep-idle, rapl-client]}
       Denverton:
@@ -198,17 +208,19 @@ vendors:
     models:
       Zen 1: {family: 0x17, models: [0x00-0x2f, 0x50-0x5f], core: zen}
       Zen 2: {family: 0x17, models: [0x30-0x4f, 0x70-0x7f, 0xa0-0xaf], core: zen}
-      Zen 2 for laptops: {family: 0x17, models: [0x60-0x6f, 0x90-0x91], core: mobile-zen}
-      Zen 2 for consoles: {family: 0x17, models: 0x84, core: zen}
-      Milan: {family: 0x19, models: 0x00-0x0f, core: milan}
+      Zen 2 for laptops:
+        {family: 0x17, models: [0x60-0x6f, 0x90-0x91], core: mobile-zen, added: amd-cppc}
+      Zen 2 for consoles: {family: 0x17, models: 0x84, core: zen, added: all}
+      Milan: {family: 0x19, models: 0x00-0x0f, core: milan, added: amd-prefetch-control}
       Zen 3: {family: 0x19, models: 0x20-0x3f, core: zen}
       Zen 3 for laptops: {family: 0x19, models: 0x40-0x5f, core: mobile-zen}
       Zen 4: {family: 0x19, models: [0x10-0x1f, 0x60-0xaf], core: zen4}
       Zen 5: {family: 0x1a, models: [0x00-0x2f, 0x40-0x4f, 0x60-0x7f, 0xd0-0xd7], core: zen4}
-      Zen 6: {family: 0x1a, models: [0x50-0x5f, 0x80-0xaf, 0xc0-0xcf, 0xd8-0xef], core: zen4}
+      Zen 6:
+        {family: 0x1a, models: [0x50-0x5f, 0x80-0xaf, 0xc0-0xcf, 0xd8-0xef], core: zen4, added: all}
 
   HygonGenuine:
     has: amd
     unknown_core: amd
     models:
-      Dhyana and later: {family: 0x18, models: 0x00-0x1f, core: zen}
+      Dhyana and later: {family: 0x18, models: 0x00-0x1f, core: zen, added: [all, amd]}

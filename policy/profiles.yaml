@@ -34,6 +34,13 @@ monitor:
     AMD_PERF_GLOBAL_CTL: PMC#
     AMD_PERF_GLOBAL_STATUS_CLR: PMC#
 
+# Granted by no profile. It is here so that the linter knows these aliases to be harmless.
+legacy-counters:
+  internal: true
+  write:
+    AMD_LEGACY_PERF_CTL#: [EVENT, UMASK, USR, OS, EDGE, EN, INV, CMASK, GUEST_ONLY, HOST_ONLY]
+    AMD_LEGACY_PERF_CTR#: COUNT
+
 monitor-kernel:
   include: monitor
   write: {IA32_PERFEVTSEL#: OS, IA32_PMC_GP#_CFG_A: OS, IA32_FIXED_CTR_CTRL: OS#, AMD_PERF_CTL#: OS}

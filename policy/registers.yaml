@@ -120,6 +120,7 @@
         BUFFER: 62
         CONDITION: 63
     IA32_PERF_GLOBAL_STATUS_SET: {msr: 0x391, needs: perfmon-4}
+    MSR_UNC_PERF_GLOBAL_CTRL: {msr: 0x391, needs: uncore-at-0x391, shared_by: package}
     IA32_PEBS_ENABLE: 0x3f1
 
 - needs: perfmon-6

@@ -12,6 +12,8 @@ static int run_check(const struct options *options)
         return failure(BAD_INPUT, "give --policy or --group, not both");
     if (options->json && options->allowlist)
         return failure(BAD_INPUT, "give --json or --allowlist, not both");
+    if (options->strict)
+        make_warnings_errors();
     if (options->group)
         policy = policy_for_group(options->group);
     else if (policy_read(options->policy, TRUST_ANY_FILE, &policy))
@@ -22,6 +24,8 @@ static int run_check(const struct options *options)
 
     if (error)
         return error;
+    if (some_warning_was_an_error())
+        return BAD_INPUT;
     if (options->allowlist)
         return inspection_print_allowlist(&inspection);
     if (options->json)
@@ -32,11 +36,13 @@ static int run_check(const struct options *options)
 }
 
 COMMAND(check, .name = "check", .summary = "Validate a policy and print the rules that it grants",
-        .options = "policy group cpu json allowlist ",
+        .options = "policy group cpu json allowlist strict ",
         .help = "Needs no privilege and changes nothing. Every fault is reported with its file and "
-                "line, and the exit status is then 2. --group shows what `load --group` grants.\n\n"
+                "line, and the exit status is then 2. A warning leaves the status 0, unless you "
+                "give --strict. --group shows what `load --group` grants.\n\n"
                 "Examples:\n"
                 "  msrgate check --policy draft.yaml\n"
+                "  msrgate check --strict --cpu GenuineIntel-6-55\n"
                 "  msrgate check --group perf --cpu GenuineIntel-6-8F\n"
                 "  msrgate check --cpu AuthenticAMD-25-21 --allowlist >zen3.allowlist",
         .run = run_check);

@@ -107,7 +107,7 @@ int reported_bound(const struct resolver *resolver, const struct cpuset *cpus,
     return !status && bound->min > bound->max ? -ERANGE : status;
 }
 
-static int read_power_unit(struct resolver *resolver, struct place place)
+static int read_power_unit(struct resolver *resolver, struct fault_place place)
 {
     const struct machine *machine = resolver->machine;
     const struct known_register *units = register_named("MSR_RAPL_POWER_UNIT");
@@ -117,19 +117,18 @@ static int read_power_unit(struct resolver *resolver, struct place place)
     int status = limit_on_cpus(resolver, &machine->online, &unit, &exponent);
 
     if (status == KNOWN_AT_LOAD && multiplies)
-        return error_at(place.file, place.line,
+        return fault_at(place,
                         "cannot convert watts: this model has no usual unit; check as root on it");
     if (status == KNOWN_AT_LOAD) {
         warning_at(place.file, place.line,
                    "watts are shown in the usual unit of 1/8 W; loading uses the machine's own");
         exponent.lowest = exponent.highest = USUAL_POWER_EXPONENT;
     } else if (status) {
-        return error_at(place.file, place.line, "cannot convert watts: reading %s: %s", units->name,
+        return fault_at(place, "cannot convert watts: reading %s: %s", units->name,
                         strerror(-status));
     }
     if (exponent.lowest != exponent.highest)
-        return error_at(place.file, place.line, "cannot convert watts: %s differs between CPUs",
-                        units->name);
+        return fault_at(place, "cannot convert watts: %s differs between CPUs", units->name);
     resolver->power_unit = multiplies ? 1ULL << (POWER_UNIT_SHIFT + exponent.lowest)
                                       : 1000ULL << (POWER_UNIT_SHIFT - exponent.lowest);
     return 0;
@@ -149,8 +148,8 @@ static bool field_has_unit(const struct machine *machine, uint32_t msr, uint64_t
     return false;
 }
 
-static int find_scale(struct resolver *resolver, struct place place, uint32_t msr, uint64_t mask,
-                      enum limit_unit unit, struct scale *scale)
+static int find_scale(struct resolver *resolver, struct fault_place place, uint32_t msr,
+                      uint64_t mask, enum limit_unit unit, struct scale *scale)
 {
     const struct machine *machine = resolver->machine;
     bool watts = unit == LIMIT_MILLIWATT;
@@ -161,8 +160,7 @@ static int find_scale(struct resolver *resolver, struct place place, uint32_t ms
     if (!field_has_unit(machine, msr, mask, watts ? UNIT_POWER : UNIT_RATIO)) {
         AUTO_FREE char *name = describe_register(machine, msr);
 
-        return error_at(place.file, place.line,
-                        "bits %d-%d of %s hold no known %s on %s; give a plain number",
+        return fault_at(place, "bits %d-%d of %s hold no known %s on %s; give a plain number",
                         __builtin_ctzll(mask), 63 - __builtin_clzll(mask), name,
                         watts ? "power in W" : "frequency in MHz", machine->id);
     }
@@ -173,8 +171,8 @@ static int find_scale(struct resolver *resolver, struct place place, uint32_t ms
     return 0;
 }
 
-static int convert_limit(struct resolver *resolver, struct place place, uint32_t msr, uint64_t mask,
-                         struct limit limit, bool round_up, __u64 *number)
+static int convert_limit(struct resolver *resolver, struct fault_place place, uint32_t msr,
+                         uint64_t mask, struct limit limit, bool round_up, __u64 *number)
 {
     struct scale scale;
 
@@ -187,26 +185,26 @@ static int convert_limit(struct resolver *resolver, struct place place, uint32_t
         scale.step;
 
     if (steps > field_value(mask, mask))
-        return error_at(place.file, place.line,
+        return fault_at(place,
                         "'%s' is too large for its field, which holds up to %" PRIu64 " steps",
                         round_up ? "min" : "max", field_value(mask, mask));
     *number = (uint64_t)steps;
     return 0;
 }
 
-int convert_bound(struct resolver *resolver, const char *file, uint32_t msr,
+int convert_bound(struct resolver *resolver, struct fault_place place, uint32_t msr,
                   const struct policy_bound *written, struct bound *bound)
 {
-    struct place place = {file, written->line};
     uint64_t mask = bit_range(written->low_bit, written->high_bit);
 
+    place.line = written->line;
     *bound =
         (struct bound){.mask = mask, .max = field_value(mask, mask), .shift = written->low_bit};
     if (convert_limit(resolver, place, msr, mask, written->min, true, &bound->min) ||
         convert_limit(resolver, place, msr, mask, written->max, false, &bound->max))
         return BAD_INPUT;
     if (bound->min > bound->max)
-        return error_at(file, written->line,
+        return fault_at(place,
                         "the field has no value between 'min' and 'max': rounded inward, they are "
                         "%llu and %llu steps",
                         bound->min, bound->max);

@@ -11,6 +11,17 @@
  * or a negative errno if they report no range. Silent. */
 int reported_bound(const struct resolver *resolver, const struct cpuset *cpus,
                    const struct profile_bound *wanted, struct bound *bound);
+
+/* Where a rule's faults are reported, and whether as "error" or "warning". */
+struct fault_place {
+    const char *file;
+    unsigned line;
+    const char *severity;
+};
+
+#define fault_at(place, ...) \
+    (report_at((place).file, (place).line, (place).severity, __VA_ARGS__), BAD_INPUT)
+
 /* Turns a bound as written into the numbers that the field holds, rounding inward. */
-int convert_bound(struct resolver *resolver, const char *file, uint32_t msr,
+int convert_bound(struct resolver *resolver, struct fault_place place, uint32_t msr,
                   const struct policy_bound *written, struct bound *bound);

@@ -8,6 +8,23 @@
 
 #define MAX_MESSAGE 2048
 
+static bool strict, strict_failed;
+
+void make_warnings_errors(void)
+{
+    strict = true;
+}
+
+bool warnings_are_errors(void)
+{
+    return strict;
+}
+
+bool some_warning_was_an_error(void)
+{
+    return strict_failed;
+}
+
 char *printable(const char *text)
 {
     char *copy = xcalloc(strlen(text) + 1, sizeof("\\xNN"));
@@ -43,6 +60,10 @@ void notice(const char *format, ...)
 
 void report_at(const char *file, unsigned line, const char *severity, const char *format, ...)
 {
+    if (strict && strcmp(severity, "warning") == 0) {
+        severity = "error";
+        strict_failed = true;
+    }
     AUTO_FREE char *prefix = !file  ? xstrdup("msrgate")
                              : line ? xasprintf("%s:%u: %s", file, line, severity)
                                     : xasprintf("%s: %s", file, severity);

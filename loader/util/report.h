@@ -3,6 +3,7 @@
 #pragma once
 
 #include <errno.h>
+#include <stdbool.h>
 
 /* The code for a bad policy or bad usage, which ends in exit status 2. */
 #define BAD_INPUT (-EBADMSG)
@@ -33,6 +34,12 @@ void report_errno(int code, const char *format, ...) PRINTF_LIKE(2);
         saved_code;                                 \
     })
 #define warning_at(file, line, ...) report_at(file, line, "warning", __VA_ARGS__)
+
+/* For `check --strict`: from now on, report_at calls every warning an error. */
+void make_warnings_errors(void);
+bool warnings_are_errors(void);
+/* Whether that has happened to any warning. */
+bool some_warning_was_an_error(void);
 
 /* A copy of text with every byte outside printable ASCII as \xNN. Messages get this already. */
 char *printable(const char *text);

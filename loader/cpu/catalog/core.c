@@ -21,6 +21,12 @@ bool core_has_register(const struct core *core, const struct known_register *reg
     return core_meets(core, &reg->type->when) && has_counter(core, reg->type->each, reg->index);
 }
 
+bool register_was_added(const struct model *model, const struct known_register *reg)
+{
+    return (reg->type->when.needs & ~model->released.features) ||
+           !has_counter(&model->released, reg->type->each, reg->index);
+}
+
 unsigned field_repeats(const struct field *field)
 {
     if (field->each == NO_COUNTER)

@@ -69,19 +69,38 @@ static struct core_design read_design(const struct catalog *catalog, const struc
     return design;
 }
 
+/* `all` stands for whatever the vendor's unknown models lack. */
+static struct core read_released(const struct catalog *catalog, const struct vendor *vendor,
+                                 const struct node *added)
+{
+    struct core core = {.features = ~(feature_set)0, .general = UINT32_MAX, .fixed = UINT32_MAX};
+
+    FOR_EACH_ITEM (item, added) {
+        if (strcmp(data_text(item), "all") == 0) {
+            core.features &= vendor->has | vendor->unknown_core->usual.features;
+            core.general = vendor->unknown_core->usual.general;
+            core.fixed = vendor->unknown_core->usual.fixed;
+        } else {
+            core.features &= ~data_features(catalog, item);
+        }
+    }
+    return core;
+}
+
 static void read_model(struct catalog *catalog, const struct vendor *vendor,
                        const struct node *node)
 {
     struct model *model = APPEND(catalog->models, catalog->model_count);
     const struct node *numbers = data_required(node, "models");
 
-    data_keys(node, WORDS("family", "models", "core", "efficiency_core", "has", "lacks"));
+    data_keys(node, WORDS("family", "models", "core", "efficiency_core", "has", "lacks", "added"));
     data_required(node, "core");
     model->name = node->key;
     model->vendor = vendor->name;
     model->family = (unsigned)data_number(data_required(node, "family"), UINT16_MAX);
     model->has = data_features(catalog, data_optional(node, "has"));
     model->lacks = data_features(catalog, data_optional(node, "lacks"));
+    model->released = read_released(catalog, vendor, data_optional(node, "added"));
     model->core = design_at(catalog, node, "core");
     model->efficiency_core = design_at(catalog, node, "efficiency_core");
     FOR_EACH_ITEM (range, numbers) {

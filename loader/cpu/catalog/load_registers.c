@@ -172,14 +172,13 @@ static struct danger read_danger(const struct catalog *catalog, const struct nod
     return danger;
 }
 
-void load_dangers(struct catalog *catalog)
+static void read_dangers(struct catalog *catalog, const struct node *list, bool are_errors)
 {
-    const struct node *root = data_open(DATA_DANGEROUS);
-
-    FOR_EACH_CHILD (node, root) {
+    FOR_EACH_CHILD (node, list) {
         const struct node *registers = data_required(node, "registers");
         struct danger danger = read_danger(catalog, node);
 
+        danger.is_error = are_errors;
         FOR_EACH_ITEM (item, registers) {
             if (isdigit((unsigned char)*data_text(item)))
                 data_range(item, UINT32_MAX, &danger.first, &danger.last);
@@ -188,4 +187,13 @@ void load_dangers(struct catalog *catalog)
             *APPEND(catalog->dangers, catalog->danger_count) = danger;
         }
     }
+}
+
+void load_dangers(struct catalog *catalog)
+{
+    const struct node *root = data_open(DATA_DANGEROUS);
+
+    data_keys(root, WORDS("errors", "warnings"));
+    read_dangers(catalog, data_required(root, "errors"), true);
+    read_dangers(catalog, data_required(root, "warnings"), false);
 }

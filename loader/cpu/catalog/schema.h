@@ -115,6 +115,7 @@ struct model {
     feature_set lacks; /* of what its core designs have, or usually report */
     const struct core_design *core;
     const struct core_design *efficiency_core; /* NULL unless hybrid */
+    struct core released;                      /* lacks what the key `added` lists */
 };
 
 struct vendor {
@@ -160,6 +161,7 @@ struct profile {
 };
 
 struct danger {
+    bool is_error; /* else a warning */
     uint32_t first, last, step;
     struct condition when;
     const char *read, *write; /* what the access would do; NULL if harmless */
