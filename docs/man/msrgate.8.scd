@@ -24,7 +24,7 @@ The others need root.
 
 # THE GATE
 
-*load* [*--policy* _file_ | *--group* _group_] [*--cpu* _id_]
+*load* [*--policy* _file_ | *--group* _group_ [*--profile* _names_] [*--keep-watchdog*]] [*--cpu* _id_]
 	Load the msr module, prove the gate on the running kernel, publish the
 	policy, and only then open the device nodes. With *--group* no file is read,
 	and the group gets the monitor profile. Over a running gate this upgrades in
@@ -56,7 +56,7 @@ The others need root.
 
 # POLICIES
 
-*check* [*--policy* _file_ | *--group* _group_] [*--cpu* _id_] [*--json* | *--allowlist*]
+*check* [*--policy* _file_ | *--group* _group_ [*--profile* _names_]] [*--cpu* _id_] [*--json* | *--allowlist*]
 	Validate a policy and print the rules that it grants; with *--allowlist*, in
 	the format of msr-safe. Every fault is reported with its file and line.
 
@@ -96,7 +96,7 @@ The others need root.
 
 # SHARED MACHINES
 
-*grant* _id_ *--user* _user_ *--profile* _names_ [*--cpus* _list_]
+*grant* _id_ *--user* _user_ *--profile* _names_ [*--cpus* _list_] [*--reserve*]
 	Give a user profiles until *revoke*, and save the registers that they can
 	write. Registers that a package shares are writable only if all of its CPUs
 	are granted.

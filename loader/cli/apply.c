@@ -10,7 +10,11 @@ static int run_apply(const struct options *options)
 
     if (!error)
         error = plan_from_options(options, &gate, &plan);
-    return error ? error : gate_apply(&gate, &plan);
+    if (!error)
+        error = gate_apply(&gate, &plan);
+    if (!error)
+        warn_of_watchdog(&gate.plan);
+    return error;
 }
 
 COMMAND(apply, .name = "apply", .summary = "Replace the policy, whole or not at all",

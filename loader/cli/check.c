@@ -14,9 +14,10 @@ static int run_check(const struct options *options)
         return failure(BAD_INPUT, "give --json or --allowlist, not both");
     if (options->strict)
         make_warnings_errors();
-    if (options->group)
-        policy = policy_for_group(options->group);
-    else if (policy_read(options->policy, TRUST_ANY_FILE, &policy))
+    if (options->profile && !options->group)
+        return failure(BAD_INPUT, "--profile goes with --group");
+    if (options->group ? policy_for_group(options->group, options->profile, &policy)
+                       : policy_read(options->policy, TRUST_ANY_FILE, &policy))
         return BAD_INPUT;
 
     enum purpose purpose = options->allowlist ? RESOLVE_TO_EXPORT : RESOLVE_TO_INSPECT;
@@ -36,7 +37,7 @@ static int run_check(const struct options *options)
 }
 
 COMMAND(check, .name = "check", .summary = "Validate a policy and print the rules that it grants",
-        .options = "policy group cpu json allowlist strict ",
+        .options = "policy group profile cpu json allowlist strict ",
         .help = "Needs no privilege and changes nothing. Every fault is reported with its file and "
                 "line, and the exit status is then 2. A warning leaves the status 0, unless you "
                 "give --strict. --group shows what `load --group` grants.\n\n"

@@ -1,5 +1,6 @@
 #include "cli/command.h"
 
+#include "gate/plan_file.h"
 #include "tools/doctor/doctor.h"
 #include "util/cleanup.h"
 
@@ -7,13 +8,20 @@ static int run_doctor(const struct options *options)
 {
     AUTO(findings_free) struct findings findings = {0};
     AUTO(plan_free) struct plan plan = {0};
+    int plan_error = plan_load(LIVE_PLAN_PATH, &plan);
 
     examine_kernel(&findings);
-    examine_gate(&findings, &plan);
+    examine_watchdog(&findings, &plan);
+    examine_msr_safe(&findings);
+    examine_gate(&findings, &plan, plan_error);
     examine_nodes(&findings, &plan);
     examine_rawio(&findings, &plan);
+    examine_reservations(&findings, &plan);
     if (geteuid() != 0)
         examine_access(&findings, &plan);
+    if (plan.grant_count)
+        found_ok(&findings, "selftest",
+                 "not run: to see that counting works, run `msrgate selftest` as a granted user");
     if (options->json)
         findings_print_json(&findings);
     else

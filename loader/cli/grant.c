@@ -21,6 +21,7 @@ static int read_terms(const struct options *options, struct job_terms *terms)
         return failure(BAD_INPUT, "--profile takes at most %d letters", MAX_JOB_PROFILES);
     snprintf(terms->id, sizeof(terms->id), "%s", options->operands[0]);
     snprintf(terms->profiles, sizeof(terms->profiles), "%s", options->profile);
+    terms->reserve = options->reserve;
     return online_cpus_option(options->cpus, &terms->cpus);
 }
 
@@ -36,10 +37,12 @@ static int run_grant(const struct options *options)
 }
 
 COMMAND(grant_command, .name = "grant", .summary = "Give a user profiles until `revoke`",
-        .operands = "ID", .options = "user profile cpus ", .min_operands = 1, .max_operands = 1,
-        .run = run_grant,
+        .operands = "ID", .options = "user profile cpus reserve ", .min_operands = 1,
+        .max_operands = 1, .run = run_grant,
         .help = "Saves the registers that the user can write on those CPUs, for `revoke` to put "
                 "back. Registers that a package shares are writable only if all of its CPUs are "
-                "granted. The grant outlasts `apply`, and repeating it changes nothing.\n\n"
-                "Example:\n"
+                "granted. The grant outlasts `apply`, and repeating it changes nothing. With "
+                "--reserve, perf counts nothing on those CPUs until `revoke`.\n\n"
+                "Examples:\n"
+                "  msrgate grant job-16 --user bob --profile monitor --cpus 8-15 --reserve\n"
                 "  msrgate grant job-17 --user alice --profile monitor,energy --cpus 0-7");

@@ -3,14 +3,18 @@
 #include "compile/draft.h"
 #include "compile/resolve.h"
 #include "cpu/probe/probe.h"
+#include "gate/perf/standing.h"
 #include "util/cleanup.h"
+#include "util/report.h"
 
 static int read_policy(const struct options *options, struct policy *policy)
 {
     if (!options->group)
         return policy_read(options->policy, TRUST_ROOT_ONLY, policy);
-    *policy = policy_for_group(options->group);
-    return 0;
+    int error = policy_for_group(options->group, options->profile, policy);
+
+    policy->pause_watchdog = !options->keep_watchdog;
+    return error;
 }
 
 /* A package upgrade loads the same file again, from another directory. */
@@ -45,4 +49,12 @@ int plan_from_options(const struct options *options, const struct gate *gate, st
     if (!error)
         *plan = with_absolute_source(&compiled, options->policy);
     return error;
+}
+
+void warn_of_watchdog(const struct plan *in_force)
+{
+    AUTO_FREE char *warning = watchdog_warning(in_force);
+
+    if (warning)
+        notice("warning: %s", warning);
 }

@@ -1,7 +1,8 @@
 #include "report/status.h"
 #include "cli/command.h"
-#include "tools/doctor/doctor.h"
 #include "util/cleanup.h"
+
+#include <errno.h>
 
 static int run_status(const struct options *options)
 {
@@ -12,7 +13,7 @@ static int run_status(const struct options *options)
     gate_unlock(&gate);
     if (error == -ENOENT && options->json)
         puts("{\"state\":\"unloaded\"}");
-    return error ? error : status_print(&gate, watchdog_warning(), options->json);
+    return error ? error : status_print(&gate, options->json);
 }
 
 COMMAND(status, .name = "status",

@@ -24,6 +24,14 @@ static inline uint64_t never_kept_bits(enum role role)
     return role == ROLE_FIXED ? FIXED_INTERRUPT * EVERY_FIXED_FIELD : 0;
 }
 
+/* The bits of an event select or of the fixed control that make its counters run. */
+static inline uint64_t enable_bits_of_role(enum role role)
+{
+    if (role == ROLE_SELECT)
+        return SELECT_ENABLE;
+    return role == ROLE_FIXED ? FIXED_FIELD_RINGS * EVERY_FIXED_FIELD : 0;
+}
+
 static inline uint64_t in_fixed_field(unsigned index, uint64_t bits)
 {
     return bits << (index * FIXED_FIELD_BITS);

@@ -3,6 +3,7 @@
 
 #include "compile/derive.h"
 #include "gate/maps.h"
+#include "gate/perf/room.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 #include "util/report.h"
@@ -90,7 +91,7 @@ int gate_settle_programs(const struct gate *gate)
     return pins_remove_transit() ?: state_adopt_layout(gate);
 }
 
-int gate_attach_pinned(struct gate *gate)
+static int attach(struct gate *gate)
 {
     if (access(PINS_IN_FORCE, F_OK))
         return errno == ENOENT ? -ENOENT : system_failure("cannot reach %s", PINS_IN_FORCE);
@@ -107,6 +108,16 @@ int gate_attach_pinned(struct gate *gate)
         error = gate_settle_programs(gate);
     /* A gate with a part missing must not pass for no gate. */
     return error == -ENOENT ? -EINVAL : error;
+}
+
+int gate_attach_pinned(struct gate *gate)
+{
+    int error = attach(gate);
+
+    /* A killed command may have left the watchdog paused, or CPUs reserved, for no grant. */
+    if (!error || error == -ENOENT)
+        perf_give_back(&gate->plan);
+    return error;
 }
 
 int gate_open(struct gate *gate)

@@ -28,7 +28,6 @@ struct gate {
     struct plan plan; /* in force when the gate was opened, or as last published */
 };
 
-#define PIN_ROOT RUN_DIRECTORY "/bpf"
 /* The programs in force, always a whole set, and the maps. */
 #define PINS_IN_FORCE PIN_ROOT "/current"
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "compile/plan.h"
+#include "gate/paths.h"
 
-#define RUN_DIRECTORY "/run/msrgate"
 /* The plan in force, without the kept values, for commands that run unprivileged. */
 #define LIVE_PLAN_PATH RUN_DIRECTORY "/live"
 

@@ -5,7 +5,10 @@
 #include "util/cleanup.h"
 #include "util/memory.h"
 
+#include <string.h>
+
 #define POLICY_VERSION 1
+#define MAX_PROFILE_LIST 255 /* letters after --profile */
 
 /* The keys of another version mean nothing here, so they are not reported. */
 static bool version_is_foreign(struct reader *reader, const struct node *root)
@@ -119,16 +122,24 @@ int policy_read(const char *path, enum trust trust, struct policy *policy)
     return status;
 }
 
-struct policy policy_for_group(const char *group)
+int policy_for_group(const char *group, const char *profiles, struct policy *policy)
 {
-    struct policy policy = {.path = xasprintf("--group %s", group), .pause_watchdog = true};
-    struct policy_grant *grant = APPEND(policy.grants, policy.grant_count);
+    if (profiles && strlen(profiles) > MAX_PROFILE_LIST)
+        return failure(BAD_INPUT, "--profile takes at most %d letters", MAX_PROFILE_LIST);
+    /* packaging/package-hook loads the same again from this text. */
+    *policy = (struct policy){.path = xasprintf("--group %s", group), .pause_watchdog = true};
+    if (profiles)
+        xappend(&policy->path, " ", "--profile %s", profiles);
+
+    struct policy_grant *grant = APPEND(policy->grants, policy->grant_count);
+    AUTO_FREE char *names = xstrdup(profiles ? profiles : "monitor");
 
     grant->kind = SUBJECT_GROUP;
     grant->subject = xstrdup(group);
     grant->cpus = cpuset_all();
-    APPEND(grant->profiles, grant->profile_count)->name = xstrdup("monitor");
-    return policy;
+    for (char *rest = names; rest;)
+        APPEND(grant->profiles, grant->profile_count)->name = xstrdup(strsep(&rest, ","));
+    return 0;
 }
 
 static void free_names(struct policy_name *names, size_t count)

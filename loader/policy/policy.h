@@ -111,6 +111,7 @@ int policy_read(const char *path, enum trust trust, struct policy *policy);
 /* The same for a file's content, without opening the allowlists that it names. After a fault,
  * *policy holds what could be read and must be freed. */
 int policy_parse(const char *path, const char *data, size_t size, struct policy *policy);
-/* What `--group G` stands for: the profile `monitor` for that group, and `watchdog: pause`. */
-struct policy policy_for_group(const char *group);
+/* What `--group G` stands for: these profiles for that group, and `watchdog: pause`. `profiles` has
+ * commas between the names; NULL means `monitor`. Reports a list that is too long. */
+int policy_for_group(const char *group, const char *profiles, struct policy *policy);
 void policy_free(struct policy *policy);

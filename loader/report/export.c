@@ -67,7 +67,7 @@ static int print_caveat(bool applies, const char *caveat)
 
 static int print_caveats(const struct plan *plan)
 {
-    bool several = false, some_cpus = false, zeroes = false;
+    bool several = false, some_cpus = false, zeroes = false, reserves = false;
 
     for (size_t i = 0; i < plan->binding_count; i++) {
         const struct plan_binding *binding = &plan->bindings[i];
@@ -76,6 +76,7 @@ static int print_caveats(const struct plan *plan)
 
         several |= grant->kind != first->kind || grant->id != first->id ||
                    (grant->id == UNKNOWN_ACCOUNT && grant != first);
+        reserves |= grant->reserve;
         some_cpus |= cpuset_count(&binding->cpus) < MAX_CPUS;
     }
     for (size_t i = 0; i < plan->rule_count; i++)
@@ -86,6 +87,7 @@ static int print_caveats(const struct plan *plan)
     size += print_caveat(some_cpus, "msr-safe has one list, so every rule holds on every CPU");
     size +=
         print_caveat(zeroes, "msr-safe keeps the bits outside a mask, where the policy wants zero");
+    size += print_caveat(reserves, "msr-safe does not keep perf off CPUs");
     return size + print_caveat(plan->monitor_count, "msr-safe has no monitors");
 }
 

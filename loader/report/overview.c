@@ -69,6 +69,8 @@ static void print_grant(const struct inspection *inspection, size_t first, size_
         printf("\n%s, on all CPUs", subject);
     else
         printf("\n%s, on CPUs %s", subject, cpus);
+    if (grant_of(&inspection->plan, binding)->reserve)
+        fputs(", with perf kept off", stdout);
     printf(": %zu rule%s\n", list.count, list.count == 1 ? "" : "s");
     if (list.count)
         printf(ROW_FORMAT, "MSR", "NAME", "ACCESS", "FROM");
@@ -112,6 +114,8 @@ void inspection_print_table(const struct inspection *inspection)
 
     printf("The policy is valid for %s%s.\n", machine_id(inspection->machine),
            plan->binding_count || plan->exempt_count ? "" : ", and grants nothing");
+    if (plan->pause_watchdog)
+        puts("It pauses the NMI watchdog while a grant can program counters.");
     for (size_t first = 0; first < plan->binding_count; first = end_of_section(plan, first))
         print_grant(inspection, first, end_of_section(plan, first));
     for (size_t i = 0; i < plan->exempt_count; i++) {
@@ -131,6 +135,7 @@ static void json_add_grant(struct json_object *object, const struct inspection *
     struct sorted_rules list = rules_of_bindings(plan, first, end_of_section(plan, first));
 
     json_add_subject(object, plan, &plan->bindings[first]);
+    json_add_bool(object, "reserve", grant_of(plan, &plan->bindings[first])->reserve);
 
     struct json_object *rules = json_add_array(object, "rules");
 
@@ -188,5 +193,6 @@ void inspection_print_json(const struct inspection *inspection)
         json_add_exempt(json_append_object(exempt), plan->exempt[i]);
     for (size_t i = 0; i < plan->monitor_count; i++)
         json_add_monitor(json_append_object(monitors), plan, &plan->monitors[i]);
+    json_add_text(root, "watchdog", plan->pause_watchdog ? "pause" : "keep");
     json_print(root);
 }

@@ -1,6 +1,8 @@
 #include "report/status.h"
 
+#include "compile/pmu_needs.h"
 #include "gate/owners.h"
+#include "gate/perf/standing.h"
 #include "util/account.h"
 #include "util/cleanup.h"
 #include "util/json.h"
@@ -35,6 +37,7 @@ static size_t add_grant(struct json_object *grants, const struct gate *gate, siz
     json_add_number(object, "registers", registers);
     if (grant->job[0])
         json_add_text(object, "job", grant->job);
+    json_add_bool(object, "reserve", grant->reserve);
     return end;
 }
 
@@ -56,6 +59,20 @@ static void add_policy(struct json_object *status, const struct gate *gate)
         i = add_grant(grants, gate, i);
     for (size_t i = 0; i < plan->exempt_count; i++)
         json_add_user(json_append_object(exempt), plan->exempt[i]);
+}
+
+/* packaging/package-hook looks for "watchdog":{"policy":"pause". */
+static void add_perf(struct json_object *status, const struct gate *gate)
+{
+    struct json_object *watchdog = json_add_object(status, "watchdog");
+    struct cpuset reserved = plan_reserved_cpus(&gate->plan);
+
+    json_add_text(watchdog, "policy", gate->plan.pause_watchdog ? "pause" : "keep");
+    json_add_text(watchdog, "state", watchdog_state());
+    for (unsigned cpu = gate->cpu_count; cpu < MAX_CPUS; cpu++)
+        cpuset_remove(&reserved, cpu);
+    AUTO_FREE char *list = cpuset_format(&reserved);
+    json_add_text(status, "reserved", list);
 }
 
 static int add_activity(struct json_object *status, const struct gate *gate)
@@ -111,6 +128,10 @@ static void print_text(struct json_object *status)
                json_text(entry, "job") ? ", for job " : "", json_text(entry, "job") ?: "");
     FOR_EACH_ENTRY (entry, status, "exempt")
         printf("exempt       %s\n", json_text(entry, "user"));
+    entry = json_object_object_get(status, "watchdog");
+    printf("watchdog     %s (policy: %s)\n", json_text(entry, "state"), json_text(entry, "policy"));
+    if (*json_text(status, "reserved"))
+        printf("reserved     CPUs %s, where perf is kept off\n", json_text(status, "reserved"));
     printf("descriptors  %s open\n", json_text(status, "descriptors"));
     for (size_t i = 0; i < 2; i++) {
         entry = json_object_object_get(status, verdicts[i]);
@@ -126,11 +147,13 @@ static void print_text(struct json_object *status)
         printf("warning      %s\n", json_object_get_string(entry));
 }
 
-int status_print(const struct gate *gate, const char *warning, bool json)
+int status_print(const struct gate *gate, bool json)
 {
     struct json_object *status = json_object_new_object();
+    AUTO_FREE char *warning = watchdog_warning(&gate->plan);
 
     add_policy(status, gate);
+    add_perf(status, gate);
     int error = add_activity(status, gate);
     struct json_object *warnings = json_add_array(status, "warnings");
 

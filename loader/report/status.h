@@ -3,5 +3,4 @@
 
 #include "gate/gate.h"
 
-/* `warning` may be NULL. */
-int status_print(const struct gate *gate, const char *warning, bool json);
+int status_print(const struct gate *gate, bool json);

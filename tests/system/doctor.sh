@@ -1,5 +1,5 @@
 #!/bin/bash
-# `msrgate doctor`. The last two tests need boots of their own; see tests/suites.
+# `msrgate doctor`. Some tests need boots of their own; see the end, and tests/suites.
 # shellcheck source=tests/system/lib.sh
 . "$(dirname "$0")/lib.sh"
 
@@ -47,7 +47,8 @@ test_a_healthy_node() {
     expect 0 msrgate doctor
     refute_output '^(warning|failure)|fix:'
     assert_equal "$(awk '{ print $2 }' <<<"$output" | xargs)" \
-        'kernel btf lsm module lockdown allow-writes nmi-watchdog msr-safe gate nodes rawio'
+        'kernel btf lsm module lockdown allow-writes nmi-watchdog msr-safe gate nodes rawio selftest'
+    assert_output '^ok +selftest .*.msrgate selftest. as a granted user'
     expect 0 msrgate doctor --json
     assert_output '^\{"severity":"ok","findings":\[\{"check":"kernel","severity":"ok","message":'
 }
@@ -57,8 +58,6 @@ test_what_the_kernel_lacks() {
     assert_finding failure btf missing CONFIG_DEBUG_INFO_BTF
     expect 0 doctor_after 'umount /sys/kernel/security'
     assert_finding warning lsm 'cannot read' 'mount -t securityfs'
-    expect 0 doctor_after 'echo 1 >/tmp/on && mount --bind /tmp/on /proc/sys/kernel/nmi_watchdog'
-    assert_finding warning nmi-watchdog 'one counter' nmi_watchdog=0
     expect 0 doctor_after 'mount -t tmpfs none /sys/module && mkdir /sys/module/msr_safe'
     assert_finding warning msr-safe 'is loaded' rmmod
 }
@@ -161,13 +160,45 @@ test_under_lockdown() {
     assert_equal "$(rdmsr 0x20e)" 0
 }
 
-case $(</proc/cmdline) in
+# These two need a CPU that counts.
+test_the_watchdog() {
+    local policy=$'version: 1\ngrants: [{group: perf, profiles: monitor}]'
+    use_policy <<<"$policy"
+    expect 0 as alice msrgate doctor
+    assert_finding warning nmi-watchdog 'one counter.*EBUSY' 'watchdog: pause.*nmi_watchdog=0'
+    use_policy <<<"$policy"$'\nwatchdog: pause'
+    expect 0 as alice msrgate doctor
+    assert_output '^ok +nmi-watchdog .*is paused while'
+    echo 1 >/proc/sys/kernel/nmi_watchdog
+    expect 0 msrgate doctor
+    assert_finding warning nmi-watchdog 'should be paused but is on' 'msrgate hotplug'
+    use_policy <<<$'version: 1\nwatchdog: pause'
+    expect 0 msrgate doctor
+    assert_output '^ok +nmi-watchdog .*is on, and pauses when'
+}
+
+test_a_reservation() {
+    expect 0 msrgate grant job --user alice --profile monitor --cpus 1 --reserve
+    expect 0 msrgate doctor
+    assert_output '^ok +reservations +perf is kept off CPUs 1$'
+    expect 0 msrgate unload
+}
+
+test_no_reservation_without_counters() {
+    expect 1 msrgate grant job --user alice --profile monitor --reserve
+    assert_output 'cannot reserve CPU 0: perf has no hardware counters there'
+    expect 0 msrgate status
+    refute_output 'job|reserved'
+}
+
+case ${RIG_MODEL:+counting}$(</proc/cmdline) in
+counting*) run_tests test_the_watchdog test_a_reservation ;;
 *lockdown=integrity*) run_tests test_under_lockdown ;;
 *lsm=*) run_tests test_without_the_bpf_lsm ;;
 *)
     run_tests test_before_any_policy test_a_policy_that_is_not_in_force test_a_healthy_node \
         test_what_the_kernel_lacks test_allow_writes test_nodes_that_differ_from_the_policy \
         test_holders_of_the_capability test_why_a_user_has_no_access \
-        test_a_gate_that_is_closed_or_lost
+        test_no_reservation_without_counters test_a_gate_that_is_closed_or_lost
     ;;
 esac

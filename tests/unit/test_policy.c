@@ -123,9 +123,10 @@ static void perf_is_left_alone_unless_the_policy_asks(void **state)
     AUTO(policy_free) struct policy silent = accepted(GRANT("profiles: monitor"));
     AUTO(policy_free) struct policy declines = accepted(GRANT("reserve: no") "watchdog: keep");
     AUTO(policy_free) struct policy asks = accepted(GRANT("Reserve: True") "Watchdog: PAUSE");
-    AUTO(policy_free) struct policy for_group = policy_for_group("g");
+    AUTO(policy_free) struct policy for_group = {0};
 
     (void)state;
+    assert_int_equal(policy_for_group("g", NULL, &for_group), 0);
     assert_false(silent.pause_watchdog || silent.grants[0].reserve);
     assert_false(declines.pause_watchdog || declines.grants[0].reserve);
     assert_true(asks.pause_watchdog && asks.grants[0].reserve);

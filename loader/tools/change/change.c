@@ -2,6 +2,7 @@
 
 #include "compile/derive.h"
 #include "compile/kept.h"
+#include "gate/perf/room.h"
 #include "util/cleanup.h"
 #include "util/registers.h"
 
@@ -57,6 +58,8 @@ int change_policy(struct gate *gate, const struct plan *fresh)
     int error = plan_replacing(&gate->plan, fresh, &next);
 
     if (!error)
+        error = perf_make_room(&next, "");
+    if (!error)
         error = change_kernel(gate, &next);
     if (gate->generation != former_generation)
         gate->state->closing = 0;
@@ -65,6 +68,6 @@ int change_policy(struct gate *gate, const struct plan *fresh)
 
 int change_settle(const struct gate *gate, int error)
 {
-    (void)gate;
+    perf_give_back(&gate->plan);
     return error;
 }

@@ -1,6 +1,7 @@
 #include "tools/change/lifecycle.h"
 
 #include "compile/derive.h"
+#include "gate/perf/room.h"
 #include "tools/change/change.h"
 #include "util/cleanup.h"
 #include "util/report.h"
@@ -117,5 +118,6 @@ int gate_hotplug(const struct cpuset *cpus)
     AUTO(plan_free) struct plan next = plan_without_kept(&gate.plan, cpus);
 
     error = gate_follow_driver(&gate);
+    perf_regain_room(&next, cpus);
     return change_settle(&gate, error ? error : change_plan(&gate, &next));
 }

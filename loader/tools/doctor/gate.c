@@ -12,19 +12,17 @@
 #include <string.h>
 #include <sys/stat.h>
 
-void examine_gate(struct findings *findings, struct plan *plan)
+void examine_gate(struct findings *findings, const struct plan *plan, int plan_error)
 {
-    int error = plan_load(LIVE_PLAN_PATH, plan);
-
-    if (error == -ENOENT && access(DEFAULT_POLICY_PATH, F_OK))
+    if (plan_error == -ENOENT && access(DEFAULT_POLICY_PATH, F_OK))
         found_warning(findings, "gate",
                       "as root, write " DEFAULT_POLICY_PATH " and run `msrgate load`, or run "
                       "`msrgate load --group GROUP`",
                       "no gate is loaded and there is no policy, so nothing is granted");
-    else if (error == -ENOENT)
+    else if (plan_error == -ENOENT)
         found_failure(findings, "gate", "as root, run `msrgate load`, which names any fault",
                       DEFAULT_POLICY_PATH " is not in force");
-    else if (error)
+    else if (plan_error)
         found_failure(findings, "gate", "use the msrgate that loaded the gate",
                       "cannot read " LIVE_PLAN_PATH);
     else if (geteuid() == 0 && access(PINS_IN_FORCE, F_OK))

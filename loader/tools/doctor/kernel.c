@@ -127,27 +127,7 @@ static void examine_allow_writes(struct findings *findings)
                       "writes work, but the kernel logs a warning about them every 30 seconds");
 }
 
-const char *watchdog_warning(void)
-{
-    AUTO_FREE char *enabled = file_first_line("/proc/sys/kernel/nmi_watchdog");
-
-    if (!enabled || strcmp(enabled, "0") == 0)
-        return NULL;
-    return "the NMI watchdog holds a counter, so writes that would disturb it get EBUSY and most "
-           "tools fail; fix: sysctl kernel.nmi_watchdog=0";
-}
-
-static void examine_watchdog(struct findings *findings)
-{
-    if (!watchdog_warning())
-        found_ok(findings, "nmi-watchdog", "the NMI watchdog is off");
-    else
-        found_warning(findings, "nmi-watchdog",
-                      "sysctl kernel.nmi_watchdog=0, and keep that in /etc/sysctl.d",
-                      "the NMI watchdog takes one counter on each CPU, which users cannot have");
-}
-
-static void examine_msr_safe(struct findings *findings)
+void examine_msr_safe(struct findings *findings)
 {
     if (access("/sys/module/msr_safe", F_OK))
         found_ok(findings, "msr-safe", "msr-safe is not loaded");
@@ -165,6 +145,4 @@ void examine_kernel(struct findings *findings)
     examine_module(findings);
     examine_lockdown(findings);
     examine_allow_writes(findings);
-    examine_watchdog(findings);
-    examine_msr_safe(findings);
 }

@@ -3,6 +3,7 @@
 #include "compile/derive.h"
 #include "compile/resolve.h"
 #include "cpu/probe/probe.h"
+#include "gate/perf/room.h"
 #include "tools/change/change.h"
 #include "util/cleanup.h"
 #include "util/report.h"
@@ -104,6 +105,9 @@ static int prepare(const struct gate *gate, const struct job_terms *terms,
         return error;
     machine_survey(machine);
     error = resolve_profiles(&gate->plan, &grant, terms->profiles, machine, next);
+    /* Before the registers are saved, or `revoke` would put back what perf left in them. */
+    if (!error)
+        error = perf_make_room(next, terms->id);
     return error ? error : record(gate, next, machine, terms, others);
 }
 
@@ -125,7 +129,7 @@ static int begin(struct gate *gate, const struct job_terms *terms)
     /* A repeated `grant` publishes again: the first may have been killed before it opened the
      * nodes. */
     if (earlier)
-        return change_plan(gate, &gate->plan);
+        return perf_make_room(&gate->plan, terms->id) ?: change_plan(gate, &gate->plan);
     error = prepare(gate, terms, &list, &next);
     return error ? error : change_plan(gate, &next);
 }
