@@ -157,7 +157,7 @@ on_other_cluster() {
     printf '#!/bin/sh\n%s\n' 'exec cat' >$fakes/logger
     chmod +x $fakes/*
     PATH=$fakes:$PATH HWLOC_SYNTHETIC=$3 SLURMD_NODENAME=$1 SLURM_JOB_ID=7 SLURM_JOB_UID=1000 \
-        SLURM_JOB_COMMENT=msrgate=monitor $scripts/prolog
+        SLURM_JOB_COMMENT=msrgate=${request:-monitor} $scripts/prolog
 }
 
 test_cpus_are_mapped_for_this_node() {
@@ -177,6 +177,19 @@ test_cpus_are_mapped_for_this_node() {
     assert_output ' --cpus 1,100,.*,158,160$'
 }
 
+test_a_job_may_reserve_only_where_the_site_allows() {
+    local request=Reserve,monitor
+    local node=(n1 '1 2 1' 'pack:1 numa:1 core:2 pu:1' '     Nodes=n1 CPU_IDs=1 Mem=0 GRES=')
+    expect 0 on_other_cluster "${node[@]}"
+    assert_output "nothing granted: .* does not list 'Reserve'"
+    printf '\nreserve\n' >>/etc/msrgate/slurm-profiles
+    expect 0 on_other_cluster "${node[@]}"
+    assert_output 'grant slurm-7 --user 1000 --profile monitor --cpus 1 --reserve$'
+    request=reserve
+    expect 0 on_other_cluster "${node[@]}"
+    assert_output 'nothing granted: .*no profile$'
+}
+
 use_policy --cpu GenuineIntel-6-55 <<END
 version: 1
 grants:
@@ -187,4 +200,4 @@ trap '[ $? = 0 ] || tail -n 30 /tmp/syslog /tmp/slurmd.log' EXIT
 start_slurm
 run_tests test_jobs_get_their_own_cpus_for_their_own_lifetime \
     test_bad_requests_get_nothing_and_drain_nothing test_tasks_of_an_array_are_told_apart \
-    test_cpus_are_mapped_for_this_node
+    test_cpus_are_mapped_for_this_node test_a_job_may_reserve_only_where_the_site_allows
