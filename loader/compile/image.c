@@ -69,6 +69,28 @@ static uint32_t kept_cells_at(const struct layout *layout, size_t index)
     return layout->kept_at + (uint32_t)index * layout->cells_per_kept;
 }
 
+static struct rule_cell rule_cell_of(const struct layout *layout, uint64_t ruleset,
+                                     const struct plan_rule *rule)
+{
+    struct rule_cell cell = {
+        .key = ruleset << 32 | rule->msr,
+        .write = rule->write,
+        .must_set = rule->must_set,
+        .bounds_at = layout->bounds_at + rule->first_bound,
+        .bound_count = rule->bound_count,
+        /* More bounds than the kernel checks must not pass for fewer. */
+        .flags = rule->bound_count > MAX_BOUNDS ? 0 : flags_of(rule),
+        /* Layout 2 would take this role for that of the global control. */
+        .role = layout->for_layout2 && rule->role == ROLE_OVERFLOW ? ROLE_NONE : rule->role,
+        .counter = rule->counter,
+    };
+
+    if (rule_keeps_bits(rule))
+        cell.kept_at =
+            kept_cells_at(layout, kept_register_index(layout->kept, layout->kept_count, rule->msr));
+    return cell;
+}
+
 static bool place_rules(union cell *cells, const struct layout *layout)
 {
     const struct plan *plan = layout->plan;
@@ -76,23 +98,8 @@ static bool place_rules(union cell *cells, const struct layout *layout)
     for (size_t set = 0; set < plan->ruleset_count; set++) {
         for (size_t i = 0; i < plan->rulesets[set].rule_count; i++) {
             const struct plan_rule *rule = &plan->rules[plan->rulesets[set].first_rule + i];
-            struct rule_cell cell = {
-                .key = (set + 1) << 32 | rule->msr,
-                .write = rule->write,
-                .must_set = rule->must_set,
-                .bounds_at = layout->bounds_at + rule->first_bound,
-                .bound_count = rule->bound_count,
-                /* More bounds than the kernel checks must not pass for fewer. */
-                .flags = rule->bound_count > MAX_BOUNDS ? 0 : flags_of(rule),
-                /* Layout 2 would take this role for that of the global control. */
-                .role = layout->for_layout2 && rule->role == ROLE_OVERFLOW ? ROLE_NONE : rule->role,
-                .counter = rule->counter,
-            };
 
-            if (rule_keeps_bits(rule))
-                cell.kept_at = kept_cells_at(
-                    layout, kept_register_index(layout->kept, layout->kept_count, rule->msr));
-            if (!place_rule(cells, cell))
+            if (!place_rule(cells, rule_cell_of(layout, set + 1, rule)))
                 return false;
         }
     }

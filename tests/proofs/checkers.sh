@@ -9,16 +9,24 @@ fetch_cbmc() {
     unpack_packages "$1" cbmc minisat libc6 libstdc++6 libgcc-s1 zlib1g
 }
 
-# with_cbmc HARNESS FUNCTION: an assertion named "reachable: ..." must fail; see proof.h.
-with_cbmc() {
+run_cbmc() {
     local libraries=$cbmc_folder/usr/lib/x86_64-linux-gnu
     "$libraries/ld-linux-x86-64.so.2" --library-path "$libraries:${libraries%/*}" \
-        "$cbmc_folder/usr/bin/cbmc" "tests/proofs/$1" --function "$2" -I . -I loader -D_GNU_SOURCE \
-        --unwind 65 --unwinding-assertions --drop-unused-functions --sat-solver cadical \
-        >output 2>&1 || true
-    grep -q '^VERIFICATION' output || tail -n 20 output
-    grep -q ' reachable: ' output || echo "nothing shows that the harness is not vacuous"
-    awk '/^\[.*: [A-Z]+$/ && $NF != (/ reachable: / ? "FAILURE" : "SUCCESS")' output
+        "$cbmc_folder/usr/bin/cbmc" "tests/proofs/$1.c" --function "prove_$1" -I . -I loader \
+        -D_GNU_SOURCE --unwind 65 --unwinding-assertions --drop-unused-functions --slice-formula \
+        "${@:2}" >output 2>&1
+}
+
+# with_cbmc HARNESS: CBMC also checks each array index, pointer and shift. proof.h explains the
+# second run.
+with_cbmc() {
+    if ! run_cbmc "$1" --stop-on-fail; then
+        grep -A 3 '^Violated property' output || tail -n 20 output
+        return
+    fi
+    run_cbmc "$1" -DFIND_CASES --no-standard-checks || true
+    grep -q ' reachable: .*: FAILURE$' output || echo "CBMC found no case at all"
+    grep ' reachable: .*: SUCCESS$' output | sed 's/SUCCESS$/there is no such case/' || true
 }
 
 # with_spin MODEL [OPTION...]: the search is exhaustive, or else it fails.

@@ -1,7 +1,7 @@
 /* The seal against an attach, with the vfork loan.
  *
  * The driver copies a value from user memory after the hook has checked it. So from the moment
- * that seal_memory says yes until that copy, nobody else may be able to write the address space.
+ * that seal_mm says yes until that copy, nobody else may be able to write the address space.
  *
  * The parent execs, clones, asks to be traced and makes checked writes, in any order. Each child
  * shares its memory, through vfork or plain CLONE_VM, and may start io_uring, ask to be traced,
@@ -32,7 +32,7 @@ bit task_lock[TASKS], cred_guard_mutex[TASKS], exec_update_lock[TASKS];
 byte born = 1;
 
 /* The gate's record for the parent. */
-byte memory_id, marks;
+byte ctx_id, marks;
 
 /* For the assertion alone. */
 bit in_user_mode[TASKS];  /* the task may still run instructions of its own */
@@ -44,10 +44,10 @@ bit exposed[LAST_MM + 2]; /* a descriptor, a reference or pending I/O can write 
 inline lock(which) { atomic { !which -> which = 1 } }
 
 /* Sets `found`. Its two loads are two steps. */
-inline history_of(space)
+inline privacy_of(space)
 {
     if
-    :: owner[space] == PARENT -> found = memory_id == space
+    :: owner[space] == PARENT -> found = ctx_id == space
     :: else -> found = false
     fi
 }
@@ -56,7 +56,7 @@ inline history_of(space)
  * still fail after that. */
 inline clone(vfork)
 {
-    history_of(mm[self]);
+    privacy_of(mm[self]);
     if
     :: found ->
         loan = vfork && owner[mm[self]] == self && !(marks & LENT);
@@ -80,7 +80,7 @@ end_wait:
 inline end_loan()
 {
     if
-    :: owner[mm[self]] != self -> history_of(mm[self])
+    :: owner[mm[self]] != self -> privacy_of(mm[self])
     :: else
     fi;
     if
@@ -88,7 +88,7 @@ inline end_loan()
         seen = marks;
         if
         :: (seen & ~SEALED) == LENT ->
-            history_of(mm[self]); /* the second look */
+            privacy_of(mm[self]); /* the second look */
             if
             :: found -> marks = marks & ~LENT
             :: else
@@ -122,8 +122,8 @@ proctype child(byte self)
     :: in_user_mode[self] = 0
     :: atomic { io_uring[self] = 1; exposed[mm[self]] = 1; in_user_mode[self] = 0 }
     :: atomic { traced[self] = 1; in_user_mode[self] = 0 } /* ptrace_traceme has no hook here */
-    ::  /* note_memory_file. mem_open makes no ptrace check for the caller's own memory. */
-        history_of(mm[self]);
+    ::  /* note_proc_mem_open. mem_open makes no ptrace check for the caller's own memory. */
+        privacy_of(mm[self]);
         if
         :: found -> marks = marks | SHARED
         :: else
@@ -162,10 +162,10 @@ end:
         replace_mm(LAST_MM);
         /* mm_update_next_owner. A child may inherit it, but has no record that is about it. */
         owner[FIRST_MM] = NOBODY;
-        marks = 0; /* start_history, in security_bprm_committed_creds */
-        memory_id = LAST_MM;
+        marks = 0; /* record_exec, in security_bprm_committed_creds */
+        ctx_id = LAST_MM;
         finish_exec()
-    :: memory_id == mm[self] && !traced[self] -> /* seal_memory */
+    :: ctx_id == mm[self] && !traced[self] -> /* seal_mm */
         atomic { marks = (marks == 0 -> SEALED : marks) }
         if
         :: marks == SEALED -> assert(PRIVATE) /* at any later moment, msr_write copies the value */
@@ -181,7 +181,7 @@ inline check_attach()
     if
     :: mm[target] == NO_MM -> refused = true
     :: else ->
-        history_of(mm[target]);
+        privacy_of(mm[target]);
         if
         :: found ->
             refused = (marks & SEALED) != 0;
@@ -230,7 +230,7 @@ init {
     byte outsiders;
 
     atomic {
-        mm[PARENT] = FIRST_MM; memory_id = FIRST_MM;
+        mm[PARENT] = FIRST_MM; ctx_id = FIRST_MM;
         owner[FIRST_MM] = PARENT; owner[LAST_MM] = PARENT;
         run parent();
         do

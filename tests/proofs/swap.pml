@@ -2,11 +2,11 @@
  *
  * Two threads share one descriptor, and so its cache of rulesets, while root publishes two
  * policies in a row. The second reuses the bank of monitors of the policy before the first.
- * Each policy has two rulesets that allow the access, and binds the first, the second or neither
+ * Each policy has two rulesets that allow the access, and grants the first, the second or neither
  * to the descriptor's opener. So a number cached under one policy may be wrong under the next. */
 
 #define GENERATIONS 3
-#define NONE 0
+#define NONE 0 /* otherwise a ruleset is 1 or 2, so that a set of them is a bit mask */
 
 typedef policy_map {
     bit filled;
@@ -21,7 +21,7 @@ byte units[4];
 #define UNIT(generation, index) units[(generation) % 2 * 2 + (index)]
 
 /* These two are one word in the descriptor's record. */
-byte cached_generation, cached_ruleset;
+byte cached_generation, cached_rulesets;
 
 bit reading[2]; /* the thread is inside rcu_read_lock */
 bit awaited[2]; /* synchronize_rcu is waiting for it */
@@ -69,48 +69,55 @@ proctype loader()
     }
 }
 
-/* One confined access. The trampoline's __bpf_prog_enter takes rcu_read_lock around the hook. */
+inline run_monitors(generation)
+{
+    assert(UNIT(generation, 0) == generation);
+    assert(UNIT(generation, 1) == generation)
+}
+
+/* check_access. The trampoline's __bpf_prog_enter takes rcu_read_lock around the whole hook. */
 proctype thread(bit self)
 {
-    byte oldest, policy, tag, ruleset;
-    bool allowed;
+    byte oldest, policy, ruleset, rulesets;
 
 end:
     do
-    :: atomic { reading[self] = 1; oldest = applied }
-        policy = in_force; /* the only lookup */
-        atomic { tag = cached_generation; ruleset = cached_ruleset }
-
-        /* decide. It reads only the frozen map, so it is one step. */
-        d_step {
+    ::  atomic { reading[self] = 1; oldest = applied }
+        atomic {
+            policy = in_force; /* the hook looks it up once, and reads only this frozen map */
             assert(maps[policy].filled);
-            if
-            :: tag != policy -> ruleset = NONE
-            :: else
-            fi;
-            if
-            :: ruleset == NONE -> ruleset = maps[policy].bound
-            :: else
-            fi;
-            allowed = ruleset != NONE;
-
-            /* The answer is that of one policy, which is no older than the last `apply`. */
-            assert(ruleset == maps[policy].bound);
-            assert(policy >= oldest)
+            assert(policy >= oldest);
+            oldest = 0
         }
-        if
-        :: allowed -> atomic { cached_generation = policy; cached_ruleset = ruleset }
+
+        atomic { /* cached_rule */
+            if
+            :: cached_generation == policy && cached_rulesets & 1 -> ruleset = 1
+            :: cached_generation == policy && cached_rulesets & 2 -> ruleset = 2
+            :: else
+            fi
+        }
+        if /* search_and_cache */
+        :: ruleset == NONE && maps[policy].bound != NONE ->
+            atomic { /* cache_with */
+                ruleset = maps[policy].bound;
+                rulesets = (cached_generation == policy -> cached_rulesets : 0) | ruleset
+            }
+            atomic { cached_generation = policy; cached_rulesets = rulesets }
         :: else
         fi;
 
-        /* run_monitors sees the units of that same policy, all of them. */
-        assert(UNIT(policy, 0) == policy);
-        assert(UNIT(policy, 1) == policy);
+        /* The cache has changed nothing: the answer is that of this one policy. */
+        assert(ruleset == maps[policy].bound);
 
-        d_step {
-            reading[self] = 0; awaited[self] = 0;
-            oldest = 0; policy = 0; tag = 0; ruleset = 0; allowed = false
-        }
+        /* The monitors are those of one policy, whole. record_refusal looks it up again. */
+        if
+        :: ruleset == NONE -> policy = in_force
+        :: else
+        fi;
+        run_monitors(policy);
+
+        d_step { reading[self] = 0; awaited[self] = 0; policy = 0; ruleset = NONE; rulesets = 0 }
     od
 }
 

@@ -71,7 +71,7 @@ inline count_descriptors()
     count = count + slots[1]
 }
 
-/* remove_if_unused, in loader/gate/lifecycle.c. */
+/* gate_retire_if_unused, in loader/gate/lifecycle.c. */
 proctype unload()
 {
     byte count;
