@@ -1,6 +1,13 @@
 # The proofs, and the removal of guards. docs/security.md and docs/guards.md say what they show.
-HOST_TESTS += prove
+HOST_TESTS += prove check-guards
 
-.PHONY: prove
+.PHONY: prove check-guards test-guards
 prove: dependencies
 	@tests/proofs/prove
+
+check-guards:
+	@tests/guards/check-list
+
+test-guards: dependencies
+	@$(MAKE) $(SUBMAKE_FLAGS) --silent guest-programs
+	@set -f; BUILD=$(abspath $(BUILD)) tests/guards/remove $(GUARDS)

@@ -96,7 +96,8 @@ static struct score run_race(enum outcome (*attempt)(void))
 
     pin_to_cpu(0);
     await_step(RIVAL_RUNS);
-    for (double end = race_deadline(); seconds_now() < end + (was_contested(&score) ? 0 : 20);)
+    const double end = race_deadline();
+    while (!score.count[FORBIDDEN] && seconds_now() < end + (was_contested(&score) ? 0 : 20))
         score.count[attempt()]++;
     RACE->over = true;
     printf("    %u allowed, %u refused, %u forbidden\n", score.count[ALLOWED], score.count[REFUSED],
