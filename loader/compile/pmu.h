@@ -15,8 +15,8 @@
 #define FIXED_INTERRUPT 0x8ULL
 #define EVERY_FIXED_FIELD 0x11111111ULL
 
-/* `keep` takes these for zero. perf leaves them set when it stops a counter, and a user who then
- * started it would raise interrupts. */
+/* The interrupt enables, which a `keep` rule always treats as zero. perf leaves them set when it
+ * stops a counter. If they were kept, a user who started that counter would raise interrupts. */
 static inline uint64_t never_kept_bits(enum role role)
 {
     if (role == ROLE_SELECT)

@@ -46,7 +46,8 @@ static bool covers(const struct plan_rule *wide, const struct plan_rule *narrow)
                                   !wide->bound_count && !(narrow->write & ~wide->write)));
 }
 
-/* A second rule for a register costs a second lookup in the kernel, so keep only those that add. */
+/* A second rule for a register costs a second lookup in the kernel, so a rule that another covers
+ * is dropped. */
 static void add_profile_rule(struct rule_list *list, const struct plan_rule *rule)
 {
     for (size_t i = 0; i < list->count; i++) {

@@ -42,7 +42,7 @@ static void report_processes(void)
         long pid = strtol(found.gl_pathv[i] + sizeof("/proc"), NULL, 10);
         struct statx node;
 
-        /* Without syncing, so that a user's stalled file system cannot stall root. */
+        /* Cached attributes will do. Asking a user's stalled file system would hang `unload`. */
         if (pid == reported ||
             statx(AT_FDCWD, found.gl_pathv[i], AT_STATX_DONT_SYNC, STATX_TYPE, &node) ||
             !S_ISCHR(node.stx_mode) || node.stx_rdev_major != MSR_DEVICE_MAJOR)

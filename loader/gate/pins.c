@@ -77,8 +77,9 @@ int pins_remove_transit(void)
     }
     int error = remove_tree(PINS_IN_TRANSIT);
 
-    /* The kernel detaches them in the background, and until then they would refuse what a newly
-     * loaded gate allows. */
+    /* Removing a pin only schedules the program's detachment. If a `load` followed at once, the
+     * old programs would still be running with their old maps, and would refuse what the new gate
+     * allows. So we wait until the kernel has freed them. */
     for (unsigned polls = 0; !error && count && polls < DETACH_POLLS; polls++) {
         while (count && !program_exists(programs[count - 1]))
             count--;

@@ -50,8 +50,8 @@ struct explanation explain_access(const struct plan *plan, const struct question
     explanation.answer = decide_with(plan, question, present);
     if (explanation.answer.verdict.reason == REASON_ALLOWED)
         return explanation;
-    /* The best case for every `keep` rule is that the register holds this value already. What is
-     * refused even then is refused whatever it holds. */
+    /* The register's value is unknown, so suppose that it equals the value to be written. That
+     * satisfies every `keep` rule. A write that is refused even then is always refused. */
     if (!present)
         explanation.answer = decide_with(plan, question, &question->value);
     explanation.outcome =

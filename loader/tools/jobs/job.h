@@ -8,7 +8,7 @@
 #define JOBS_DIRECTORY RUN_DIRECTORY "/jobs"
 #define MAX_JOB_PROFILES 255
 
-/* Stored as it is, and compared as bytes. */
+/* What `grant` was asked for. It is stored and compared as bytes, so unused ones must be zero. */
 struct job_terms {
     struct cpuset cpus;
     char id[MAX_JOB_ID + 8];
@@ -36,12 +36,13 @@ int job_list_load(const char *directory, struct job_list *list);
 void job_list_free(struct job_list *list);
 void job_free(struct job *job);
 
-/* Reads the job's registers on one CPU. Where one of `others` came first, takes what that found. */
+/* Reads the job's registers on one CPU. Bits that one of the `others` has saved may have been
+ * changed by that job since, so for those it copies the saved value. */
 int job_capture_cpu(struct job *job, const struct job_list *others, unsigned cpu,
                     const struct claims *claims, struct registers *registers);
-/* The counters that the job's end takes from its user. */
+/* The counters on this CPU that the job's user loses when the job ends. */
 uint64_t job_counters(const struct job *job, const struct job_list *others, unsigned cpu,
                       const struct claims *claims);
-/* Puts back what neither `others` nor the owner of a running counter still needs. */
+/* Restores the job's registers, except bits that another job covers or another's counter uses. */
 int job_restore_cpu(const struct job *job, const struct job_list *others, unsigned cpu,
                     const struct claims *claims, struct registers *registers);

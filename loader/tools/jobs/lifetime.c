@@ -24,7 +24,8 @@ static const struct job *find_job(const struct job_list *list, const char *id)
     return NULL;
 }
 
-/* Counters are freed last, so that nobody claims one that is about to be overwritten. */
+/* The registers are restored first, and the job's counters freed afterwards. In the other order,
+ * another user could claim a counter in between, and we would then overwrite their setup. */
 static int finish_cpu(const struct gate *gate, const struct job *job, const struct job_list *others,
                       unsigned cpu, struct registers *registers)
 {
@@ -35,13 +36,14 @@ static int finish_cpu(const struct gate *gate, const struct job *job, const stru
         return error;
     uint64_t counters = job_counters(job, others, cpu, &claims);
     error = job_restore_cpu(job, others, cpu, &claims, registers);
-    /* Under lockdown nobody can write, so what has changed is not the job's doing. */
+    /* EPERM means that the kernel is locked down. Then the job could not write either. */
     if (error == -EPERM)
         error = 0;
     return first_error(error, counters ? gate_release(gate, cpu, counters, job->terms.uid) : 0);
 }
 
-/* The record goes even if a register fails, or every later job would fail on it too. */
+/* The record is erased even if a register cannot be restored. Otherwise every later `revoke` would
+ * try it again, and fail. */
 static int finish(const struct gate *gate, const struct job *job, const struct job_list *others)
 {
     AUTO(msr_nodes_close) struct msr_nodes nodes = msr_nodes_open();
@@ -54,7 +56,7 @@ static int finish(const struct gate *gate, const struct job *job, const struct j
     return first_error(error, job_erase(JOBS_DIRECTORY, job));
 }
 
-/* Leaves the jobs that have a grant in the list. */
+/* Finishes the records whose grant has ended, and removes them from the list. */
 static int finish_ungranted(const struct gate *gate, struct job_list *list)
 {
     int error = 0;
@@ -119,7 +121,7 @@ static int begin(struct gate *gate, const struct job_terms *terms)
 
     if (error)
         return error;
-    /* What fails here is reported, and is no fault of this job. */
+    /* A failure here is reported, but it concerns an earlier job and does not stop this one. */
     finish_ungranted(gate, &list);
     const struct job *earlier = find_job(&list, terms->id);
     if (earlier ? memcmp(&earlier->terms, terms, sizeof(*terms)) != 0
@@ -137,7 +139,7 @@ static int begin(struct gate *gate, const struct job_terms *terms)
 static int end(struct gate *gate, const char *id)
 {
     AUTO(job_list_free) struct job_list list = {0};
-    /* A record that cannot be read must not keep access open. */
+    /* Access ends even if the job's record cannot be read. That error is returned afterwards. */
     int unreadable = job_list_load(JOBS_DIRECTORY, &list);
 
     if (plan_has_job(&gate->plan, id) || find_job(&list, id)) {

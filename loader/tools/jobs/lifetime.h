@@ -1,6 +1,9 @@
-/* Beginning and ending temporary grants on the running gate. Either may be killed at any point and
- * run again: a record is stored before its grant is published and erased after its registers are
- * back, and both begin by finishing the records that have no grant. */
+/* Beginning and ending temporary grants on the running gate.
+ *
+ * Either command may be killed at any point, and the registers must still come back. So `grant`
+ * stores the job's record before it publishes the grant, and `revoke` erases the record only after
+ * it has ended the grant and restored the registers. A record without a grant is therefore always
+ * unfinished work, and the next `grant` or `revoke` finishes it. */
 #pragma once
 
 #include "gate/gate.h"

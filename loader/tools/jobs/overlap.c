@@ -1,4 +1,4 @@
-/* Jobs that share a CPU: the last one out restores what the first one found. */
+/* Jobs that share a CPU. The job that ends last restores the values from before the first. */
 #include "tools/jobs/job.h"
 
 #include "tools/snapshot/counters.h"
@@ -39,7 +39,8 @@ static bool can_start_counters(const struct job *job, unsigned cpu)
 uint64_t job_counters(const struct job *job, const struct job_list *others, unsigned cpu,
                       const struct claims *claims)
 {
-    /* Counters are owned by users, so they may be those of the same user's other job. */
+    /* A counter belongs to a user, not to a job. If the user has another job that can count on this
+     * CPU, the counters may be that job's, so they stay. */
     for (size_t i = 0; i < others->count; i++) {
         if (others->jobs[i].terms.uid == job->terms.uid &&
             can_start_counters(&others->jobs[i], cpu))
@@ -71,7 +72,8 @@ int job_restore_cpu(const struct job *job, const struct job_list *others, unsign
 
     for (size_t i = 0; i < found.count; i++) {
         struct saved_register saved = found.registers[i];
-        /* The job's own counters stop now, or they would look busy to those who stay. */
+        /* The job's own counters are restored even where another job covers them too. Left
+         * running without an owner, they would look busy to that job. */
         uint64_t own_bits = saved.role == ROLE_FILTER ? 0 : bits_of_counters(&saved, own);
 
         saved.mask &= own_bits | ~bits_held(others, &saved);

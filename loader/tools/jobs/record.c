@@ -79,7 +79,7 @@ static int load_record(const char *directory, const char *path, struct job_list 
         struct job job = {header.terms, {xcalloc(count, sizeof(struct saved_register)), count}};
         AUTO_FREE char *own_path = path_of(directory, &job);
 
-        /* job_erase would never remove it under another name. */
+        /* job_erase finds a record by its job's id, so one under another name is damaged. */
         if (strcmp(path, own_path) == 0 &&
             fread(job.found.registers, sizeof(struct saved_register), count, stream) == count) {
             *APPEND(list->jobs, list->count) = job;
@@ -102,7 +102,7 @@ int job_list_load(const char *directory, struct job_list *list)
         const char *path = files.gl_pathv[i];
 
         if (strcmp(path + strlen(path) - strlen(SUFFIX), SUFFIX) != 0)
-            unlink(path); /* the draft of a `grant` that was killed */
+            unlink(path); /* half written by a `grant` that was killed */
         else if (load_record(directory, path, list))
             error = -EINVAL;
     }

@@ -65,7 +65,7 @@ uint64_t counters_of_kernel(const struct snapshot *part, struct registers *regis
     for (size_t i = 0; i < part->count; i++) {
         const struct saved_register *saved = &part->registers[i];
         bool fixed = saved->role == ROLE_FIXED;
-        /* Where a site lets users ask for interrupts, that bit tells nothing. */
+        /* The interrupt bit marks a counter as perf's, unless the policy lets users set it. */
         uint64_t interrupts =
             (fixed ? EVERY_FIXED_FIELD * FIXED_INTERRUPT : SELECT_INTERRUPT) & ~saved->mask;
         uint64_t value;
@@ -74,7 +74,8 @@ uint64_t counters_of_kernel(const struct snapshot *part, struct registers *regis
             continue;
         counters |= counters_of_bits(saved, value & enable_bits(saved)) &
                     counters_of_bits(saved, value & interrupts);
-        /* Linux samples with PEBS without the interrupt bit. Only Intel has fixed counters. */
+        /* perf's PEBS counters lack the interrupt bit, so PEBS_ENABLE is asked too. Only Intel has
+         * that register, and a fixed control shows that this CPU is Intel's. */
         if (fixed && registers->read(registers, saved->cpu, PEBS_ENABLE, &value) == 0)
             counters |= value;
     }

@@ -4,7 +4,8 @@
 #include "util/memory.h"
 #include "util/report.h"
 
-/* What a counter depends on comes before what starts it. */
+/* The registers that set a counter up come before those that start it. A register that clears
+ * overflow flags holds no setting, and is left out. */
 static const enum role safe_order[] = {ROLE_NONE,   ROLE_FILTER, ROLE_COUNT,
                                        ROLE_SELECT, ROLE_FIXED,  ROLE_GLOBAL};
 
@@ -20,8 +21,9 @@ static uint64_t bits_to_restore(const struct restoration *work, const struct sav
     return saved->mask & ~bits_of_counters(saved, work->spared);
 }
 
-/* Reads just before it writes: an alias may have changed the register, or another user their part
- * of it. */
+/* The register is read just before it is written, because it may have changed since we last
+ * looked: we may have written it under another address, or another user may have changed their own
+ * counter's bits in it. */
 static void set_bits(struct restoration *work, const struct saved_register *saved, uint64_t mask,
                      uint64_t bits)
 {
@@ -33,7 +35,8 @@ static void set_bits(struct restoration *work, const struct saved_register *save
         uint64_t started = counters_of_bits(saved, (now ^ bits) & mask) &
                            counters_of_bits(saved, bits & enable_bits(saved));
 
-        /* Bits that perf left behind, its interrupts above all, must not come to life. */
+        /* perf leaves bits set in a counter that it stops, such as the interrupt enable. A counter
+         * that we start must not inherit them. */
         now &= ~bits_of_counters(saved, started) | (bits & ~never_kept_bits(saved->role));
         error = registers->write(registers, saved->cpu, saved->msr, (now & ~mask) | (bits & mask));
         *work->written += !error;
@@ -71,8 +74,8 @@ int snapshot_restore_cpu(const struct snapshot *part, struct registers *register
 
         set_bits(&work, saved, to_stop & bits_to_restore(&work, saved), 0);
     }
-    /* A count's narrow alias, which sign-extends, has the lower address. The full-width one follows
-     * and corrects it. */
+    /* Intel's counts have two addresses. A write to the lower one keeps just 32 bits. The higher
+     * one takes the full width, and since it is written later, it corrects the value. */
     for (size_t step = 0; step < COUNT_OF(safe_order); step++) {
         for (size_t i = 0; i < part->count; i++) {
             const struct saved_register *saved = &part->registers[i];

@@ -30,12 +30,14 @@ static bool in_scope(const struct plan *plan, const struct plan_binding *binding
 static void add_rule(struct snapshot *part, unsigned cpu, const struct plan_rule *rule,
                      const struct job_scope *job)
 {
-    /* What may only be zeroed stays so: its old value may be a past count, or perf's PEBS. */
+    /* A register that users may only set to zero is not saved. Its old value may be a stale count,
+     * or perf's PEBS setup, and neither should come back. */
     if (!rule->writable || !rule->write ||
         (job && rule->sharing && !cpuset_has(&job->holding.cpus[rule->sharing % SHARINGS], cpu)))
         return;
-    /* Without `keep`, each write clears the other bits. A job's snapshot never leaves root's hands,
-     * so it can be trusted to set them again; but not in counters, where they raise interrupts. */
+    /* Without `keep`, a user's write also clears the bits outside the mask. A job's record saves
+     * those too, since only root can have touched it. Counter registers are the exception, because
+     * their other bits would turn on interrupts. */
     bool whole = job && !rule->keep && rule->role == ROLE_NONE;
 
     *APPEND(part->registers, part->count) = (struct saved_register){
