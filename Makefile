@@ -17,11 +17,12 @@ BPF_DIALECT := -target bpf -mcpu=v3 -std=gnu17 -D__TARGET_ARCH_x86 -iquote . \
 MSRGATE := $(BUILD)/bin/msrgate
 SOURCES := $(sort $(filter-out loader/tools/preload/%,$(wildcard loader/*/*.c loader/*/*/*.c)))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
-# Two sets of programs: the gate, and those that `load` attaches for a moment to measure the stack.
-SKELETONS := $(BUILD)/skeleton/gate.skel.h $(BUILD)/skeleton/calibrate.skel.h
+# Three BPF objects: the gate, the programs that `load` attaches for a moment to measure the stack,
+# and what holds perf's events for a reservation.
+SKELETONS := $(patsubst %,$(BUILD)/skeleton/%.skel.h,gate calibrate holds)
 # maps.bpf.c is linked first: bpftool 7.1 misplaces a map that it meets as `extern` before that.
 GATE_SOURCES := bpf/maps.bpf.c \
-	$(sort $(filter-out bpf/maps.bpf.c bpf/calibrate.bpf.c,$(wildcard bpf/*.bpf.c)))
+	$(sort $(filter-out bpf/maps.bpf.c bpf/calibrate.bpf.c bpf/holds.bpf.c,$(wildcard bpf/*.bpf.c)))
 
 .DELETE_ON_ERROR:
 .SECONDARY:
@@ -44,7 +45,8 @@ $(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c $(wildcard bpf/*.h)
 
 $(BUILD)/bpf/gate.o: $(GATE_SOURCES:%.c=$(BUILD)/%.o)
 $(BUILD)/bpf/calibrate.o: $(BUILD)/bpf/calibrate.bpf.o
-$(BUILD)/bpf/gate.o $(BUILD)/bpf/calibrate.o:
+$(BUILD)/bpf/holds.o: $(BUILD)/bpf/holds.bpf.o
+$(BUILD)/bpf/gate.o $(BUILD)/bpf/calibrate.o $(BUILD)/bpf/holds.o:
 	$(BPFTOOL) gen object $@ $^
 
 $(BUILD)/skeleton/%.skel.h: $(BUILD)/bpf/%.o
