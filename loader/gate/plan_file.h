@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compile/plan.h"
-#include "gate/paths.h"
+#include "util/paths.h"
 
 /* The plan in force, without the kept values, for commands that run unprivileged. */
 #define LIVE_PLAN_PATH RUN_DIRECTORY "/live"

@@ -161,6 +161,7 @@ test_under_lockdown() {
 }
 
 # These two need a CPU that counts.
+# shellcheck disable=SC2119 # no options
 test_the_watchdog() {
     local policy=$'version: 1\ngrants: [{group: perf, profiles: monitor}]'
     use_policy <<<"$policy"

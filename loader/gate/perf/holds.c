@@ -1,7 +1,7 @@
 #include "gate/perf/holds.h"
 
-#include "gate/paths.h"
 #include "util/cleanup.h"
+#include "util/paths.h"
 #include "util/report.h"
 
 #include <bpf/bpf.h>

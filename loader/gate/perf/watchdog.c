@@ -1,8 +1,8 @@
 #include "gate/perf/watchdog.h"
 
-#include "gate/paths.h"
 #include "util/cleanup.h"
 #include "util/file.h"
+#include "util/paths.h"
 #include "util/report.h"
 
 #include <fcntl.h>
