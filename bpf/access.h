@@ -11,8 +11,8 @@
 
 struct descriptor {
     __u64 file;
-    /* NULL if it was not confined when it was opened: before `load`, or by a user then exempt. */
-    struct file_record *record;
+    __u64 ruleset_cache;
+    __u32 uid;
 };
 
 /* Where write() and pwrite() keep their value: in the caller's memory. */
@@ -21,32 +21,33 @@ struct user_buffer {
     __u64 address;
 };
 
-INLINE struct descriptor find_descriptor(__u64 file)
+/* `record` is NULL if the descriptor was not confined when it was opened: before `load`, or by a
+ * user who was exempt then. */
+INLINE struct descriptor describe(__u64 file, const struct file_record *record)
 {
-    return (struct descriptor){.file = file, .record = find_file_record(file)};
+    if (UNLIKELY(!record))
+        return (struct descriptor){.file = file, .uid = opener_uid(file)};
+    return (struct descriptor){file, READ_ONCE(record->ruleset_cache), record->uid};
 }
 
-INLINE struct access start_access(const struct descriptor *descriptor, __u32 cpu,
-                                  enum operation operation)
+INLINE void cache_ruleset(const struct policy_view *policy, __u64 file, __u32 ruleset)
 {
-    const struct file_record *record = descriptor->record;
+    struct file_record *record = find_file_record(file);
 
-    return (struct access){.cpu = cpu,
-                           .uid = LIKELY(record) ? record->uid : opener_uid(descriptor->file),
-                           .operation = (__u8)operation};
+    if (record)
+        record->ruleset_cache = cache_with(policy, READ_ONCE(record->ruleset_cache), ruleset);
 }
 
 INLINE const struct rule_cell *search_and_cache(const struct policy_view *policy,
                                                 const struct descriptor *descriptor,
                                                 const struct access *access)
 {
-    struct file_record *record = descriptor->record;
     struct query query = {0};
 
     start_query(&query, access, cred_of(descriptor->file));
     const struct rule_cell *rule = search_grants(policy, &query);
-    if (rule && record)
-        record->ruleset_cache = cache_with(policy, READ_ONCE(record->ruleset_cache), query.ruleset);
+    if (rule)
+        cache_ruleset(policy, descriptor->file, query.ruleset);
     return rule;
 }
 
@@ -54,11 +55,9 @@ INLINE const struct rule_cell *propose_rule(const struct policy_view *policy,
                                             const struct descriptor *descriptor,
                                             enum operation operation, const struct access *access)
 {
-    const struct rule_cell *rule = NULL;
+    const struct rule_cell *rule =
+        cached_rule(policy, descriptor->ruleset_cache, access->msr, operation);
 
-    if (LIKELY(descriptor->record))
-        rule = cached_rule(policy, READ_ONCE(descriptor->record->ruleset_cache), access->msr,
-                           operation);
     return LIKELY(rule) ? rule : search_and_cache(policy, descriptor, access);
 }
 

@@ -51,6 +51,8 @@ INLINE struct verdict judge_value(const struct policy_view *policy, const struct
 {
     __u64 protected_bits;
 
+    if (LIKELY((rule->flags & RULE_MASK_ONLY) && (value | rule->write) == rule->write))
+        return (struct verdict){.reason = REASON_ALLOWED};
     if (!find_protected_bits(policy, rule, cpu, &protected_bits))
         return (struct verdict){.reason = REASON_KEEP_UNKNOWN};
     __u64 changed = (value ^ protected_bits) & ~rule->write;

@@ -68,10 +68,11 @@ int BPF_PROG(check_ioctl_32, struct file *file, unsigned int command, unsigned l
     return hook_result(check_ioctl(file, command, argument));
 }
 
-INLINE int check_driver_copy(__u64 context, const struct ioctl_note *note)
+/* Not inlined, so that write() does not pay for saving the registers that this needs. */
+SUBROUTINE int check_driver_copy(__u64 context, __u64 file, __u32 cpu)
 {
-    const struct descriptor descriptor = find_descriptor(note->file);
-    struct access access = start_access(&descriptor, note->cpu, OP_WRITE);
+    const struct descriptor descriptor = describe(file, find_file_record(file));
+    struct access access = {.cpu = cpu, .uid = descriptor.uid, .operation = OP_WRITE};
     struct ioctl_registers copy;
     struct policy_view view;
 
@@ -97,5 +98,5 @@ int check_registers(const __u64 *reason)
     if (LIKELY(!note) || !note->file || syscall_registers(task)->orig_ax != __NR_ioctl ||
         (int)*reason != (int)bpf_core_enum_value(enum lockdown_reason, LOCKDOWN_MSR))
         return 0;
-    return hook_result(check_driver_copy(address_of(reason), note));
+    return hook_result(check_driver_copy(address_of(reason), note->file, note->cpu));
 }

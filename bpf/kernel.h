@@ -183,6 +183,8 @@ INLINE __u64 opaque(__u64 number)
 /* From Linux 6.12 on, the verifier wants proof that a hook returns 0 or an errno. */
 INLINE int hook_result(long result)
 {
+    if (LIKELY(!result))
+        return 0;
     result = (long)opaque((__u64)result);
     if (result > 0)
         return -EACCES;

@@ -33,7 +33,7 @@ INLINE __u64 offset_of_call(__u64 context, const struct task_struct *task,
 INLINE int check_call(__u64 context, const struct policy_view *view,
                       const struct descriptor *descriptor, __u32 cpu, enum operation operation)
 {
-    struct access access = start_access(descriptor, cpu, operation);
+    struct access access = {.cpu = cpu, .uid = descriptor->uid, .operation = (__u8)operation};
     struct task_struct *task = bpf_get_current_task_btf();
     const struct pt_regs *registers = syscall_registers(task);
     __u64 offset = offset_of_call(context, task, registers, operation);
@@ -61,11 +61,14 @@ int check_transfer(const struct file_permission_arguments *hook)
 
     if (!has_msr_major(device))
         return 0;
-    const struct descriptor descriptor = find_descriptor(address_of(hook->file));
+    const __u64 file = address_of(hook->file);
+    const struct file_record *record = find_file_record(file);
+
+    if (!record && !is_confined(hook->file))
+        return 0;
+    const struct descriptor descriptor = describe(file, record);
     struct policy_view view;
 
-    if (!descriptor.record && !is_confined(hook->file))
-        return 0;
     if (UNLIKELY(!open_policy(&view)))
         return -EACCES;
     /* A descriptor with a record was confined when it was opened. Only an exemption can end that.

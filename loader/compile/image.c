@@ -30,9 +30,9 @@ static uint8_t flags_of(const struct plan_rule *rule)
         return 0;
     if (rule->write == UINT64_MAX && !constrained && !control)
         return RULE_WRITABLE | RULE_ANY_VALUE;
-    if (constrained || rule_keeps_bits(rule) || shared_control)
+    if (constrained || rule_keeps_bits(rule))
         return RULE_WRITABLE | RULE_ZERO_MATTERS;
-    return RULE_WRITABLE;
+    return RULE_WRITABLE | RULE_MASK_ONLY | (shared_control ? RULE_ZERO_MATTERS : 0);
 }
 
 /* Cuckoo hashing: a rule takes one of its two cells, and sends the occupant to its other one. */

@@ -194,7 +194,7 @@ static void test_an_exemption_takes_one_cell_and_grants_nothing(void **state)
     assert_int_equal(image.cells[image.cells[0].header.exemptions_at].exempt_uid, member.uid);
     assert_int_equal(cells_with_key(layout2_key), 0);
     image_free(&image);
-    image = image_for_layout2(&plan, CPUS, 1);
+    image = image_for_layout2(&draft.plan, CPUS, 1);
     assert_int_equal(cells_with_key(layout2_key), 1);
     assert_int_equal(ask(&member, OP_READ, 0, member.uid, 0).reason, REASON_UNLISTED);
     assert_int_equal(ask(&member, OP_READ, 0, 5, 0).reason, REASON_ALLOWED);
