@@ -137,6 +137,44 @@ static void test_a_value_that_cannot_be_written_back_is_refused(void)
     assert_written(pwrite(device(), page, 8, MASKED), 0, MASKED, GOOD);
 }
 
+#define WRITER_IS_DONE (*(volatile bool *)shared)
+
+static void write_until_the_mappings_are_locked(void)
+{
+    const double deadline = seconds_now() + 30;
+    long result;
+
+    pin_to_cpu(0);
+    assert_trusted();
+    reach_step(1);
+    do {
+        plant(0, MASKED, 0);
+        result = pwrite_msr(device(), MASKED, GOOD);
+    } while (result == 0 && seconds_now() < deadline);
+    WRITER_IS_DONE = true;
+    assert_fails(result, EAGAIN);
+    assert_int_equal(inspect(0, MASKED), 0);
+    await_step(2);
+    assert_trusted();
+}
+
+/* Resetting a process's peak memory size locks its mappings, as khugepaged does. */
+static void test_locked_mappings_are_eagain_and_pass(void **state)
+{
+    const double deadline = seconds_now() + 30;
+    pid_t writer = start_as(ALICE, write_until_the_mappings_are_locked);
+    char path[64];
+
+    snprintf(path, sizeof(path), "/proc/%d/clear_refs", writer);
+    int clear_refs = open(path, O_WRONLY);
+    await_step(1);
+    while (!WRITER_IS_DONE && seconds_now() < deadline)
+        assert_int_equal(write(clear_refs, "5", 1), 1);
+    close(clear_refs);
+    reach_step(2);
+    finish(writer);
+}
+
 static void test_a_fork_is_distrusted_until_it_execs(void)
 {
     assert_trusted();
@@ -447,6 +485,7 @@ int main(int argc, char **argv)
         alice_test(test_droppable_memory_is_distrusted),
         alice_test(test_a_checked_value_cannot_be_reclaimed_to_zero),
         alice_test(test_a_value_that_cannot_be_written_back_is_refused),
+        root_test(test_locked_mappings_are_eagain_and_pass),
         alice_test(test_a_fork_is_distrusted_until_it_execs),
         alice_test(test_a_dead_thread_is_remembered_until_exec),
         alice_test(test_popen_and_system_are_forgiven),
