@@ -54,7 +54,8 @@ static int run_log(const struct options *options)
     return error;
 }
 
-COMMAND(log_command, .name = "log", .summary = "Show refusals and monitor events",
+COMMAND(log_command, .name = "log",
+        .summary = "Show refusals, monitor events, and counters that perf took",
         .options = "user follow json suggest journal ",
         .help = "The kernel keeps each user's last 1,024 refusals and last 1,024 monitor events. "
                 "Reading removes nothing. --json prints one object on each line. --follow ends "

@@ -106,8 +106,13 @@ static char *describe_busy(const struct verdict *verdict)
 {
     AUTO_FREE char *counters = describe_counters(verdict->bits);
 
+    if (verdict->reason == REASON_KERNEL_BUSY && verdict->by_watchdog)
+        return xasprintf("%s using %s; " WATCHDOG_FIX,
+                         verdict->bits & (verdict->bits - 1) ? "perf and the NMI watchdog are"
+                                                             : "the NMI watchdog is",
+                         counters);
     if (verdict->reason == REASON_KERNEL_BUSY)
-        return xasprintf("the kernel's perf or NMI watchdog is using %s", counters);
+        return xasprintf("the kernel's perf is using %s", counters);
     AUTO_FREE char *owner = account_name(SUBJECT_USER, verdict->owner);
 
     return xasprintf("user %s is using %s", owner, counters);
@@ -130,6 +135,7 @@ static const struct {
     [REASON_BUSY] = {"busy", NULL},
     [REASON_KERNEL_BUSY] = {"kernel-busy", NULL},
     [REASON_LOCKED_OUT] = {"locked-out", "a monitor has locked the user out"},
+    [REASON_TAKEN_OVER] = {"taken-over", "perf took or rewrote the user's counter"},
 };
 
 char *describe_verdict(const struct machine *machine, uint32_t msr, const struct verdict *verdict)

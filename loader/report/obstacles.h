@@ -32,5 +32,5 @@ void obstacles_report(unsigned obstacles);
 /* Adds "causes", an array of fixed words. */
 void json_add_obstacles(struct json_object *object, unsigned obstacles);
 
-/* "general0,fixed1", for a set of counters that is not empty. The caller frees it. */
+/* "general0,fixed1", or NULL for the empty set. The caller frees it. */
 char *counter_names(uint64_t counters);

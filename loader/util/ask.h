@@ -7,10 +7,6 @@
 
 #include <stdbool.h>
 
-/* Exists while the gate in force knows the questions. An older gate takes one for an access that
- * it cannot check: it logs a refusal, which a monitor may count towards a lockout. */
-#define ANSWERS_PATH "/run/msrgate/answers"
-
 #define EVERY_COUNTER \
     (((1ULL << GENERAL_COUNTERS) - 1) | ((1ULL << FIXED_COUNTERS) - 1) << FIRST_FIXED_COUNTER)
 

@@ -207,6 +207,28 @@ static void test_a_record_reaches_the_environment_as_text(void **state)
     assert_contains(message, "(2 times)");
 }
 
+static void test_a_takeover_is_neither_a_refusal_nor_a_firing(void **state)
+{
+    (void)state;
+    struct log_entry *entry = refuse(OP_WRITE, 3, 0, 0);
+    const struct legend legend = {machine, &(struct plan){0}, 0};
+
+    refusals.events[0].kind = LOG_MONITOR;
+    entry->known = 0;
+    entry->verdict = (struct verdict){.reason = REASON_TAKEN_OVER, .bits = 1ULL << 33};
+    strcpy(entry->command, "solver");
+    assert_int_equal(batch_send(&refusals, &legend, sink_environment), 0);
+    assert_string_equal(getenv("MSRGATE_TYPE"), "takeover");
+    assert_string_equal(getenv("MSRGATE_REASON"), "taken-over");
+    assert_string_equal(getenv("MSRGATE_HOLDER"), "perf");
+    assert_string_equal(getenv("MSRGATE_MESSAGE"),
+                        "54321 CPU 3: perf took or rewrote their counter "
+                        "fixed1, while solver[0] was running");
+    AUTO(proposed_free) struct proposed proposed = propose();
+    assert_null(strstr(proposed.text, "# Left out"));
+    assert_int_equal(proposed.plan.rule_count, 0);
+}
+
 static void test_bad_usage_exits_2(void **state)
 {
     (void)state;
@@ -244,6 +266,7 @@ int main(void)
         cmocka_unit_test_teardown(test_what_is_dangerous_or_beyond_rules_is_named_once, forget),
         cmocka_unit_test_teardown(test_random_refusals_are_allowed_and_nothing_wider, forget),
         cmocka_unit_test_teardown(test_a_record_reaches_the_environment_as_text, forget),
+        cmocka_unit_test_teardown(test_a_takeover_is_neither_a_refusal_nor_a_firing, forget),
         cmocka_unit_test(test_bad_usage_exits_2),
     };
 

@@ -3,6 +3,8 @@
 #include "cpu/describe.h"
 #include "policy/policy.h"
 #include "report/events/monitors.h"
+#include "report/obstacles.h"
+#include "util/account.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 
@@ -87,6 +89,34 @@ static void add_verdict(struct json_object *record, const struct legend *legend,
     add_optional_hex(record, "max", bound, verdict->max);
 }
 
+/* Which counters the event is about, and who has them. */
+static void add_holder(struct json_object *record, const struct verdict *verdict)
+{
+    bool by_user = verdict->reason == REASON_BUSY;
+    bool by_kernel = verdict->reason == REASON_KERNEL_BUSY || verdict->reason == REASON_TAKEN_OVER;
+    AUTO_FREE char *counters = by_user || by_kernel ? counter_names(verdict->bits) : NULL;
+    AUTO_FREE char *owner = by_user ? account_name(SUBJECT_USER, verdict->owner) : NULL;
+    const char *kernel = verdict->by_watchdog ? "watchdog" : "perf";
+
+    record_add_optional(record, "counters", counters);
+    record_add_optional(record, "holder", by_user ? "user" : by_kernel ? kernel : NULL);
+    record_add_optional(record, "holder_user", owner);
+}
+
+/* The process is whichever was running on that CPU, and is seldom the owner's. */
+static void add_takeover_message(struct json_object *record, const struct log_entry *entry)
+{
+    AUTO_FREE char *message =
+        xasprintf("%s CPU %u: perf took or rewrote their counter %s%s, while %s[%u] was running",
+                  json_text(record, "user"), entry->cpu, json_text(record, "counters"),
+                  entry->verdict.by_watchdog ? " for the NMI watchdog" : "",
+                  json_text(record, "process"), entry->pid);
+
+    if (entry->count > 1)
+        xappend(&message, " ", "(%llu times)", entry->count);
+    json_add_text(record, "message", message);
+}
+
 static void add_message(struct json_object *record, const struct legend *legend,
                         const struct event *event, const struct plan_monitor *monitor)
 {
@@ -128,10 +158,10 @@ struct json_object *record_of_event(const struct legend *legend, const struct ev
 {
     const struct log_entry *entry = &event->entry;
     const struct plan_monitor *monitor =
-        event->kind == LOG_MONITOR ? monitor_with_id(legend->plan, entry->monitor) : NULL;
+        is_firing(event) ? monitor_with_id(legend->plan, entry->monitor) : NULL;
     struct json_object *record = json_object_new_object();
 
-    json_add_text(record, "type", kind_word(event->kind));
+    json_add_text(record, "type", is_takeover(event) ? "takeover" : kind_word(event->kind));
     add_time(record, "time", legend->boot_ns + (int64_t)entry->last_ns);
     add_time(record, "first_time", legend->boot_ns + (int64_t)entry->first_ns);
     json_add_number(record, "count", entry->count);
@@ -140,7 +170,11 @@ struct json_object *record_of_event(const struct legend *legend, const struct ev
     add_verdict(record, legend, entry);
     record_add_optional(record, "monitor", monitor ? monitor->name : NULL);
     record_add_optional(record, "action", monitor ? action_words[monitor->unit.action] : NULL);
-    add_message(record, legend, event, monitor);
+    add_holder(record, &entry->verdict);
+    if (is_takeover(event))
+        add_takeover_message(record, entry);
+    else
+        add_message(record, legend, event, monitor);
     return record;
 }
 

@@ -24,8 +24,10 @@ static struct reach reach_of_write(enum role role, unsigned counter, uint64_t va
         return (struct reach){~value, ", which this write would stop"};
     case ROLE_FILTER:
         return (struct reach){ALL_GENERAL, ", whose event this filter may change"};
-    default:
+    case ROLE_OVERFLOW:
         return (struct reach){value, ", whose overflow flag this write would clear"};
+    default:
+        return (struct reach){EVERY_COUNTER, ""};
     }
 }
 
