@@ -243,7 +243,7 @@ int counter_give_back(const struct pmu *pmu, const struct counter *counter)
     int global_error = 0;
     uint64_t count;
 
-    if (state >= 0 && state & (COUNTER_PERFS | COUNTER_OTHER_USERS))
+    if (foreign_obstacles(pmu, cpu, counter->number))
         return 0;
     if (!holds_our_event(pmu, counter)) {
         /* If root has reprogrammed it, our claim still stands. End that, but stop nothing. */
