@@ -24,7 +24,7 @@ install: all
 	$(call put,755,$(PREFIX)/lib/msrgate/slurm,packaging/slurm/prolog packaging/slurm/epilog)
 	$(call put,644,$(UDEVDIR),packaging/udev/70-msrgate.rules)
 	$(call put,644,$(PREFIX)/share/bash-completion/completions,packaging/completion/msrgate)
-	$(call put,644,$(DOCDIR),README.md)
+	$(call put,644,$(DOCDIR),README.md CONTRIBUTING.md SECURITY.md)
 	$(call put,644,$(DOCDIR)/docs,docs/*.md)
 	$(call put,644,$(DOCDIR)/policy,policy/README.md policy/*.yaml)
 	$(call put,644,$(DOCDIR)/examples,policy/examples/* packaging/slurm/slurm-profiles)

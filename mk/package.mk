@@ -2,7 +2,7 @@
 PACKAGES := $(BUILD)/packages
 DEB := $(PACKAGES)/msrgate_$(VERSION)_amd64.deb
 RPM := $(PACKAGES)/msrgate-$(VERSION)-1.x86_64.rpm
-PACKAGED := Makefile README.md bpf docs loader mk packaging policy tests
+PACKAGED := Makefile README.md CONTRIBUTING.md SECURITY.md COPYING bpf docs loader mk packaging policy tests
 PACKAGED_FILES := $(shell find $(wildcard $(PACKAGED)) -type f)
 # The inner make takes nothing from this one.
 FRESH := env -u MAKEFLAGS -u MAKELEVEL -u BUILD -u PREFIX -u DESTDIR
