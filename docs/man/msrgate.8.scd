@@ -105,8 +105,16 @@ The others need root.
 	End a grant at once, on open descriptors too. Free its counters and restore
 	its registers.
 
-*release* *--on* _cpus_ [*--counter* _name_]
-	Free counters that a user has left enabled. No register is written.
+*selftest* [*--json*]
+	As a granted user, count a loop of known length on each kind of CPU, read
+	energy if that is granted, try harmless accesses that must be refused, and
+	put everything back. A step that could set off a lockout or a signal is left
+	out. Exits 1 if a step failed, and 3 if the test is incomplete.
+
+*release* [*--on* _cpus_] [*--counter* _name_]
+	Free counters that a tool has left enabled. For a user, stop and free their
+	own, by default on every CPU that is granted. For root, end anybody's claim
+	on the CPUs of *--on*, which root must give; no register is written.
 
 *save* _file_
 	Write every register that the policy in force lets anyone write, on every

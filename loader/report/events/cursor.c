@@ -10,8 +10,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* The kernel always leaves a stream this many entries. One that is missing among them is still
- * being stored. */
+/* The kernel never drops the newest entries of a stream, up to this many. So a gap among those is
+ * not a loss: another CPU has taken that sequence number, and is still storing its entry. */
 #define UNSETTLED 16U
 #define CURSOR_VERSION 1
 #define MAX_CURSOR_BYTES (16U << 20)
@@ -71,8 +71,9 @@ static uint64_t start_of_last(const struct mark *newest, uint64_t count)
     return newest && newest->sequence >= count ? newest->sequence + 1 - count : 0;
 }
 
-/* Whatever lies between the settled point of the last reading and that of this one, and was shown
- * by neither, is lost. */
+/* Adds one stream's new entries to `news`, and counts the lost ones. An entry is settled once it is
+ * no longer among the newest UNSETTLED. Those from `from` up to `to` have settled since the last
+ * reading, and each of them is lost unless that reading or this one shows it. */
 static void advance_stream(const struct cursor *cursor, const struct event *events, size_t count,
                            unsigned depth, struct batch *news)
 {

@@ -18,7 +18,8 @@ static uint64_t firings(const struct monitor_counts *counts, uint32_t uid,
     return 0;
 }
 
-/* A user can push an entry out of the log with a flood, but cannot take back a count. */
+/* A flood can overwrite the log entry of a firing. The monitor's count of firings still shows it.
+ */
 static int find_in_counts(const struct watch *watch, const struct plan_monitor *monitor,
                           const struct monitor_counts *at_start, struct json_object **record)
 {

@@ -20,7 +20,8 @@ struct plan_rule narrowest_masks(const struct event *events, size_t count)
     return rule;
 }
 
-/* The fields whose bounds refused a write; then, if other bits vary, the span of all that do. */
+/* Chooses the fields to bound: each one whose bounds refused a write, and one more that spans all
+ * the varying bits if some of those lie outside them. */
 static size_t choose_fields(const struct event *events, size_t count, uint64_t varying,
                             uint64_t fields[MAX_BOUNDS])
 {

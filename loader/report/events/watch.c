@@ -28,7 +28,8 @@ static int refresh(struct watch *watch)
 
     if (error)
         return error == -ENOENT && watch->log_id ? unloaded() : error;
-    /* Each change replaces this file, and `unload` removes it. Under the lock none can slip by. */
+    /* Each change of policy replaces this file, and `unload` removes it. We hold the lock here, so
+     * no change can fall between reading the plan and watching the file. */
     if (watch->changes >= 0 &&
         inotify_add_watch(watch->changes, LIVE_PLAN_PATH, IN_ATTRIB | IN_DELETE_SELF) < 0)
         return system_failure("cannot watch %s", LIVE_PLAN_PATH);
@@ -55,9 +56,10 @@ int watch_open(struct watch *watch)
     return refresh(watch);
 }
 
-/* Makes room in the ring, which all waiters share. One record stays, because epoll drops a wake-up
- * if the ring is empty by the time another waiter runs. The position never moves back: that could
- * fill the ring, and silence it for everybody. */
+/* The doorbell is a ring buffer that all readers share. Its records carry nothing, but the kernel
+ * stops ringing once it is full, so each reader marks them as consumed. It leaves one, because
+ * epoll drops another reader's wake-up if the ring is empty by the time that reader runs. The
+ * compare-and-swap keeps a slow reader from moving the position back, which could fill the ring. */
 static void rearm(const struct watch *watch)
 {
     uint64_t produced = __atomic_load_n(watch->producer, __ATOMIC_ACQUIRE);
@@ -87,7 +89,8 @@ int watch_listen(struct watch *watch)
     int error = refresh(watch);
     if (error)
         return error;
-    /* The mappings keep the map, and so its place in the poller, when `refresh` closes this. */
+    /* `refresh` will close this descriptor. The mappings below keep the file open, so epoll goes on
+     * watching it. */
     int doorbell = watch->gate.maps[MAP_DOORBELL];
     if (!(watch->consumer = map_position(doorbell, 0, PROT_READ | PROT_WRITE)) ||
         !(watch->producer = map_position(doorbell, 1, PROT_READ)) ||

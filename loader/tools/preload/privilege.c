@@ -1,6 +1,6 @@
-/* Two tools look at their own privileges and give up before they try the device. Each gets the one
- * answer that it wants, and the kernel's view of it does not change. Other programs get the truth:
- * likwid, for one, goes for PCI devices and fails if it believes that it is root. */
+/* turbostat and cpupower check their own privileges, and give up before they try the device. Each
+ * is told what it wants to hear; its real privileges do not change. Other programs get the truth.
+ * likwid, for one, would try PCI devices and fail if it believed that it is root. */
 #include "tools/preload/interpose.h"
 
 #include <errno.h>

@@ -32,7 +32,8 @@ int pmu_learn_machine(struct pmu *pmu, const struct cpuset *cpus)
         return error;
     pmu->siblings = read_siblings;
     pmu->general_width = pmu->fixed_width = 64;
-    /* The low bits of a wider counter are a narrower one, so the narrowest serves for all. */
+    /* CPUs may differ in the width of their counters. Using only as many bits as the narrowest has
+     * gives right differences on all of them. */
     FOR_EACH_CPU (cpu, cpus) {
         struct counter_facts facts = machine_counters(pmu->machine, cpu);
 
@@ -100,7 +101,7 @@ bool pmu_may_write(const struct pmu *pmu, unsigned cpu, uint32_t msr, uint64_t v
     return reason == REASON_ALLOWED || reason == REASON_KEEP_UNKNOWN;
 }
 
-/* An alias of full width has the higher address. */
+/* Prefers a writable rule, and then the higher address: that is the alias of full width. */
 static bool is_better(const struct plan_rule *rule, const struct plan_rule *best)
 {
     if (!best || rule->writable != best->writable)

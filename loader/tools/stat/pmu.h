@@ -9,7 +9,8 @@
 struct pmu {
     struct registers *registers;
     struct machine *machine;
-    /* Asked before each access, since a refusal is logged and may set off a monitor. */
+    /* The policy in force. We consult it before each access, because a refusal by the gate would be
+     * logged and might set off a monitor. */
     struct plan plan;
     struct image image;
     struct identity who;
