@@ -139,7 +139,6 @@ static char *lasting_status(void)
 
 static void load_the_release(void)
 {
-    start_unloaded(NULL);
     memset(shared, 0, SHARED_SIZE);
     for (unsigned cpu = 0; cpu < 2; cpu++) {
         plant(cpu, KEPT, PROTECTED);
@@ -171,6 +170,22 @@ static void begin_the_job(void)
     assert_read_refused(node.rival, 0x1235, EACCES);
 }
 
+/* Also after a test that failed half way. */
+static void clear_node(void)
+{
+    const int descriptors[] = {node.job[0], node.job[1], node.rival, node.locked_out, node.bob};
+
+    for (size_t i = 0; i < COUNT_OF(descriptors); i++) {
+        if (descriptors[i] > 0)
+            close(descriptors[i]);
+    }
+    free(node.status);
+    free(node.monitors);
+    free(node.busy_message);
+    node = (struct node){0};
+    start_unloaded(NULL);
+}
+
 /* While this runs, `msrgate` is the old release. */
 static void start_node(const char *release)
 {
@@ -178,7 +193,7 @@ static void start_node(const char *release)
     AUTO_FREE char *old_path = xasprintf("%s:%s", release, path);
 
     print_message("from %s\n", release);
-    node = (struct node){0};
+    clear_node();
     setenv("PATH", old_path, true);
     load_the_release();
     witness_start(WITNESS_HOLDS);
@@ -206,7 +221,7 @@ static void check_accesses(void)
     assert_fails(ioctl_msr(node.rival, SELECT0, 0), EBUSY);
     assert_read_refused(node.locked_out, 0x10, EACCES);
     assert_read_refused(node.rival, 0x1236, EACCES);
-    read_allowed(node.rival, 0x10);
+    read_allowed(node.rival, SELECT0);
     assert_int_equal(inspect(1, JOB_SCRATCH), 0x2200);
 }
 
@@ -218,6 +233,8 @@ static void check_reports(void)
 
     assert_string_equal(status, node.status);
     assert_string_equal(busy_message, node.busy_message);
+    assert_string_equal(shell_output("msrgate log --user 4000 | grep -o 'user .* is using' | uniq"),
+                        "user carol is using\n");
     assert_includes(member_at(report("monitor list"), "/0"), xstrdup(node.monitors));
     assert_fields(element_with(member_at(report("status"), "/0/grants"), "job", "job1"),
                   "{'name': 'carol', 'cpus': '1'}");
@@ -244,27 +261,20 @@ static void end_the_job(void)
 
     /* Two of the monitor's three matches were counted by the old release. */
     assert_read_refused(node.rival, 0x1235, EACCES);
-    assert_read_refused(node.rival, 0x10, EACCES);
+    assert_read_refused(node.rival, SELECT0, EACCES);
     assert_shell("msrgate unlock 4001");
     read_allowed(node.locked_out, 0x10);
 }
 
 static void stop_node(void)
 {
-    const int descriptors[] = {node.job[0], node.job[1], node.rival, node.locked_out, node.bob};
-
     witness_check();
     await_tools();
     TOOLS->stop = true;
     for (int tool = 0; tool < TOOL_COUNT; tool++)
         finish(node.tools[tool]);
     witness_stop();
-    for (size_t i = 0; i < COUNT_OF(descriptors); i++)
-        close(descriptors[i]);
-    free(node.status);
-    free(node.monitors);
-    free(node.busy_message);
-    start_unloaded(NULL);
+    clear_node();
     assert_no_gate();
 }
 
