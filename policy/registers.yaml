@@ -113,6 +113,7 @@
         METRICS: {bits: 48, needs: perf-metrics}
     IA32_PERF_GLOBAL_OVF_CTRL:
       msr: 0x390
+      role: overflow
       fields:
         PMC#: {bits: 0, each: general}
         FIXED#: {bits: 32, each: fixed}
@@ -199,7 +200,8 @@
     MSR_PP1_POWER_LIMIT: {msr: 0x640, shared_by: package, fields: MSR_DRAM_POWER_LIMIT}
     MSR_PKG_POWER_INFO:
       {msr: 0x614, shared_by: package, fields: {THERMAL_SPEC: 0-14, MIN: 16-30, MAX: 32-46}}
-    MSR_DRAM_POWER_INFO: {msr: 0x61c, needs: rapl-dram, shared_by: package, fields: MSR_PKG_POWER_INFO}
+    MSR_DRAM_POWER_INFO:
+      {msr: 0x61c, needs: rapl-dram, shared_by: package, fields: MSR_PKG_POWER_INFO}
     MSR_PKG_PERF_STATUS: {msr: 0x613, shared_by: package}
     MSR_DRAM_PERF_STATUS: {msr: 0x61b, needs: rapl-dram, shared_by: package}
     MSR_PP0_PERF_STATUS: {msr: 0x63b, shared_by: package}
@@ -213,7 +215,8 @@
     IA32_FEATURE_CONTROL: 0x3a
     IA32_SPEC_CTRL: 0x48
     MSR_FSB_FREQ: 0xcd
-    MSR_PLATFORM_INFO: {msr: 0xce, shared_by: package, fields: {BASE_RATIO: 8-15, LOWEST_RATIO: 40-47}}
+    MSR_PLATFORM_INFO:
+      {msr: 0xce, shared_by: package, fields: {BASE_RATIO: 8-15, LOWEST_RATIO: 40-47}}
     MSR_PKG_CST_CONFIG_CONTROL: {msr: 0xe2, shared_by: {core: intel, module: l2-per-module}}
     IA32_ARCH_CAPABILITIES: 0x10a
     MSR_TSX_FORCE_ABORT: 0x10f
@@ -320,7 +323,8 @@
     AMD_PERF_GLOBAL_CTL:
       {msr: 0xc0000301, needs: amd-perfmon-2, role: global,
        fields: {PMC#: {bits: 0, each: general}}}
-    AMD_PERF_GLOBAL_STATUS_CLR: {msr: 0xc0000302, needs: amd-perfmon-2, fields: AMD_PERF_GLOBAL_CTL}
+    AMD_PERF_GLOBAL_STATUS_CLR:
+      {msr: 0xc0000302, needs: amd-perfmon-2, role: overflow, fields: AMD_PERF_GLOBAL_CTL}
     AMD_PERF_GLOBAL_STATUS_SET: {msr: 0xc0000303, needs: amd-perfmon-2}
     AMD_MPERF_READ_ONLY: {msr: 0xc00000e7, needs: amd-frequency-copies}
     AMD_APERF_READ_ONLY: {msr: 0xc00000e8, needs: amd-frequency-copies}

@@ -17,6 +17,8 @@
 #define FIXED_COUNT0 0x309
 #define FIXED_CONTROL 0x38d
 #define GLOBAL_CONTROL 0x38f
+#define OVERFLOW_CONTROL 0x390
+#define AMD_OVERFLOW_CONTROL 0xc0000302
 #define OFFCORE0 0x1a6
 #define AMD_SELECT0 0xc0010200
 #define AMD_COUNT0 0xc0010201
@@ -204,6 +206,21 @@ static void test_of_two_simultaneous_claims_one_wins(void **state)
     }
 }
 
+static void test_overflow_flags_are_cleared_only_by_the_counters_owner(void **state)
+{
+    load_policy("--cpu GenuineIntel-6-55",
+                "version: 1\ngrants: [{group: perf, profiles: [likwid]}]");
+    assert_allowed(alice[0], SELECT0, INSTRUCTIONS);
+    assert_busy(bob[0], OVERFLOW_CONTROL, 0x3);
+    assert_reaches(bob[0], OVERFLOW_CONTROL, 0x2);
+    assert_reaches(alice[0], OVERFLOW_CONTROL, 0x3);
+    load_policy("--cpu AuthenticAMD-25-11", MONITOR_POLICY);
+    assert_allowed(alice[0], AMD_SELECT0, INSTRUCTIONS);
+    assert_busy(bob[0], AMD_OVERFLOW_CONTROL, 0x3);
+    assert_reaches(bob[0], AMD_OVERFLOW_CONTROL, 0x2);
+    assert_reaches(alice[0], AMD_OVERFLOW_CONTROL, 0x3);
+}
+
 static void test_raw_rules_and_legacy_aliases_are_bound_too(void **state)
 {
     load_policy("--cpu AuthenticAMD-25-1",
@@ -256,7 +273,9 @@ int main(int argc, char **argv)
         TEST(test_root_is_not_bound),
         TEST(test_of_two_simultaneous_claims_one_wins),
         TEST(test_the_kernels_counters_are_busy),
-        TEST(test_raw_rules_and_legacy_aliases_are_bound_too), /* last: it changes the model */
+        /* Last, because they change the model. */
+        TEST(test_overflow_flags_are_cleared_only_by_the_counters_owner),
+        TEST(test_raw_rules_and_legacy_aliases_are_bound_too),
     };
 
     return run_guest_tests(argc, argv, tests);

@@ -215,9 +215,27 @@ static void asking_the_real_cpus_leaves_the_affinity_as_it_was(void **state)
     assert_int_equal(machine_counters(machine, 0).amd, !!__builtin_cpu_is("amd"));
 }
 
+static void no_name_and_no_model_is_listed_twice(void **state)
+{
+    (void)state;
+    const struct catalog *catalog = catalog_get();
+
+    for (size_t i = 0; i < catalog->register_count; i++)
+        assert_ptr_equal(register_named(catalog->registers[i].name), &catalog->registers[i]);
+    for (const struct model *a = catalog->models; a < catalog->models + catalog->model_count; a++) {
+        for (const struct model *b = catalog->models; b < a; b++) {
+            for (size_t i = 0; a->vendor == b->vendor && a->family == b->family && i < 256; i++) {
+                if (a->numbers[i] && b->numbers[i])
+                    fail_msg("model 0x%zx is both %s and %s", i, a->name, b->name);
+            }
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(no_name_and_no_model_is_listed_twice),
         cmocka_unit_test(counter_counts_come_from_cpuid),
         cmocka_unit_test(amd_counter_counts_come_from_cpuid),
         cmocka_unit_test(another_vendor_gets_no_counters),

@@ -472,23 +472,6 @@ static void a_cpu_that_claims_everything_gets_nothing_harmful(void **state)
     expect(0x1a0, UNLISTED);
 }
 
-static void no_name_and_no_model_is_listed_twice(void **state)
-{
-    (void)state;
-    const struct catalog *catalog = catalog_get();
-
-    for (size_t i = 0; i < catalog->register_count; i++)
-        assert_ptr_equal(register_named(catalog->registers[i].name), &catalog->registers[i]);
-    for (const struct model *a = catalog->models; a < catalog->models + catalog->model_count; a++) {
-        for (const struct model *b = catalog->models; b < a; b++) {
-            for (size_t i = 0; a->vendor == b->vendor && a->family == b->family && i < 256; i++) {
-                if (a->numbers[i] && b->numbers[i])
-                    fail_msg("model 0x%zx is both %s and %s", i, a->name, b->name);
-            }
-        }
-    }
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -503,7 +486,6 @@ int main(void)
         cmocka_unit_test(turbostat_only_reads_and_never_a_branch_address),
         cmocka_unit_test(no_profile_admits_an_interrupt_pebs_or_lock_bit_or_unasked_energy),
         cmocka_unit_test(a_cpu_that_claims_everything_gets_nothing_harmful),
-        cmocka_unit_test(no_name_and_no_model_is_listed_twice),
     };
 
     return cmocka_run_group_tests(tests, scratch_enter, scratch_leave);

@@ -122,14 +122,14 @@ static void a_raw_number_gets_its_role_under_every_alias(void **state)
         enum role role;
         unsigned counter;
     } cases[] = {
-        {0x187, ROLE_SELECT, 1},      {0x18f, ROLE_SELECT, 9},      {0x1905, ROLE_SELECT, 1},
-        {0xc0010001, ROLE_SELECT, 1}, {0xc0010202, ROLE_SELECT, 1}, {0xc3, ROLE_COUNT, 2},
-        {0x4c3, ROLE_COUNT, 2},       {0x1908, ROLE_COUNT, 2},      {0xc0010006, ROLE_COUNT, 2},
-        {0xc0010205, ROLE_COUNT, 2},  {0x30a, ROLE_COUNT, 33},      {0x1984, ROLE_COUNT, 33},
-        {0x329, ROLE_COUNT, 35},      {0x38d, ROLE_FIXED, 0},       {0x38f, ROLE_GLOBAL, 0},
-        {0xc0000301, ROLE_GLOBAL, 0}, {0x1a6, ROLE_FILTER, 0},      {0x1a7, ROLE_FILTER, 1},
-        {0x3f7, ROLE_FILTER, 2},      {0x3f6, ROLE_FILTER, 3},      {0x390, ROLE_NONE, 0},
-        {0xc0000302, ROLE_NONE, 0},   {0x610, ROLE_NONE, 0},
+        {0x187, ROLE_SELECT, 1},        {0x18f, ROLE_SELECT, 9},      {0x1905, ROLE_SELECT, 1},
+        {0xc0010001, ROLE_SELECT, 1},   {0xc0010202, ROLE_SELECT, 1}, {0xc3, ROLE_COUNT, 2},
+        {0x4c3, ROLE_COUNT, 2},         {0x1908, ROLE_COUNT, 2},      {0xc0010006, ROLE_COUNT, 2},
+        {0xc0010205, ROLE_COUNT, 2},    {0x30a, ROLE_COUNT, 33},      {0x1984, ROLE_COUNT, 33},
+        {0x329, ROLE_COUNT, 35},        {0x38d, ROLE_FIXED, 0},       {0x38f, ROLE_GLOBAL, 0},
+        {0xc0000301, ROLE_GLOBAL, 0},   {0x1a6, ROLE_FILTER, 0},      {0x1a7, ROLE_FILTER, 1},
+        {0x3f7, ROLE_FILTER, 2},        {0x3f6, ROLE_FILTER, 3},      {0x390, ROLE_OVERFLOW, 0},
+        {0xc0000302, ROLE_OVERFLOW, 0}, {0x610, ROLE_NONE, 0},
     };
 
     for (size_t i = 0; i < COUNT_OF(cases); i++) {

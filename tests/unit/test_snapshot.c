@@ -308,6 +308,19 @@ static void test_package_registers_return_only_with_the_whole_package(void **sta
     assert_holds(SETTING, 0x30);
 }
 
+static void test_overflow_flags_are_never_cleared_by_restoring(void **state)
+{
+    (void)state;
+    simulate(SKYLAKE, "likwid", "0-3");
+    set(0x390, 1);
+    struct job job = begin(ALICE, NULL, "0-3");
+
+    assert_non_null(snapshot_find(&job.found, 0, 0x390));
+    set(0x390, 0);
+    end(&job, NULL);
+    assert_holds(0x390, 0);
+}
+
 static void test_job_ids(void **state)
 {
     (void)state;
@@ -356,6 +369,7 @@ int main(void)
         SIMULATED_TEST(test_the_same_users_counters_run_until_the_last_job_ends),
         SIMULATED_TEST(test_a_user_without_a_job_is_neither_stopped_nor_restarted),
         SIMULATED_TEST(test_package_registers_return_only_with_the_whole_package),
+        SIMULATED_TEST(test_overflow_flags_are_never_cleared_by_restoring),
         SIMULATED_TEST(test_job_ids),
         cmocka_unit_test_setup_teardown(test_a_record_counts_only_under_its_own_name, scratch_enter,
                                         scratch_leave),

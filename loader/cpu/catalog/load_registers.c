@@ -11,7 +11,8 @@
 #define MAX_FIELDS 64 /* profile_entry.fields has a bit for each */
 
 static const char *const counter_classes[] = {"none", "general", "fixed", NULL};
-static const char *const roles[] = {"none", "select", "count", "fixed", "global", "filter", NULL};
+static const char *const roles[] = {"none",   "select", "count",    "fixed",
+                                    "global", "filter", "overflow", NULL};
 static const char *const sharings[] = {"none", "package", "core", "module", NULL};
 static const char *const units[] = {"none", "power", "ratio", NULL};
 
