@@ -1,4 +1,4 @@
-/* The plan files of layout 2, which a gate that was loaded by version 0.1.0 still has. Its job
+/* The plan files of layout 2, which a gate that an earlier release loaded still has. Its job
  * records need no conversion. */
 #pragma once
 
