@@ -28,6 +28,8 @@ static const struct {
     {SYS_bpf, BPF_LINK_CREATE, "attach"},
     {SYS_bpf, BPF_RAW_TRACEPOINT_OPEN, "attach"},
     {SYS_bpf, BPF_OBJ_PIN, "pin"},
+    {SYS_perf_event_open, ANY_COMMAND, "open a perf event"},
+    {SYS_pwrite64, ANY_COMMAND, "change a setting"},
     {SYS_mount, ANY_COMMAND, "mount"},
     {SYS_umount2, ANY_COMMAND, "unmount"},
     {SYS_mkdir, ANY_COMMAND, "make a folder"},
