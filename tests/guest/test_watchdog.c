@@ -47,7 +47,7 @@ static void test_only_a_grant_that_can_program_counters_pauses(void **state)
     use_policy(PAUSE "grants: [{group: perf, profiles: [energy], registers: [{msr: %u}]}]\n",
                select_register(0));
     assert_watchdog_runs();
-    assert_says(0, GRANT_JOB("one") "0", PAUSED);
+    assert_says(0, GRANT_JOB("one") "0-1", PAUSED);
     assert_watchdog_gone();
     assert_shell(GRANT_JOB("two") "1 && msrgate revoke one && msrgate apply");
     assert_alice_counts(1);
@@ -108,7 +108,7 @@ static void test_counters_in_use_are_not_cleared(void **state)
     assert_int_equal(inspect(0, select_register(2)), 0x100c0);
     assert_int_equal(inspect(0, select_register(3)), 0x4100c0);
     assert_true(event_counts(event, 1));
-    assert_shell("msrgate release --user alice >/dev/null");
+    assert_shell("msrgate release --on 0 >/dev/null");
     for (unsigned counter = 1; counter <= 3; counter++)
         plant(0, select_register(counter), 0);
 }
