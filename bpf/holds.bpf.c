@@ -17,11 +17,11 @@ struct {
     __uint(value_size, sizeof(__u32));
 } msrgate_holds SEC(".maps");
 
-/* Returns ENOENT for an empty slot. For a pinned event, 0 means that it is on this CPU's PMU. */
+/* Returns ENOENT for an empty slot. For a pinned event, 0 means that it is on this CPU's PMU.
+ * These events count nothing, so the helper's result is 0 or an error. Its successor,
+ * bpf_perf_event_read_value, is missing from some 6.12 kernels. */
 SEC("raw_tp")
 int read_slot(const __u64 *slot)
 {
-    struct bpf_perf_event_value value;
-
-    return (int)-bpf_perf_event_read_value(&msrgate_holds, (__u32)*slot, &value, sizeof(value));
+    return (int)-bpf_perf_event_read(&msrgate_holds, (__u32)*slot);
 }
