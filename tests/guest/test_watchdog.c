@@ -7,7 +7,9 @@
 
 #define PAUSED "paused the NMI watchdog"
 #define RESUMED "resumed the NMI watchdog"
+/* Its boot puts packaging/package-hook there. */
 #define UPGRADE "/usr/local/lib/msrgate/package-hook upgrade"
+#define FILL_RUN "! cat /dev/zero >>/run/filler 2>/dev/null"
 #define LEFT_BY_PERF 0x130076
 /* Runs a command where the setting is read-only, as in a container. */
 #define WHERE_READ_ONLY(command)                                    \
@@ -164,10 +166,13 @@ static void test_a_full_run_directory_keeps_nothing_paused(void **state)
     assert_says(1, "msrgate unload", "not unloaded");
     assert_watchdog_gone();
 
-    assert_shell("mount -o remount,size=1m /run && ! cat /dev/zero >/run/filler 2>/dev/null");
+    assert_shell("mount -o remount,size=1m /run && " FILL_RUN);
     assert_says(0, "msrgate unload --force", RESUMED);
     assert_watchdog_runs();
-    assert_says(1, "msrgate apply", "No space left");
+    assert_shell(FILL_RUN);
+    const char *said = shell_output("! msrgate apply 2>&1");
+    assert_mentions(said, PAUSED);
+    assert_mentions(said, "No space left");
     assert_watchdog_runs();
     assert_shell("rm /run/filler && mount -o remount,size=50%% /run");
     reach_step(2);
