@@ -54,6 +54,7 @@ cores:
     has: [ratios, prefetch, offcore-goldmont]
   tremont:
     {like: goldmont, usual: anythread-deprecated, lacks: offcore-goldmont, has: offcore-tremont}
+  client-tremont: {like: tremont, usual: hwp}
   gracemont:
     like: tremont
     general: 0-5
@@ -73,7 +74,7 @@ cores:
   lakefield-sunny-cove:
     {like: sunny-cove, general: 0-3, fixed: 0-2,
      lacks: [ratios, perf-metrics, offcore, offcore-ice-lake]}
-  lakefield-tremont: {like: tremont, lacks: [ratios, offcore, offcore-tremont]}
+  lakefield-tremont: {like: client-tremont, lacks: [ratios, offcore, offcore-tremont]}
 
   amd: {general: 0-5, width: 48, usual: [aperf, amd-core-counters]}
   zen: {like: amd, usual: [amd-pstates, amd-frequency-copies, amd-rapl, amd-irperf]}
@@ -183,14 +184,17 @@ vendors:
         {family: 6, models: 0x4c, core: silvermont,
          has: [c1, c3, c6, pc3, pc6, atom-pc6, rapl, rapl-cores, rapl-multiplies]}
       Lightning Mountain:
-        {family: 6, models: 0x75, core: silvermont, has: [c1, c6, atom-pc6], added: all}
+        {family: 6, models: 0x75, core: silvermont, has: [c1, c6, atom-pc6], lacks: energy-bias,
+         added: all}
       Goldmont, Goldmont Plus:
-        {family: 6, models: [0x5c, 0x7a], core: goldmont, has: [c1, deep-idle, rapl-client]}
+        {family: 6, models: [0x5c, 0x7a], core: goldmont, has: [c1, deep-idle, rapl-client],
+         lacks: energy-bias}
       Denverton:
         {family: 6, models: 0x5f, core: goldmont, has: [server-idle, c3, pc3, pc10, rapl-client]}
       Snow Ridge: {family: 6, models: 0x86, core: tremont, has: [server-idle, c3, pc3, pc10, rapl]}
       Elkhart Lake, Jasper Lake:
-        {family: 6, models: [0x96, 0x9c], core: tremont, has: [c1, deep-idle, rapl-client]}
+        {family: 6, models: [0x96, 0x9c], core: client-tremont, has: [c1, deep-idle, rapl-client],
+         added: hwp}
       Alder Lake-N: {family: 6, models: 0xbe, core: gracemont, has: [ice-lake-idle, rapl-all]}
       Sierra Forest:
         {family: 6, models: 0xaf, core: crestmont, has: [server-idle, module-c6, rapl-new-server]}

@@ -150,6 +150,9 @@ static void power_keeps_within_what_intel_reports(void **state)
     resolve_grant("GenuineIntel-6-5C", RESOLVE_TO_ENFORCE, "profiles: [power]");
     assert_int_equal(access_on(0, 0x1a4), 0x5);
     assert_int_equal(access_on(0, 0x620), READ_ONLY);
+    assert_int_equal(access_on(0, 0x1b0), UNLISTED);
+    resolve_grant("GenuineIntel-6-9C", RESOLVE_TO_ENFORCE, "profiles: [power]");
+    assert_range(0x774, 8, 20, 10, 37);
 }
 
 static void power_keeps_within_what_amd_reports(void **state)

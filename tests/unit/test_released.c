@@ -149,8 +149,8 @@ static void a_named_rule_applies_or_says_that_it_does_not(void **state)
     }
     assert_true(column > 40);
     /* Registers that --cpu used to show and the CPU lacks: 27 on Arrow Lake-H, 6 on Lightning
-     * Mountain, and the 3 of CPPC on each of two kinds of Zen 3. */
-    assert_int_equal(lost, 27 + 6 + 3 + 3);
+     * Mountain, the energy bias on Goldmont, and the 3 of CPPC on each of two kinds of Zen 3. */
+    assert_int_equal(lost, 27 + 6 + 1 + 3 + 3);
 }
 
 static void every_model_that_the_release_lacked_says_so(void **state)
