@@ -21,16 +21,6 @@ void use_counting_policy(const char *top, const char *grant)
     assert_shell(AS(alice) "msrgate release >/dev/null 2>&1");
 }
 
-bool is_intel(void)
-{
-    return __builtin_cpu_is("intel");
-}
-
-uint32_t select_register(unsigned counter)
-{
-    return is_intel() ? 0x186 + counter : 0xc0010200 + 2 * counter;
-}
-
 void run_short_loop(void)
 {
     pin_to_cpu(COUNTED_CPU);

@@ -14,8 +14,6 @@
 /* Gives the group perf the profiles monitor and energy. `top` and `grant` are further lines for the
  * policy and for the grant. Stops the counters that an earlier test has left. */
 void use_counting_policy(const char *top, const char *grant);
-bool is_intel(void);
-uint32_t select_register(unsigned counter);
 void run_short_loop(void);
 
 /* Starts a shell command that creates /tmp/NAME.ready, and then runs until its input ends. Its

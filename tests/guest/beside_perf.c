@@ -26,16 +26,6 @@ static struct request *request(void)
     return shared;
 }
 
-bool is_intel(void)
-{
-    return __builtin_cpu_is("intel");
-}
-
-uint32_t select_register(unsigned counter)
-{
-    return is_intel() ? 0x186 + counter : 0xc0010200 + 2 * counter;
-}
-
 static struct cpuset online_cpus(void)
 {
     struct cpuset online;

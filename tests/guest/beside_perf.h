@@ -2,6 +2,7 @@
  * the registers and use the kernel's perf, and do not take msrgate's word for anything. */
 #pragma once
 
+#include "counting.h"
 #include "harness.h"
 
 #define PAUSE "version: 1\nwatchdog: pause\n"
@@ -15,8 +16,6 @@
 int set_up_idle_gate(void **state);
 #define perf_test(test) cmocka_unit_test_setup(test, set_up_idle_gate)
 
-bool is_intel(void);
-uint32_t select_register(unsigned counter);
 /* The setting says so, and on each online CPU a counter is running with interrupts. */
 void assert_watchdog_runs(void);
 /* The setting is 0, and every event select and the fixed control are zero. */

@@ -32,6 +32,16 @@ static uint64_t hybrid_pmu_type(unsigned cpu)
     return strtoul(type, NULL, 10);
 }
 
+bool is_intel(void)
+{
+    return __builtin_cpu_is("intel");
+}
+
+uint32_t select_register(unsigned counter)
+{
+    return is_intel() ? 0x186 + counter : 0xc0010200 + 2 * counter;
+}
+
 struct perf_event_attr hardware_event(unsigned cpu, uint64_t event)
 {
     return (struct perf_event_attr){

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <linux/perf_event.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #define LOOP_INSTRUCTIONS 200000000
@@ -13,6 +14,9 @@ static inline void run_instructions(uint64_t count)
 
     __asm__ volatile("1: dec %0; jnz 1b" : "+r"(rounds) : : "cc");
 }
+
+bool is_intel(void);
+uint32_t select_register(unsigned counter);
 
 /* One of perf's PERF_COUNT_HW_* events, in user mode only, for the kind of core that `cpu` is. */
 struct perf_event_attr hardware_event(unsigned cpu, uint64_t event);
