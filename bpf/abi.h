@@ -50,7 +50,7 @@ enum reason {
     REASON_BUSY,         /* counters verdict.bits are in use by verdict.owner */
     REASON_KERNEL_BUSY,  /* counters verdict.bits are in use by the kernel's perf */
     REASON_LOCKED_OUT,
-    REASON_TAKEN_OVER, /* only in the log: perf took or disturbed the user's counter verdict.bits */
+    REASON_TAKEN_OVER, /* only in the log: perf took or disturbed the counters verdict.bits */
 };
 
 struct verdict {
@@ -58,7 +58,7 @@ struct verdict {
     __u64 min;
     __u64 max;
     __u16 reason;
-    __u16 by_watchdog; /* for REASON_KERNEL_BUSY: one of the counters is the NMI watchdog's */
+    __u16 by_watchdog; /* the NMI watchdog is the cause of REASON_KERNEL_BUSY or _TAKEN_OVER */
     __u32 owner;       /* for REASON_BUSY: the uid that owns the first of the counters */
 };
 

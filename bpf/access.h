@@ -32,7 +32,7 @@ INLINE struct descriptor describe(__u64 file, const struct file_record *record)
 
 INLINE void cache_ruleset(const struct policy_view *policy, __u64 file, __u32 ruleset)
 {
-    struct file_record *record = find_file_record(file);
+    struct file_record *record = find_file_record(opaque(file));
 
     if (record)
         record->ruleset_cache = cache_with(policy, READ_ONCE(record->ruleset_cache), ruleset);
@@ -61,19 +61,20 @@ INLINE const struct rule_cell *propose_rule(const struct policy_view *policy,
     return LIKELY(rule) ? rule : search_and_cache(policy, descriptor, access);
 }
 
-/* Returns what read_private_value does. Without need it reads nothing, and so seals nothing. */
-INLINE int fetch_value(const struct rule_cell *rule, const struct user_buffer *buffer,
-                       struct access *access)
+/* Reads the value only if the rule limits it, so that other writes do not seal the process. */
+INLINE void fetch_value(const struct rule_cell *rule, const struct user_buffer *buffer,
+                        struct access *access)
 {
-    if (!rule || (rule->flags & (RULE_WRITABLE | RULE_ANY_VALUE)) != RULE_WRITABLE)
-        return 0;
+    if ((rule->flags & (RULE_WRITABLE | RULE_ANY_VALUE)) != RULE_WRITABLE)
+        return;
     int error = read_private_value(buffer->task, buffer->address, &access->value);
 
-    if (LIKELY(!error)) {
-        access->value_trusted = true;
+    if (UNLIKELY(error)) {
+        access->value_errno = (__u8)-error;
+    } else {
         access->known = KNOWN_MSR | KNOWN_VALUE;
+        access->value_trusted = true;
     }
-    return error;
 }
 
 /* EOPNOTSUPP says that the caller's memory cannot be trusted, which is a refusal. The other errors
@@ -92,21 +93,24 @@ INLINE int check_access(const struct policy_view *policy, const struct descripto
 {
     const __u64 address = buffer ? buffer->address : 0;
     const struct rule_cell *rule = propose_rule(policy, descriptor, operation, access);
-    int error = buffer ? fetch_value(rule, buffer, access) : 0;
     struct verdict verdict;
 
+    if (UNLIKELY(!rule))
+        return refuse_for(access, REASON_UNLISTED, address);
+    if (buffer)
+        fetch_value(rule, buffer, access);
     if (UNLIKELY(judge(policy, rule, operation, access).reason != REASON_ALLOWED)) {
         /* The opener may have another rule for the register, which allows this value. */
-        if (rule && operation == OP_WRITE)
-            rule = search_and_cache(policy, descriptor, access);
+        rule = search_and_cache(policy, descriptor, access);
         verdict = judge(policy, rule, operation, access);
-        if (verdict.reason == REASON_NEEDS_RUN && error)
-            return fail_on_value(access, error, address);
+        if (verdict.reason == REASON_NEEDS_RUN && access->value_errno)
+            return fail_on_value(access, -access->value_errno, address);
         if (verdict.reason != REASON_ALLOWED)
             return refuse(access, &verdict, address);
     }
     if (buffer && UNLIKELY(rule->flags & RULE_ZERO_MATTERS)) {
-        error = dirty_value_page(address, access->value);
+        int error = dirty_value_page(address, access->value);
+
         if (error)
             return fail_on_value(access, error, address);
     }

@@ -14,7 +14,7 @@ INLINE __u32 first_owner(struct claims *claims, __u64 counters)
     return *owner_of(claims, lowest) - 1;
 }
 
-SUBROUTINE int claim(__u32 cpu, const struct counter_write *write, struct verdict *busy)
+SUBROUTINE int claim(__u32 cpu, __u32 msr, const struct counter_write *write, struct verdict *busy)
 {
     struct cpu_record *record = map_at(&cpus, cpu);
     struct takeover_record *perf = map_at(&takeovers, cpu);
@@ -35,6 +35,8 @@ SUBROUTINE int claim(__u32 cpu, const struct counter_write *write, struct verdic
     __u64 conflicts = claim_counters(&record->claims, write);
     if (!conflicts && write->role == ROLE_GLOBAL)
         perf->stopped = ~write->value;
+    if (!conflicts && write->role == ROLE_FILTER)
+        perf->filters[write->counter % COUNTER_FILTERS] = msr;
     bpf_spin_unlock(&record->lock);
 
     if (!conflicts)

@@ -5,24 +5,37 @@
 #include "bpf/decide.h"
 #include "bpf/maps.h"
 
-/* AMD counts some events on two counters: an even one and the next. perf marks only the first. */
-#define EVEN_COUNTERS 0x5555ULL
+/* On AMD, perf runs this event on two counters: an even one and the next. */
+#define PAIRED_EVENT 0x003
+#define AMD_EVENT_BITS 0xf000000ffULL
 
 extern const struct cpu_hw_events cpu_hw_events __ksym;
 /* Absent from kernels that have no NMI watchdog. */
 extern const struct perf_event *const watchdog_ev __ksym __weak;
 
 /* Returns whether the write may go ahead, and records it if so. Otherwise it fills in `busy`. */
-SUBROUTINE int claim(__u32 cpu, const struct counter_write *write, struct verdict *busy);
+SUBROUTINE int claim(__u32 cpu, __u32 msr, const struct counter_write *write, struct verdict *busy);
 
 /* The answer to a question of ask.h, as a negative errno. */
 SUBROUTINE int answer_question(__u32 cpu, __u32 uid, __u32 command, __u64 argument);
 
+INLINE __u64 is_paired(const struct perf_event *event)
+{
+    __u64 difference = (event->hw.config & AMD_EVENT_BITS) ^ PAIRED_EVENT;
+
+    return 1 - is_nonzero((__u32)(difference | difference >> 32));
+}
+
+/* active_mask marks only the first counter of a pair. */
 INLINE __u64 counters_in_use(const struct cpu_hw_events *perf)
 {
     __u64 active = perf->active_mask[0];
 
-    return UNLIKELY(active) && perf->n_pair ? active | (active & EVEN_COUNTERS) << 1 : active;
+    if (LIKELY(!active) || !perf->n_pair)
+        return active;
+    __u64 pairs = is_paired(perf->events[0]) | is_paired(perf->events[2]) << 2 |
+                  is_paired(perf->events[4]) << 4;
+    return active | (active & pairs) << 1;
 }
 
 /* The counter on which the NMI watchdog runs, as a bit; 0 if it is off. */
@@ -64,5 +77,5 @@ INLINE bool may_write_counter(const struct rule_cell *rule, const struct access 
     struct counter_write copy = write;
 
     *busy = (struct verdict){0};
-    return claim(access->cpu, &copy, busy);
+    return claim(access->cpu, access->msr, &copy, busy);
 }

@@ -10,8 +10,9 @@ struct access {
     __u32 cpu;
     __u32 uid; /* of whoever opened the descriptor, in the initial user namespace */
     __u8 operation;
-    __u8 known;          /* enum known_field: what the log and the monitors may show */
-    __u16 value_trusted; /* `value` is what the driver will write; nobody can change that now */
+    __u8 known;         /* enum known_field: what the log and the monitors may show */
+    __u8 value_trusted; /* `value` is what the driver will write; nobody can change that now */
+    __u8 value_errno;   /* why it is not, if it was asked for; see read_private_value */
 };
 
 /* What the bits outside the rule's mask must be. False if that is not known. */
@@ -68,11 +69,13 @@ INLINE struct verdict judge(const struct policy_view *policy, const struct rule_
 {
     if (!rule)
         return (struct verdict){.reason = REASON_UNLISTED};
-    if (operation == OP_READ || (rule->flags & RULE_ANY_VALUE))
+    if (operation == OP_READ)
         return (struct verdict){.reason = REASON_ALLOWED};
     if (!(rule->flags & RULE_WRITABLE))
         return (struct verdict){.reason = REASON_READ_ONLY};
-    if (!access->value_trusted)
-        return (struct verdict){.reason = REASON_NEEDS_RUN};
-    return judge_value(policy, rule, access->cpu, access->value);
+    if (access->value_trusted)
+        return judge_value(policy, rule, access->cpu, access->value);
+    if (rule->flags & RULE_ANY_VALUE)
+        return (struct verdict){.reason = REASON_ALLOWED};
+    return (struct verdict){.reason = REASON_NEEDS_RUN};
 }

@@ -69,10 +69,14 @@ int BPF_PROG(check_ioctl_32, struct file *file, unsigned int command, unsigned l
 }
 
 /* Not inlined, so that write() does not pay for saving the registers that this needs. */
-SUBROUTINE int check_driver_copy(__u64 context, __u64 file, __u32 cpu)
+SUBROUTINE int check_driver_copy(__u64 context)
 {
-    const struct descriptor descriptor = describe(file, find_file_record(file));
-    struct access access = {.cpu = cpu, .uid = descriptor.uid, .operation = OP_WRITE};
+    const struct ioctl_note *note = find_ioctl_note(bpf_get_current_task_btf());
+
+    if (!note || !note->file)
+        return 0;
+    const struct descriptor descriptor = describe(note->file, find_file_record(note->file));
+    struct access access = {.cpu = note->cpu, .uid = descriptor.uid, .operation = OP_WRITE};
     struct ioctl_registers copy;
     struct policy_view view;
 
@@ -91,12 +95,9 @@ SUBROUTINE int check_driver_copy(__u64 context, __u64 file, __u32 cpu)
 SEC("lsm/locked_down")
 int check_registers(const __u64 *reason)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
-    const struct ioctl_note *note = find_ioctl_note(task);
-
     /* write() comes here too, and has been checked already. */
-    if (LIKELY(!note) || !note->file || syscall_registers(task)->orig_ax != __NR_ioctl ||
+    if (syscall_registers(bpf_get_current_task_btf())->orig_ax != __NR_ioctl ||
         (int)*reason != (int)bpf_core_enum_value(enum lockdown_reason, LOCKDOWN_MSR))
         return 0;
-    return hook_result(check_driver_copy(address_of(reason), note->file, note->cpu));
+    return hook_result(check_driver_copy(address_of(reason)));
 }

@@ -30,6 +30,7 @@
 #define S_IFMT 0170000
 #define S_IFCHR 0020000
 #define MAX_ERRNO 4095
+#define AMD_COUNTERS 6
 
 enum lockdown_reason {
     LOCKDOWN_MSR,
@@ -141,6 +142,7 @@ struct pt_regs {
 
 struct perf_event {
     struct {
+        __u64 config;
         int idx;
         struct {
             unsigned int reg;
@@ -149,7 +151,7 @@ struct perf_event {
 };
 
 struct cpu_hw_events {
-    struct perf_event *events[1];
+    struct perf_event *events[AMD_COUNTERS];
     unsigned long active_mask[1];
     unsigned long dirty[1];
     int n_pair;

@@ -84,10 +84,9 @@ SUBROUTINE int log_event(const struct access *access, const struct verdict *verd
     entry.first_ns = entry.last_ns = bpf_ktime_get_boot_ns();
     bpf_get_current_comm(entry.command, sizeof(entry.command));
 
-    bool refusal = !monitor && entry.verdict.reason != REASON_TAKEN_OVER;
-    struct log_key key = {.uid = access->uid, .kind = refusal ? LOG_REFUSAL : LOG_MONITOR};
+    struct log_key key = {.uid = access->uid, .kind = monitor ? LOG_MONITOR : LOG_REFUSAL};
     if (user) {
-        __u64 *sequence = &user->log_sequence[refusal ? LOG_REFUSAL : LOG_MONITOR];
+        __u64 *sequence = &user->log_sequence[monitor ? LOG_MONITOR : LOG_REFUSAL];
 
         key.position = (*sequence - 1) % LOG_ENTRIES_PER_USER;
         if (count_repeat(bpf_map_lookup_elem(&events, &key), &entry))

@@ -15,6 +15,7 @@ struct gate_state state;
 
 /* Not in .bss, which two sets of programs share during an upgrade. */
 __u32 self_test_refusals SEC(".data");
+__u32 logging_in_nmi SEC(".data");
 
 const volatile __u32 program_set;
 const volatile struct table_extent tables[TABLE_COUNT];

@@ -58,6 +58,9 @@ extern struct gate_state state;
 /* Tells `load` that these programs, and not the ones they replace, refused its probes. */
 extern __u32 self_test_refusals;
 
+/* Set while some CPU writes to the log from an NMI; see perf.bpf.c. */
+extern __u32 logging_in_nmi;
+
 /* Fixed by the loader before the programs are verified. */
 extern const volatile __u32 program_set;
 extern const volatile struct table_extent tables[TABLE_COUNT]; /* a copy of state.tables */

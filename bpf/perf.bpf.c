@@ -1,13 +1,14 @@
 /* Notices when the kernel's perf spoils a user's counter. perf goes by its own records and cannot
  * be refused, so these programs only report: they log the event, and keep what ask.h answers from.
  *
- * perf changes a CPU's counters only on that CPU, with interrupts off: between x86_pmu_disable and
- * x86_pmu_enable, in its NMI handler, or in perf_clear_dirty_counters. So a look at each of those
- * sees every counter that it takes, for however short a time. The kernel may skip a tracing program
- * while a preempted task is inside it, but nothing is preempted with interrupts off.
+ * perf starts and stops its events on their own CPU, with interrupts off, between x86_pmu_disable
+ * and x86_pmu_enable. So a look at both ends sees every counter that it takes, for however short a
+ * time. Two more programs cover its NMI handler and its zeroing of counters. docs/perf.md lists the
+ * rare writes that none of them sees. The kernel may skip a tracing program while a preempted task
+ * is inside it, but nothing is preempted with interrupts off.
  *
- * An NMI can arrive while this CPU holds the lock of its claims. These programs therefore take no
- * lock, and change the claims only by single atomic operations. */
+ * An NMI can arrive while this CPU holds the lock of its claims. These programs therefore do not
+ * take that lock, and change the claims only by single atomic operations. */
 #include "bpf/counters.h"
 #include "bpf/outcome.h"
 
@@ -15,28 +16,32 @@
 /* perf's top-down events, which it numbers from 48, run on fixed counter 3. */
 #define TOP_DOWN_EVENTS (0xffULL << 48)
 
+/* What perf has just done to the counters of this CPU. */
 struct damage {
-    __u64 taken;                           /* reprogrammed, so the claim ends */
-    __u64 disturbed;                       /* zeroed or restarted */
-    __u32 filter_holders[COUNTER_FILTERS]; /* owners whose filter may have been overwritten */
-    __u16 by_watchdog;                     /* perf runs nothing else on this CPU */
+    __u64 taken;     /* reprogrammed, so their claims end */
+    __u64 disturbed; /* zeroed, restarted, or counting with perf's filter */
+    __u64 to_log;    /* those of either kind that no entry names yet */
+    __u16 by_watchdog;
 };
 
-INLINE bool lost_a_filter(const struct damage *damage, __u32 owner)
+/* One entry names all the counters that an owner has lost. */
+INLINE void log_takeover(struct damage *damage, const struct claims *claims, __u32 owner, __u32 cpu)
 {
-    __u64 kept = 1;
+    const struct access access = {.uid = owner - 1, .cpu = cpu, .operation = OP_WRITE};
+    const struct verdict verdict = {.reason = REASON_TAKEN_OVER,
+                                    .bits = damage->to_log & ~counters_not_owned_by(claims, owner),
+                                    .by_watchdog = damage->by_watchdog};
 
-    for (__u32 i = 0; i < COUNTER_FILTERS; i++)
-        kept &= is_nonzero(damage->filter_holders[i] ^ owner);
-    return !kept;
+    damage->to_log &= ~verdict.bits;
+    log_event(&access, &verdict, 0);
 }
 
 static long report_counter(__u32 index, void *context)
 {
-    const struct damage *damage = context;
+    struct damage *damage = context;
     const __u32 cpu = bpf_get_smp_processor_id();
-    bool general = index < GENERAL_COUNTERS;
-    __u32 counter = general ? index : index - GENERAL_COUNTERS + FIRST_FIXED_COUNTER;
+    __u32 counter =
+        index < GENERAL_COUNTERS ? index : index - GENERAL_COUNTERS + FIRST_FIXED_COUNTER;
     __u64 bit = 1ULL << (counter & 63);
     struct cpu_record *record = map_at(&cpus, cpu);
     struct takeover_record *perf = map_at(&takeovers, cpu);
@@ -44,26 +49,38 @@ static long report_counter(__u32 index, void *context)
     if (!record || !perf)
         return 1;
     __u32 *claim = owner_of(&record->claims, counter), owner = READ_ONCE(*claim);
-    if (!owner)
+    if (!owner || !((damage->taken | damage->disturbed) & bit))
         return 0;
-    bool news = true;
+    if (damage->to_log & bit)
+        log_takeover(damage, &record->claims, owner, cpu);
     if (damage->taken & bit)
         __sync_val_compare_and_swap(claim, owner, 0);
-    else if ((damage->disturbed & bit) || (general && lost_a_filter(damage, owner)))
-        news = !(__sync_fetch_and_or(&perf->disturbed, bit) & bit);
-    else
+    else if (__sync_fetch_and_or(&perf->disturbed, bit) & bit)
         return 0;
-    const struct access access = {.uid = owner - 1, .cpu = cpu, .operation = OP_WRITE};
-    const struct verdict verdict = {
-        .reason = REASON_TAKEN_OVER, .bits = bit, .by_watchdog = damage->by_watchdog};
-
-    perf->counts[access.uid % TAKEOVER_BUCKETS] += news;
-    log_event(&access, &verdict, 0);
+    perf->counts[(owner - 1) % TAKEOVER_BUCKETS]++;
     return 0;
 }
 
-/* Whether a running event of perf's needs a filter, such as an offcore response register. */
-INLINE bool perf_uses_a_filter(const struct cpu_hw_events *events, __u64 running)
+/* Writing to the log takes the lock of a hash bucket. Two CPUs could each be holding one when an
+ * NMI arrives, and each NMI could want the other's. So only one NMI at a time writes to the log.
+ * Any other still tells the owner through ask.h, and is counted among the log's losses. */
+INLINE void report(struct damage *damage, bool in_nmi)
+{
+    bool may_log = !in_nmi || !__sync_lock_test_and_set(&logging_in_nmi, 1);
+
+    if (!may_log) {
+        damage->to_log = 0;
+        __sync_fetch_and_add(&state.unlogged, 1);
+    }
+    bpf_loop(COUNTERS, report_counter, damage, 0);
+    if (in_nmi && may_log)
+        logging_in_nmi = 0;
+}
+
+/* A bit for each filter, such as an offcore response register, that a running event of perf's uses
+ * and that a user has written. */
+INLINE __u64 filters_in_use(const struct cpu_hw_events *events, __u64 running,
+                            const struct takeover_record *perf)
 {
     const struct perf_event *const *list =
         (const void *)(address_of(events) + bpf_core_field_offset(events->events));
@@ -74,15 +91,34 @@ INLINE bool perf_uses_a_filter(const struct cpu_hw_events *events, __u64 running
         const struct perf_event *event = NULL;
 
         bpf_probe_read_kernel(&event, sizeof(void *), list + i);
-        filters |= is_nonzero(BPF_CORE_READ(event, hw.extra_reg.reg)) & running >> i;
+        __u32 msr = BPF_CORE_READ(event, hw.extra_reg.reg);
+        __u64 has_one = is_nonzero(msr) & running >> i;
+
+        for (__u32 filter = 0; filter < COUNTER_FILTERS; filter++)
+            filters |= (has_one & ~is_nonzero(msr ^ perf->filters[filter])) << filter;
     }
     return filters;
+}
+
+/* Takes those filters from their last writers, and returns the writers' general counters. */
+INLINE __u64 lose_filters(struct claims *claims, __u64 filters)
+{
+    __u64 counters = 0;
+
+#pragma nounroll
+    for (__u32 i = 0; i < COUNTER_FILTERS; i++) {
+        if (filters >> i & 1)
+            counters |=
+                ~counters_not_owned_by(claims, __sync_lock_test_and_set(&claims->filter[i], 0));
+    }
+    return counters & ALL_GENERAL;
 }
 
 enum perf_step {
     ABOUT_TO_CHANGE,
     ENABLED_ALL,
-    ZEROES_USED_COUNTERS,
+    HANDLED_NMI,
+    ABOUT_TO_ZERO,
 };
 
 INLINE int look_at_counters(enum perf_step step)
@@ -102,21 +138,20 @@ INLINE int look_at_counters(enum perf_step step)
     if (running & (ALL_FIXED | TOP_DOWN_EVENTS))
         damage.taken |= ALL_FIXED;
     /* It writes the global control with every bit set, which restarts what users have stopped. */
-    if (step == ENABLED_ALL && perf->stopped) {
-        damage.disturbed = __sync_lock_test_and_set(&perf->stopped, 0);
-        __sync_fetch_and_and(&claims->paused, ~damage.disturbed);
-    }
-    if (step == ZEROES_USED_COUNTERS)
+    if ((step == ENABLED_ALL || (step == HANDLED_NMI && running)) &&
+        (perf->stopped | claims->paused))
+        damage.disturbed = __sync_lock_test_and_set(&perf->stopped, 0) |
+                           __sync_lock_test_and_set(&claims->paused, 0);
+    if (step == ENABLED_ALL && (owned & ALL_GENERAL) && (running & ALL_GENERAL))
+        damage.disturbed |= lose_filters(claims, filters_in_use(events, running, perf));
+    if (step == ABOUT_TO_ZERO)
         damage.disturbed = events->dirty[0];
-    bool filtered = step == ENABLED_ALL && (owned & ALL_GENERAL) && (running & ALL_GENERAL) &&
-                    perf_uses_a_filter(events, running);
-    for (__u32 i = 0; filtered && i < COUNTER_FILTERS; i++)
-        damage.filter_holders[i] = __sync_lock_test_and_set(&claims->filter[i], 0);
 
-    if (!filtered && !(owned & (damage.taken | damage.disturbed)))
+    damage.to_log = owned & (damage.taken | damage.disturbed);
+    if (!damage.to_log)
         return 0;
     damage.by_watchdog = running && running == watchdog_counter(cpu);
-    bpf_loop(COUNTERS, report_counter, &damage, 0);
+    report(&damage, step == HANDLED_NMI);
     return 0;
 }
 
@@ -134,16 +169,17 @@ int perf_disabling(void)
     return look_at_counters(ABOUT_TO_CHANGE);
 }
 
-/* perf's NMI handler calls this last. The handler writes the global control too. */
+/* The counters' NMI handler calls this last, after it has written the global control. The handler
+ * of AMD's IBS calls it too and writes nothing, hence the test that perf runs a counter here. */
 SEC("fentry/perf_sample_event_took")
 int perf_interrupt(void)
 {
-    return look_at_counters(ENABLED_ALL);
+    return look_at_counters(HANDLED_NMI);
 }
 
-/* Before a task that may use rdpmc runs, perf zeroes each counter that it has used since last. */
+/* Before a task that may use rdpmc runs, perf zeroes each counter that it has used and given up. */
 SEC("fentry/perf_clear_dirty_counters")
 int perf_zeroing(void)
 {
-    return look_at_counters(ZEROES_USED_COUNTERS);
+    return look_at_counters(ABOUT_TO_ZERO);
 }

@@ -27,8 +27,8 @@ enum frame {
 };
 
 enum log_kind {
-    LOG_REFUSAL,
-    LOG_MONITOR, /* a monitor fired, or perf took a counter */
+    LOG_REFUSAL, /* takeovers too: users can cause both at will */
+    LOG_MONITOR,
 };
 
 /* Each user overwrites only their own entries, and refusals never overwrite monitor events. */
@@ -192,9 +192,10 @@ PINNED_SIZE(struct cpu_record, 136);
 struct takeover_record {
     __u64 stopped;   /* counters whose global enable bit a user's write left clear */
     __u64 disturbed; /* counters that are still owned, but whose count perf has spoiled */
+    __u32 filters[COUNTER_FILTERS]; /* the address of each filter that a user has written */
     __u16 counts[TAKEOVER_BUCKETS]; /* of takeovers, by the owner's uid modulo TAKEOVER_BUCKETS */
 };
-PINNED_SIZE(struct takeover_record, 144);
+PINNED_SIZE(struct takeover_record, 160);
 
 /* Root's requests that must take the same locks as the hooks. */
 enum admin_verb {

@@ -33,16 +33,20 @@ INLINE __u64 offset_of_call(__u64 context, const struct task_struct *task,
 INLINE int check_call(__u64 context, const struct policy_view *view,
                       const struct descriptor *descriptor, __u32 cpu, enum operation operation)
 {
-    struct access access = {.cpu = cpu, .uid = descriptor->uid, .operation = (__u8)operation};
     struct task_struct *task = bpf_get_current_task_btf();
     const struct pt_regs *registers = syscall_registers(task);
     __u64 offset = offset_of_call(context, task, registers, operation);
+    struct access access = {.msr = (__u32)offset,
+                            .cpu = cpu,
+                            .uid = descriptor->uid,
+                            .operation = (__u8)operation,
+                            .known = KNOWN_MSR};
 
     /* The driver would cut a larger offset down to the number of some other register. */
-    if (UNLIKELY(offset >> 32))
+    if (UNLIKELY(offset >> 32)) {
+        access.msr = access.known = 0;
         return refuse_for(&access, offset == NO_OFFSET ? REASON_UNCHECKABLE : REASON_UNLISTED, 0);
-    access.msr = (__u32)offset;
-    access.known = KNOWN_MSR;
+    }
     if (operation == OP_READ)
         return check_access(view, descriptor, OP_READ, &access, NULL);
 

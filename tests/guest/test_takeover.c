@@ -286,6 +286,7 @@ static void intel_an_overwritten_filter_disturbs_its_writers_counters(void **sta
     assert_allowed(alice, SELECT(3), 0x4101b7);
     assert_allowed(bob, SELECT(2), INSTRUCTIONS);
     let_perf_count_for_a_moment();
+    close(open_raw_event(0x01bb, 0x10002)); /* uses the other offcore register */
     assert_int_equal(state_of(alice, 3), COUNTER_YOURS);
 
     close(open_raw_event(0x01b7, 0x10002));
@@ -306,6 +307,21 @@ static void amd_an_event_on_a_pair_takes_both_counters(void **state)
     assert_written(ioctl_msr(alice, SELECT(1), INSTRUCTIONS), CPU, SELECT(1), INSTRUCTIONS);
 }
 
+static void amd_a_pair_leaves_the_neighbour_of_a_plain_event_alone(void **state)
+{
+    struct perf_event_attr pinned = hardware_event(CPU, PERF_COUNT_HW_BRANCH_INSTRUCTIONS);
+
+    pinned.pinned = 1;
+    AUTO_CLOSE int plain = open_perf_event(&pinned, -1, CPU);
+    AUTO_CLOSE int paired = open_raw_event(0xff03, 0);
+    unsigned perfs = 0;
+
+    assert_true(plain >= 0);
+    for (unsigned counter = 0; counter < 6; counter++)
+        perfs += state_of(alice, counter) == COUNTER_PERFS;
+    assert_int_equal(perfs, 3);
+}
+
 #define TEST(name) cmocka_unit_test_setup(name, start)
 
 int main(int argc, char **argv)
@@ -323,6 +339,7 @@ int main(int argc, char **argv)
         TEST(intel_one_fixed_counter_of_perfs_ends_all_others),
         TEST(intel_an_overwritten_filter_disturbs_its_writers_counters),
         TEST(amd_an_event_on_a_pair_takes_both_counters),
+        TEST(amd_a_pair_leaves_the_neighbour_of_a_plain_event_alone),
     };
 
     return run_guest_tests(argc, argv, tests);

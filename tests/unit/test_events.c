@@ -213,7 +213,6 @@ static void test_a_takeover_is_neither_a_refusal_nor_a_firing(void **state)
     struct log_entry *entry = refuse(OP_WRITE, 3, 0, 0);
     const struct legend legend = {machine, &(struct plan){0}, 0};
 
-    refusals.events[0].kind = LOG_MONITOR;
     entry->known = 0;
     entry->verdict = (struct verdict){.reason = REASON_TAKEN_OVER, .bits = 1ULL << 33};
     strcpy(entry->command, "solver");

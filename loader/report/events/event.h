@@ -15,15 +15,15 @@ struct event {
     struct log_entry entry;
 };
 
-/* A takeover is stored among its owner's monitor events, with no monitor. */
+/* A takeover is stored among its owner's refusals. */
 static inline bool is_takeover(const struct event *event)
 {
-    return event->kind == LOG_MONITOR && !event->entry.monitor;
+    return event->entry.verdict.reason == REASON_TAKEN_OVER;
 }
 
 static inline bool is_firing(const struct event *event)
 {
-    return event->kind == LOG_MONITOR && event->entry.monitor;
+    return event->kind == LOG_MONITOR;
 }
 
 /* Entries of one user and kind that newer ones overwrote before they were read. */
