@@ -125,7 +125,6 @@ struct bound {
 enum subject_kind {
     SUBJECT_USER,
     SUBJECT_GROUP,
-    SUBJECT_EXEMPT, /* a user whose own CAP_SYS_RAWIO is honoured */
 };
 
 /* Gives one ruleset to a user or a group, on the CPUs of a bitmap. */

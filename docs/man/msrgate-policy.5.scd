@@ -31,6 +31,11 @@ be able to write them. Sticky directories are accepted.
 *exempt*
 	A list of users whose processes stay unconfined if they hold CAP_SYS_RAWIO.
 
+*watchdog*
+	*pause* turns the NMI watchdog off while any grant, a temporary one too, can
+	program counters or reserves CPUs, and turns it on again afterwards. *keep*,
+	the default, leaves it alone.
+
 # GRANTS
 
 *group*, *user*
@@ -50,6 +55,11 @@ be able to write them. Sticky directories are accepted.
 	The path of an msr-safe allowlist, relative to the policy's directory. It
 	holds pairs of a register and a write mask, and comments after *#*. A zero
 	mask is read-only; any other is *write* with *others: keep*.
+
+*reserve*
+	*true* keeps perf's hardware events off the grant's CPUs. The NMI watchdog
+	must be paused or off. If a CPU cannot be reserved, the policy in force
+	stays.
 
 *unsafe*
 	*true* accepts dangerous entries in the allowlist. It does not cover
@@ -77,7 +87,9 @@ be able to write them. Sticky directories are accepted.
 	*kHz*, *MHz* or *GHz*, which is rounded inward. Both ends are allowed.
 
 *unsafe*
-	*true* accepts a dangerous register or bit, which is otherwise an error.
+	*true* accepts a dangerous register or bit, which is otherwise an error. It
+	also ends the warning for a rule that reads energy, or that writes bits which
+	no built-in profile writes on this CPU.
 
 # MONITORS
 

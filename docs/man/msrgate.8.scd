@@ -19,16 +19,19 @@ the tools that they already have. BPF LSM programs in the kernel hold each
 access to the policy's registers, bits and bounds, and refuse what they cannot
 check. Root is unaffected. Nothing stays running.
 
-The commands *check*, *explain*, *doctor*, *run* and *stat* need no privilege.
-The others need root.
+The commands *check*, *explain*, *doctor*, *run*, *stat*, *selftest* and
+*release* need no privilege. The others need root.
 
 # THE GATE
 
 *load* [*--policy* _file_ | *--group* _group_ [*--profile* _names_] [*--keep-watchdog*]] [*--cpu* _id_]
 	Load the msr module, prove the gate on the running kernel, publish the
-	policy, and only then open the device nodes. With *--group* no file is read,
-	and the group gets the monitor profile. Over a running gate this upgrades in
-	place: temporary grants, lockouts and counter ownership stay.
+	policy, and only then open the device nodes. Over a running gate this
+	upgrades in place: temporary grants, lockouts and counter ownership stay.
+
+	With *--group* no file is read. The group gets the profiles of *--profile*,
+	by default monitor, and the NMI watchdog is paused unless *--keep-watchdog*
+	is given.
 
 *apply* [*--policy* _file_]
 	Replace the policy, whole or not at all. The new one binds descriptors that
@@ -38,11 +41,11 @@ The others need root.
 	Remove the gate and restore the nodes. While a confined descriptor is open
 	this fails and names its holder. With *--force* the gate closes instead: it
 	stays in the kernel and refuses everything, until a later *unload* or
-	*load*.
+	*load*. Either way, reservations end and a paused NMI watchdog resumes.
 
 *status* [*--json*]
-	Show the policy in force, the counts of allowed and refused accesses, and
-	the counters' owners. Exits 1 if no gate is loaded.
+	Show the policy in force, the counts of allowed and refused accesses, the
+	counters' owners, the NMI watchdog's state and the reserved CPUs. Exits 1 if no gate is loaded.
 
 *doctor* [*--json*]
 	Check the kernel, the gate, the nodes and the holders of CAP_SYS_RAWIO, and
@@ -52,13 +55,19 @@ The others need root.
 *hotplug* [_cpu_]
 	Give a CPU that has come online, or every CPU, its permissions and its other
 	name, and read its kept values again. After the msr module was reloaded,
-	calibrate again. udev starts this. With no gate loaded it does nothing.
+	calibrate again. Renew reservations that were lost, and pause the NMI
+	watchdog again if the policy asks for that. udev starts this.
+	With no gate loaded it does nothing.
 
 # POLICIES
 
-*check* [*--policy* _file_ | *--group* _group_ [*--profile* _names_]] [*--cpu* _id_] [*--json* | *--allowlist*]
+*check* [*--policy* _file_ | *--group* _group_ [*--profile* _names_]] [*--cpu* _id_] [*--strict*] [*--json* | *--allowlist*]
 	Validate a policy and print the rules that it grants; with *--allowlist*, in
 	the format of msr-safe. Every fault is reported with its file and line.
+
+	With *--strict* every warning is an error, and the exit status is 2. That
+	includes warnings about what *check* cannot find out with *--cpu* or without
+	root, such as an account that this machine lacks.
 
 *explain* [*--policy* _file_] [*--cpu* _id_] {*--group* _group_ | *--user* _user_} [*--on* _cpu_] [*--json*] {read _msr_ | write _msr_ _value_}
 	Say whether a policy allows one access, by which rule, or which bits stand
@@ -69,19 +78,22 @@ The others need root.
 *run* [*--merge*] -- _command_...
 	Run an unmodified tool that plain access cannot serve: one that writes from
 	threads or under a debugger, or checks its own privileges. Each distinct
-	refusal is explained once on standard error. With *--merge*, protected bits
+	refusal is explained once on standard error. So is a counter that perf
+	takes, and one that the command leaves running. With *--merge*, protected bits
 	are kept as they are instead of causing a refusal. Exits with the command's
 	status.
 
 *stat* [*-e*, *--events* _events_] [*--cpus* _list_] [*--json*] -- _command_...
 	Count events on the CPUs while the command runs. Takes only idle counters,
-	and puts them back. Exits with the command's status. *msrgate stat --help*
+	and puts them back. A count that perf has spoiled is reported as taken-over,
+	and never printed. Exits with the command's status. *msrgate stat --help*
 	lists the events.
 
 # THE LOG AND MONITORS
 
 *log* [*--user* _user_] [*--follow* [*--journal*]] [*--json*] [*--suggest*]
-	Show refusals and monitor events; reading removes nothing. *--follow* goes
+	Show refusals, monitor events, and counters that perf took. Reading removes
+	nothing. *--follow* goes
 	on as events arrive, and *--journal* sends them to the journal with
 	structured fields. *--suggest* prints the narrowest policy that would have
 	allowed the refusals.
@@ -98,8 +110,12 @@ The others need root.
 
 *grant* _id_ *--user* _user_ *--profile* _names_ [*--cpus* _list_] [*--reserve*]
 	Give a user profiles until *revoke*, and save the registers that they can
-	write. Registers that a package shares are writable only if all of its CPUs
-	are granted.
+	write. A register that a core, a module or a package shares is writable only
+	if all CPUs that share it are granted.
+
+	With *--reserve*, perf's hardware events count nothing on those CPUs until
+	*revoke*. If that cannot be arranged, the command says why, grants nothing
+	and exits 1.
 
 *revoke* _id_
 	End a grant at once, on open descriptors too. Free its counters and restore
@@ -149,6 +165,9 @@ The others need root.
 *2*
 	Bad usage, or a bad policy.
 
+*3*
+	*selftest* is incomplete.
+
 # ERRORS THAT TOOLS SEE
 
 *EACCES*
@@ -159,7 +178,11 @@ The others need root.
 	This way of access cannot be checked. Try *msrgate run*.
 
 *EBUSY*
-	The counter is another user's, or the kernel's.
+	Another user, perf or the NMI watchdog is using the counter.
+
+*EFAULT*, *EAGAIN*
+	The value of a masked write was out of reach just then: its page was not in
+	memory, or the kernel had the process's mappings locked.
 
 *ENFILE*
 	The gate's table of descriptors or of users is full.
@@ -193,6 +216,9 @@ The others need root.
 	The running gate. Removing its pins by hand leaves open descriptors
 	unconfined; use *unload*.
 
+/run/msrgate.watchdog-paused
+	Exists while msrgate has the NMI watchdog turned off.
+
 /dev/cpu/_N_/msr_safe
 	Another name for the stock node, unless msr-safe is loaded.
 
@@ -202,6 +228,7 @@ Let an existing group, perf, count events, and try it as a member:
 
 ```
 # msrgate load --group perf
+$ msrgate selftest
 $ msrgate stat -- sleep 1
 ```
 
