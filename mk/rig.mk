@@ -7,3 +7,8 @@ $(MODEL_PLUGIN): $(wildcard tests/rig/model/*.[ch])
 		-o $@ $(filter %.c,$^)
 
 guest-programs: $(MODEL_PLUGIN)
+
+FULL_HOST_TESTS += test-rig
+.PHONY: test-rig
+test-rig: guest-programs
+	BUILD=$(abspath $(BUILD)) tests/host/rig.sh

@@ -74,6 +74,11 @@ uint64_t read_perf_event(int fd)
     return count;
 }
 
+void switch_watchdog(bool on)
+{
+    write_file("/proc/sys/kernel/nmi_watchdog", on ? "1" : "0");
+}
+
 void assert_within_percent(uint64_t value, uint64_t expected, unsigned percent)
 {
     uint64_t margin = expected * percent / 100;

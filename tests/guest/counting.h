@@ -26,4 +26,7 @@ int open_perf_event(const struct perf_event_attr *event, int pid, unsigned cpu);
 int start_perf_event(unsigned cpu, uint64_t event);
 uint64_t read_perf_event(int fd);
 
+/* The guest boots with the NMI watchdog on. It holds a counter on every CPU. */
+void switch_watchdog(bool on);
+
 void assert_within_percent(uint64_t value, uint64_t expected, unsigned percent);

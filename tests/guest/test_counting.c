@@ -72,7 +72,10 @@ static void test_user_and_kernel_are_counted_apart(void **state)
 /* perf writes a sample in its handler for the overflow interrupt. */
 static void test_overflows_interrupt(void **state)
 {
-    enum { SAMPLES = 10, MAPPING = 2 * 4096 };
+    enum {
+        SAMPLES = 10,
+        MAPPING = 2 * 4096
+    };
 
     for (unsigned cpu = 0; cpu < CPUS; cpu++) {
         struct perf_event_attr event = hardware_event(cpu, PERF_COUNT_HW_INSTRUCTIONS);

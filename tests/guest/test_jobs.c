@@ -1,5 +1,7 @@
-/* grant, revoke, save, restore and stat on a running gate. QEMU stores no register that a profile
- * writes, so alice also has SCRATCH from the policy, which her jobs then cover. */
+/* grant, revoke, save, restore and stat on a running gate. Needs --model skylake-sp.
+ * The policy gives alice part of SCRATCH, so her jobs must also restore a register that is in no
+ * profile. */
+#include "counting.h"
 #include "harness.h"
 #include "ioctl_trace.h"
 #include "opener.h"
@@ -7,20 +9,22 @@
 
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 
 #define SCRATCH 0x20e
 #define OTHER_SCRATCH 0x20f
-#define FAULTING 0x6e1 /* a write above bit 31 faults */
 #define SELECT0 0x186
 #define SELECT1 0x187
+#define COUNT0 0xc1
 #define APERF 0xe8
 #define PREFETCH 0x1a4
 #define ENERGY_BIAS 0x1b0
 #define INSTRUCTIONS 0x4100c0
 #define CYCLES 0x41003c
 
+/* The CPU refuses values of 0x19a above 0x1f, which this policy allows. */
 #define POLICY                                            \
     "version: 1\n"                                        \
     "grants:\n"                                           \
@@ -28,17 +32,35 @@
     "  - group: perf\n"                                   \
     "    registers:\n"                                    \
     "      - {msr: 0x20e, write: 0xff00, unsafe: true}\n" \
-    "      - {msr: 0x6e1, write: 0xffffffffffffffff, unsafe: true}\n"
+    "      - {msr: 0x19a, write: 0xffffffffffffffff, unsafe: true}\n"
 
 #define REFUSALS "msrgate status --json | grep -o '\"refused\":{[^}]*}'"
 #define GRANT(id, user, cpus) "msrgate grant " id " --user " #user " --profile monitor --cpus " cpus
+
+static void stop_counters(void)
+{
+    for (unsigned cpu = 0; cpu < 2; cpu++) {
+        plant(cpu, SELECT0, 0);
+        plant(cpu, SELECT1, 0);
+    }
+}
+
+/* The number after "KEY": in the object of `stat --json` that has this name. */
+static double total_of(const char *json, const char *name, const char *key)
+{
+    assert_mentions(json, name);
+    assert_mentions(strstr(json, name), key);
+    return strtod(strchr(strstr(strstr(json, name), key), ':') + 1, NULL);
+}
 
 static int start(void **state)
 {
     static bool loaded;
 
     if (!loaded) {
-        load_policy("--cpu GenuineIntel-6-55", POLICY);
+        switch_watchdog(false);
+        stop_counters();
+        load_policy("", POLICY);
         assert_shell("msrgate release --on 0-1 >/dev/null");
     }
     loaded = true;
@@ -76,6 +98,8 @@ static void test_a_grant_lasts_until_revoked(void **state)
     assert_fails(pread_msr(node[1], APERF, &value), EACCES);
     assert_int_equal(inspect(1, SCRATCH), 0x1105);
     assert_int_equal(inspect(0, SCRATCH), 0x2200);
+    assert_int_equal(inspect(1, SELECT0), 0);
+    assert_int_equal(inspect(1, SELECT1), CYCLES);
     assert_fails(ioctl_msr(bob, SELECT0, 0), 0);
     assert_shell("msrgate status --json | grep -q bob");
     assert_fails(ioctl_msr(bob, SELECT1, 0), 0);
@@ -102,8 +126,10 @@ static void test_the_last_job_out_restores(void **state)
     assert_fails(ioctl_msr(node[1], SELECT0, CYCLES), 0);
     assert_int_equal(inspect(0, SCRATCH), 0x1105);
     assert_int_equal(inspect(1, SCRATCH), 0x2200);
+    assert_int_equal(inspect(1, SELECT0), CYCLES);
 
     assert_shell("msrgate revoke second");
+    assert_int_equal(inspect(1, SELECT0), 0);
     assert_fails(ioctl_msr(bob, SELECT0, 0), 0);
     assert_int_equal(inspect(1, SCRATCH), 0x1105);
 }
@@ -115,14 +141,16 @@ static void test_package_registers_need_the_whole_package(void **state)
     assert_says(127, AS(mallory) "rdmsr 0x610", "open: Permission denied");
     assert_shell("msrgate grant part --user mallory --profile power --cpus 0 2>/dev/null");
     int node = open_msr_as(MALLORY, 0);
-    assert_fails(ioctl_msr(node, PREFETCH, 1), 0);
+    assert_written(ioctl_msr(node, PREFETCH, 1), 0, PREFETCH, 1);
     assert_fails(pread_msr(node, ENERGY_BIAS, &value), 0);
-    assert_fails(ioctl_msr(node, ENERGY_BIAS, 6), EACCES);
+    assert_refused(ioctl_msr(node, ENERGY_BIAS, 9), EACCES, 0, ENERGY_BIAS);
     assert_shell("msrgate grant rest --user mallory --profile power --cpus 1 2>/dev/null");
-    assert_fails(ioctl_msr(node, ENERGY_BIAS, 6), EACCES);
+    assert_refused(ioctl_msr(node, ENERGY_BIAS, 9), EACCES, 0, ENERGY_BIAS);
     assert_shell("msrgate grant whole --user mallory --profile power 2>/dev/null");
-    assert_fails(ioctl_msr(node, ENERGY_BIAS, 6), 0);
+    assert_written(ioctl_msr(node, ENERGY_BIAS, 9), 0, ENERGY_BIAS, 9);
     assert_shell("msrgate revoke whole && msrgate revoke part && msrgate revoke rest");
+    assert_int_equal(inspect(0, PREFETCH), 0);
+    assert_int_equal(inspect(0, ENERGY_BIAS), 6);
     assert_says(127, AS(mallory) "rdmsr 0x610", "open: Permission denied");
 }
 
@@ -211,9 +239,11 @@ static void test_save_and_restore(void **state)
 {
     int bob = open_msr_as(BOB, 1);
 
+    plant(1, COUNT0, 1234);
     assert_shell("msrgate save /tmp/saved && grep -qx '1 0x20e 0x0000000000001105' /tmp/saved");
     plant(0, SCRATCH, 0x2206);
     assert_fails(ioctl_msr(bob, SELECT0, CYCLES), 0);
+    assert_shell("taskset -c 1 loop 1000");
 
     assert_says(2, "sed '$d' /tmp/saved >/tmp/bad; msrgate restore /tmp/bad", "truncated");
     assert_says(2, "sed s/6-55/6-8F/ /tmp/saved >/tmp/bad; msrgate restore /tmp/bad", "saved on");
@@ -223,7 +253,10 @@ static void test_save_and_restore(void **state)
     assert_int_equal(inspect(0, SCRATCH), 0x2206);
 
     assert_says(0, "msrgate status", "general0");
-    assert_says(0, "msrgate restore /tmp/saved", " 1 writes");
+    /* One for SCRATCH. For bob's counter: to stop it, then its count, then its event. */
+    assert_says(0, "msrgate restore /tmp/saved", " 4 writes");
+    assert_int_equal(inspect(1, SELECT0), 0);
+    assert_int_equal(inspect(1, COUNT0), 1234);
     assert_int_equal(inspect(0, SCRATCH), 0x1106);
     assert_null(strstr(shell_output("msrgate status"), "general0"));
 }
@@ -232,11 +265,11 @@ static void test_restore_goes_on_past_failures(void **state)
 {
     plant(0, OTHER_SCRATCH, 0);
     write_file("/tmp/edited", "msrgate-snapshot 1\nmodel GenuineIntel-6-55\n"
-                              "0 0x20f 0x1000\n0 0x6e1 0x100000000\n1 0x20e 0xffff\nend 3\n");
+                              "0 0x20f 0x1000\n0 0x19a 0x100000000\n1 0x20e 0xffff\nend 3\n");
     const char *output = shell_output("msrgate restore /tmp/edited 2>&1; test $? = 1");
 
     assert_mentions(output, "/tmp/edited:3: warning: left out");
-    assert_mentions(output, "cannot restore 0x6e1 on CPU 0: Input/output error");
+    assert_mentions(output, "cannot restore 0x19a on CPU 0: Input/output error");
     assert_int_equal(inspect(0, OTHER_SCRATCH), 0);
     assert_int_equal(inspect(1, SCRATCH), 0xff05);
 }
@@ -248,8 +281,13 @@ static void test_stat_counts_within_the_grant(void **state)
     assert_says(1, AS(mallory) "msrgate stat -- echo ran", "grants you nothing");
     assert_shell(GRANT("s", alice, "1") " && " REFUSALS " >/tmp/refusals");
     trace_ioctls();
-    assert_says(3, AS(alice) "msrgate stat --json -e instructions,aperf -- sh -c 'exit 3'",
-                "{\"name\":\"instructions:u\",\"state\":\"counted\",\"cpus\":\"1\",\"count\":0}");
+    const char *json =
+        shell_output(AS(alice) "msrgate stat --json -e instructions,aperf -- "
+                               "sh -c 'taskset -c 1 loop; exit 3' 2>&1; test $? = 3");
+
+    assert_mentions(json, "{\"name\":\"instructions:u\",\"state\":\"counted\",\"cpus\":\"1\",");
+    assert_within_percent((uint64_t)total_of(json, "instructions:u", "\"count\""),
+                          LOOP_INSTRUCTIONS, 1);
     assert_int_equal(traced_ioctls(SELECT0, INSTRUCTIONS), 1);
     assert_says(1, AS(alice) "msrgate stat -e cycles:k -- true", "does not grant");
     assert_says(1, AS(alice) "msrgate stat -e cycles --cpus 0-1 -- true", "on CPU 0");
@@ -261,22 +299,10 @@ static void test_stat_counts_within_the_grant(void **state)
     for (uint32_t select = SELECT0; select < SELECT0 + 4; select++)
         assert_fails(ioctl_msr(bob, select, 0), 0);
     assert_shell("msrgate revoke s");
-    assert_says(0, "msrgate stat -e cycles:k,energy-pkg -- true", "0.00 J");
-}
-
-static void test_stat_leaves_anothers_counter(void **state)
-{
-    load_policy("--cpu AuthenticAMD-25-1",
-                "version: 1\ngrants:\n  - {group: perf, profiles: [monitor]}\n");
-    int bob = open_msr_as(BOB, 0);
-
-    assert_fails(ioctl_msr(bob, 0xc0010200, INSTRUCTIONS), 0);
-    trace_ioctls();
-    assert_says(0, AS(alice) "msrgate stat -e cycles --cpus 0 -- true", "cycles:u");
-    assert_int_equal(traced_ioctls(0xc0010202, 0x410076), 1);
-    assert_says(127, AS(alice) "wrmsr 0xc0010200 0", "busy");
-    assert_fails(ioctl_msr(bob, 0xc0010200, 0), 0);
-    assert_fails(ioctl_msr(bob, 0xc0010202, 0), 0);
+    json = shell_output("msrgate stat --json -e cycles:k,energy-pkg -- sleep 1 2>&1");
+    assert_true(total_of(json, "cycles:k", "\"count\"") > 0);
+    /* The package draws 100 W, for a second and however long the guest is kept waiting. */
+    assert_true(total_of(json, "energy-pkg", "\"joules\"") >= 100);
 }
 
 #define TEST(name) cmocka_unit_test_setup(name, start)
@@ -294,7 +320,6 @@ int main(int argc, char **argv)
         TEST(test_save_and_restore),
         TEST(test_restore_goes_on_past_failures),
         TEST(test_stat_counts_within_the_grant),
-        TEST(test_stat_leaves_anothers_counter), /* last: it changes the model */
     };
 
     return run_guest_tests(argc, argv, tests);

@@ -1,8 +1,7 @@
-/* A running counter is its starter's. QEMU drops writes to counters, so a probe shows which
- * ones reached the CPU. */
+/* A running counter belongs to the user who started it. Needs --model skylake-sp. */
+#include "counter_writes.h"
+#include "counting.h"
 #include "harness.h"
-#include "ioctl_trace.h"
-#include "kernel_memory.h"
 #include "opener.h"
 
 #include <pthread.h>
@@ -16,14 +15,11 @@
 #define WIDE_COUNT0 0x4c1
 #define FIXED_COUNT0 0x309
 #define FIXED_CONTROL 0x38d
+#define OVERFLOW_STATUS 0x38e
 #define GLOBAL_CONTROL 0x38f
 #define OVERFLOW_CONTROL 0x390
-#define AMD_OVERFLOW_CONTROL 0xc0000302
+#define OVERFLOW_SET 0x391
 #define OFFCORE0 0x1a6
-#define AMD_SELECT0 0xc0010200
-#define AMD_COUNT0 0xc0010201
-#define AMD_LEGACY_SELECT0 0xc0010000
-#define AMD_LEGACY_COUNT0 0xc0010004
 #define INSTRUCTIONS 0x4100c0
 #define CYCLES 0x41003c
 #define STOPPED 0x0100c0
@@ -34,26 +30,20 @@
 
 static int alice[2], bob[2];
 
-static void assert_outcome(int node, uint32_t msr, uint64_t value, int error)
-{
-    trace_ioctls();
-    assert_fails(ioctl_msr(node, msr, value), error);
-    assert_int_equal(traced_ioctls(msr, value), !error);
-}
-
-#define assert_busy(node, msr, value) assert_outcome(node, msr, value, EBUSY)
-#define assert_reaches(node, msr, value) assert_outcome(node, msr, value, 0)
-#define assert_allowed(node, msr, value) assert_fails(ioctl_msr(node, msr, value), 0)
-
 static int start(void **state)
 {
     static bool loaded;
 
+    switch_watchdog(false);
     if (!loaded)
-        load_policy("--cpu GenuineIntel-6-55", MONITOR_POLICY);
+        load_policy("", MONITOR_POLICY);
     loaded = true;
     assert_shell("msrgate release --on 0-1 >/dev/null");
     for (unsigned cpu = 0; cpu < 2; cpu++) {
+        plant(cpu, SELECT0, 0);
+        plant(cpu, SELECT1, 0);
+        plant(cpu, FIXED_CONTROL, 0);
+        plant(cpu, GLOBAL_CONTROL, 7 * FIXED0 | 0xf);
         alice[cpu] = open_msr_as(ALICE, cpu);
         bob[cpu] = open_msr_as(BOB, cpu);
         /* From here on the shortcut is asked first. wrmsr takes the full way. */
@@ -94,6 +84,19 @@ static void test_a_counter_is_its_starters_until_stopped(void **state)
     assert_reaches(bob[0], WIDE_COUNT0, 0);
     assert_reaches(bob[0], SELECT0, CYCLES);
     assert_busy(alice[0], SELECT0, INSTRUCTIONS);
+}
+
+static void test_two_owners_count_side_by_side(void **state)
+{
+    plant(1, WIDE_COUNT0, 0);
+    plant(1, WIDE_COUNT0 + 1, 0);
+    assert_allowed(alice[1], SELECT0, INSTRUCTIONS);
+    assert_allowed(bob[1], SELECT1, CYCLES);
+    assert_shell("taskset -c 1 loop");
+    assert_fails(ioctl_msr(bob[1], COUNT0, 0), EBUSY);
+    assert_fails(ioctl_msr(alice[1], COUNT0 + 1, 0), EBUSY);
+    assert_within_percent(inspect(1, COUNT0), LOOP_INSTRUCTIONS, 1);
+    assert_within_percent(inspect(1, COUNT0 + 1), 2 * LOOP_INSTRUCTIONS, 1);
 }
 
 static void test_a_refused_start_claims_nothing(void **state)
@@ -163,6 +166,7 @@ static void test_root_is_not_bound(void **state)
 {
     assert_allowed(alice[0], SELECT0, INSTRUCTIONS);
     assert_shell("wrmsr -p 0 %d 0", SELECT0);
+    assert_int_equal(inspect(0, SELECT0), 0);
 }
 
 static struct {
@@ -208,44 +212,26 @@ static void test_of_two_simultaneous_claims_one_wins(void **state)
 
 static void test_overflow_flags_are_cleared_only_by_the_counters_owner(void **state)
 {
-    load_policy("--cpu GenuineIntel-6-55",
-                "version: 1\ngrants: [{group: perf, profiles: [likwid]}]");
+    use_policy("version: 1\ngrants: [{group: perf, profiles: [likwid]}]");
     assert_allowed(alice[0], SELECT0, INSTRUCTIONS);
+    plant(0, OVERFLOW_SET, 0x3);
     assert_busy(bob[0], OVERFLOW_CONTROL, 0x3);
+    assert_int_equal(inspect(0, OVERFLOW_STATUS), 0x3);
     assert_reaches(bob[0], OVERFLOW_CONTROL, 0x2);
+    assert_int_equal(inspect(0, OVERFLOW_STATUS), 0x1);
     assert_reaches(alice[0], OVERFLOW_CONTROL, 0x3);
-    load_policy("--cpu AuthenticAMD-25-11", MONITOR_POLICY);
-    assert_allowed(alice[0], AMD_SELECT0, INSTRUCTIONS);
-    assert_busy(bob[0], AMD_OVERFLOW_CONTROL, 0x3);
-    assert_reaches(bob[0], AMD_OVERFLOW_CONTROL, 0x2);
-    assert_reaches(alice[0], AMD_OVERFLOW_CONTROL, 0x3);
-}
-
-static void test_raw_rules_and_legacy_aliases_are_bound_too(void **state)
-{
-    load_policy("--cpu AuthenticAMD-25-1",
-                MONITOR_POLICY "  - user: bob\n"
-                               "    registers:\n"
-                               "      - {msr: 0xc0010000, write: 0xffc5ffff}\n"
-                               "      - {msr: 0xc0010004, write: 0xffffffffffffffff}\n");
-    assert_allowed(alice[0], AMD_SELECT0, INSTRUCTIONS);
-    assert_busy(bob[0], AMD_SELECT0, 0);
-    assert_busy(bob[0], AMD_COUNT0, 0);
-    assert_busy(bob[0], AMD_LEGACY_SELECT0, 0);
-    assert_busy(bob[0], AMD_LEGACY_COUNT0, 0);
-    assert_allowed(alice[0], AMD_SELECT0, 0);
-    assert_reaches(bob[0], AMD_LEGACY_COUNT0, 0);
-    assert_reaches(bob[0], AMD_LEGACY_SELECT0, CYCLES);
-    assert_busy(alice[0], AMD_SELECT0, INSTRUCTIONS);
-    assert_allowed(bob[0], AMD_SELECT0, 0);
+    assert_int_equal(inspect(0, OVERFLOW_STATUS), 0);
 }
 
 static void test_the_kernels_counters_are_busy(void **state)
 {
-    volatile uint64_t *active = kernel_active_counters(1);
+    assert_reaches(alice[1], FIXED_CONTROL, 0);
+    /* perf gives the watchdog fixed counter 1, and branches the first general counter. */
+    switch_watchdog(true);
+    int branches = start_perf_event(1, PERF_COUNT_HW_BRANCH_INSTRUCTIONS);
 
-    assert_int_equal(*active, 0);
-    *active = 1 | FIXED0 << 1;
+    assert_int_equal(inspect(1, FIXED_CONTROL), 0xb0);
+    assert_int_equal(inspect(1, SELECT0) & 0xffff, 0xc4);
     assert_busy(alice[1], SELECT0, CYCLES);
     assert_busy(alice[1], COUNT0, 0);
     assert_busy(alice[1], FIXED_COUNT0 + 1, 0);
@@ -254,7 +240,12 @@ static void test_the_kernels_counters_are_busy(void **state)
     assert_reaches(alice[1], GLOBAL_CONTROL, 0x3 | FIXED0 << 1);
     assert_allowed(alice[1], SELECT1, CYCLES);
     assert_allowed(alice[0], SELECT0, CYCLES);
-    *active = 0;
+
+    /* None of that has cost perf a count. */
+    assert_shell("taskset -c 1 loop");
+    assert_within_percent(read_perf_event(branches), LOOP_INSTRUCTIONS / 2, 1);
+    close(branches);
+    switch_watchdog(false);
     assert_reaches(alice[1], SELECT0, CYCLES);
     assert_reaches(alice[1], FIXED_CONTROL, 0);
 }
@@ -265,6 +256,7 @@ int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         TEST(test_a_counter_is_its_starters_until_stopped),
+        TEST(test_two_owners_count_side_by_side),
         TEST(test_a_refused_start_claims_nothing),
         TEST(test_fixed_counters_share_their_control),
         TEST(test_the_global_control_neither_stops_nor_resumes_anothers),
@@ -273,9 +265,7 @@ int main(int argc, char **argv)
         TEST(test_root_is_not_bound),
         TEST(test_of_two_simultaneous_claims_one_wins),
         TEST(test_the_kernels_counters_are_busy),
-        /* Last, because they change the model. */
         TEST(test_overflow_flags_are_cleared_only_by_the_counters_owner),
-        TEST(test_raw_rules_and_legacy_aliases_are_bound_too),
     };
 
     return run_guest_tests(argc, argv, tests);

@@ -1,5 +1,6 @@
-/* The shipped profiles on an Intel model. QEMU drops writes to the counters' registers, so the
- * msr:write_msr tracepoint shows which reached the CPU. */
+/* The shipped profiles, on the CPU that `load` finds. Needs --model skylake-sp. The msr:write_msr
+ * tracepoint shows every value that reached the CPU, however briefly. */
+#include "counting.h"
 #include "fixture.h"
 
 enum {
@@ -17,8 +18,9 @@ enum {
 
 static int set_up_monitor_profile(void **state)
 {
+    switch_watchdog(false);
     return shell("msrgate status 2>&1 | grep -q -e '--group perf' ||"
-                 "msrgate load --group perf --cpu GenuineIntel-6-55");
+                 "msrgate load --group perf");
 }
 
 static void program_counter(void)
@@ -28,6 +30,7 @@ static void program_counter(void)
     assert_fails(pwrite_msr(fd, EVENT_SELECT, USER_INSTRUCTIONS), 0);
     assert_fails(pwrite_msr(fd, EVENT_SELECT, USER_INSTRUCTIONS | INTERRUPT), EACCES);
     assert_fails(pwrite_msr(fd, EVENT_SELECT, USER_INSTRUCTIONS | ANY_THREAD), EACCES);
+    assert_int_equal(inspect(1, EVENT_SELECT), USER_INSTRUCTIONS);
     assert_fails(pwrite_msr(fd, EVENT_SELECT, USER_INSTRUCTIONS | RING_0),
                  *(bool *)shared ? 0 : EACCES);
     assert_fails(pwrite_msr(fd, EVENT_SELECT, 0), 0);
@@ -58,8 +61,8 @@ static void probe_profile(void)
     read_allowed(fd, EVENT_SELECT + 3);
     assert_read_refused(fd, EVENT_SELECT + 8, EACCES);
     assert_read_refused(fd, PACKAGE_ENERGY, EACCES);
-    assert_fails(pwrite_msr(fd, FIXED_CONTROL, 0x111), EACCES);
-    assert_fails(pwrite_msr(fd, FIXED_CONTROL, 0x222), 0);
+    assert_refused(pwrite_msr(fd, FIXED_CONTROL, 0x111), EACCES, 0, FIXED_CONTROL);
+    assert_written(pwrite_msr(fd, FIXED_CONTROL, 0x222), 0, FIXED_CONTROL, 0x222);
     assert_fails(pwrite_msr(fd, FIXED_CONTROL, 0), 0);
 }
 
@@ -70,7 +73,11 @@ static void test_load_with_a_group_grants_the_monitor_profile(void **state)
 
 static void test_apply_keeps_the_model_given_to_load(void **state)
 {
+    /* Unlike the guest's own CPU, this one has no productive cycles to read. */
+    assert_shell(AS(alice) "rdmsr 0x64e >/dev/null");
+    assert_shell("msrgate load --group perf --cpu GenuineIntel-6-3F");
     use_policy("version: 1\ngrants: [{group: perf, profiles: [monitor-kernel]}]\n");
+    assert_says(127, AS(alice) "rdmsr 0x64e", "Permission denied");
     assert_selects_reach_cpu(true);
 }
 
