@@ -22,5 +22,5 @@ test-full: dependencies
 	@BUILD=$(abspath $(BUILD)) tests/rig/run-tests $(FULL_HOST_TESTS) tests/suites/full/*
 
 demo: dependencies
-	@$(MAKE) $(SUBMAKE_FLAGS) --silent all
-	@BUILD=$(abspath $(BUILD)) tests/rig/guest -- bash tests/system/demo.sh
+	@$(MAKE) $(SUBMAKE_FLAGS) --silent all $(MODEL_PLUGIN) $(BUILD)/guest/loop
+	@BUILD=$(abspath $(BUILD)) tests/rig/guest --model skylake-sp -- bash tests/system/demo.sh
