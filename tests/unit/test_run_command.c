@@ -1,12 +1,15 @@
 /* What `msrgate run` does to a command, short of the device. */
 #include "tests/unit/scratch.h"
+#include "tools/preload/protocol.h"
 #include "tools/run/program.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 
 #include <elf.h>
 #include <signal.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 
 #define LIBRARY "\"${MSRGATE%/bin/*}\"/lib/msrgate/libmsrgate-run.so"
@@ -49,6 +52,40 @@ static void signals_reach_the_command_and_end_run(void **state)
                  " test $? = 7");
     assert_shell("test \"$(\"$MSRGATE\" run grep -E '^Sig(Blk|Ign)' /proc/self/status)\" ="
                  " \"$(grep -E '^Sig(Blk|Ign)' /proc/self/status)\"");
+}
+
+/* This process plays the companion. */
+static void assert_waits_for_last_word(const char *command)
+{
+    AUTO_CLOSE int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    socklen_t size = sizeof(address);
+    const struct timeval patience = {.tv_sec = 10};
+    struct request request;
+
+    assert_int_equal(bind(listener, &address, sizeof(address.sun_family)) ||
+                         getsockname(listener, &address, &size) || listen(listener, 1) ||
+                         setsockopt(listener, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)),
+                     0);
+    AUTO_FREE char *line =
+        xasprintf("LD_PRELOAD=%s " SOCKET_VARIABLE "=%s " COMMAND_VARIABLE "=$$ exec %s", LIBRARY,
+                  address.sun_path + 1, command);
+    FILE *tool = popen(line, "r");
+    int link = accept(listener, NULL, NULL);
+
+    assert_int_equal(recv(link, &request, sizeof(request), 0), sizeof(request));
+    assert_int_equal(request.kind, COMMAND_ENDS);
+    usleep(50000);
+    assert_int_equal(waitpid(-1, NULL, WNOHANG), 0);
+    close(link);
+    assert_int_equal(pclose(tool), 0);
+}
+
+static void the_command_ends_only_after_the_companion_has_spoken(void **state)
+{
+    (void)state;
+    assert_waits_for_last_word("/bin/true");
+    assert_waits_for_last_word("dash -c :"); /* leaves through _exit */
 }
 
 static void children_inherit_the_library_beside_others(void **state)
@@ -121,6 +158,7 @@ int main(void)
         cmocka_unit_test(the_exit_status_is_the_commands),
         cmocka_unit_test(the_command_gets_its_arguments_and_streams),
         cmocka_unit_test(signals_reach_the_command_and_end_run),
+        cmocka_unit_test(the_command_ends_only_after_the_companion_has_spoken),
         cmocka_unit_test(children_inherit_the_library_beside_others),
         cmocka_unit_test(an_installed_tree_may_be_anywhere),
         cmocka_unit_test(programs_that_cannot_be_helped_are_named),
