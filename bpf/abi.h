@@ -90,6 +90,11 @@ struct policy_header {
     __u32 binding_count;
     __u32 cpu_count;
     __u32 monitor_count;
+};
+
+/* Cell 0. */
+struct first_cell {
+    struct policy_header header;
     __u32 exemptions_at;
     __u32 exemption_count;
 };
@@ -147,6 +152,7 @@ struct kept_cell {
 union cell {
     struct kept_cell kept;
     struct policy_header header;
+    struct first_cell first;
     struct rule_cell rule;
     struct bound bound;
     struct binding_cell binding;

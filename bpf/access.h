@@ -1,19 +1,13 @@
-/* check_access, at the end of this file, is the one function that allows an access through a
- * confined descriptor. The hooks only find out what the access is, and then return its answer. */
+/* check_access is the one function that allows an access through a confined descriptor. It is given
+ * a rule, and makes every check. The rule comes from the descriptor's ruleset cache if possible. If
+ * that has none, or check_access does not accept it, the rule comes from a search of all grants. */
 #pragma once
 
 #include "bpf/counters.h"
 #include "bpf/mm_privacy.h"
-#include "bpf/opener.h"
 #include "bpf/outcome.h"
 #include "bpf/ruleset_cache.h"
 #include "bpf/table.h"
-
-struct descriptor {
-    __u64 file;
-    __u64 ruleset_cache;
-    __u32 uid;
-};
 
 /* Where write() and pwrite() keep their value: in the caller's memory. */
 struct user_buffer {
@@ -21,103 +15,99 @@ struct user_buffer {
     __u64 address;
 };
 
-/* `record` is NULL if the descriptor was not confined when it was opened: before `load`, or by a
- * user who was exempt then. */
-INLINE struct descriptor describe(__u64 file, const struct file_record *record)
+/* The value is read only if the rule limits it, so that other writes do not seal the process. */
+INLINE bool needs_value(const struct rule_cell *rule)
 {
-    if (UNLIKELY(!record))
-        return (struct descriptor){.file = file, .uid = opener_uid(file)};
-    return (struct descriptor){file, READ_ONCE(record->ruleset_cache), record->uid};
+    return (rule->flags & (RULE_WRITABLE | RULE_ANY_VALUE)) == RULE_WRITABLE;
 }
 
-INLINE void cache_ruleset(const struct policy_view *policy, __u64 file, __u32 ruleset)
+/* Returns whether the value can be trusted. It is read only once for each access. */
+INLINE bool fetch_value(const struct user_buffer *buffer, struct access *access)
 {
-    struct file_record *record = find_file_record(opaque(file));
+    __u64 value;
 
-    if (record)
-        record->ruleset_cache = cache_with(policy, READ_ONCE(record->ruleset_cache), ruleset);
+    if (access->value_trusted || access->value_errno)
+        return access->value_trusted;
+    int error = read_private_value(buffer->task, buffer->address, &value);
+
+    access->value_errno = (__u8)-error;
+    if (UNLIKELY(error))
+        return false;
+    access->value = value;
+    access->value_trusted = true;
+    return true;
 }
 
-INLINE const struct rule_cell *search_and_cache(const struct policy_view *policy,
-                                                const struct descriptor *descriptor,
-                                                const struct access *access)
+INLINE bool deny(struct verdict *verdict, enum reason reason)
 {
-    struct query query = {0};
-
-    start_query(&query, access, cred_of(descriptor->file));
-    const struct rule_cell *rule = search_grants(policy, &query);
-    if (rule)
-        cache_ruleset(policy, descriptor->file, query.ruleset);
-    return rule;
+    *verdict = (struct verdict){.reason = (__u16)reason};
+    return false;
 }
 
-INLINE const struct rule_cell *propose_rule(const struct policy_view *policy,
-                                            const struct descriptor *descriptor,
-                                            enum operation operation, const struct access *access)
+/* Returns whether the access is allowed, and if so has recorded it. Otherwise `verdict` says why
+ * not. `buffer` is NULL for a read, and for a write whose value the driver has copied already. */
+INLINE bool check_access(const struct policy_view *policy, const struct rule_cell *rule,
+                         struct access *access, const struct user_buffer *buffer,
+                         struct verdict *verdict)
 {
-    const struct rule_cell *rule =
-        cached_rule(policy, descriptor->ruleset_cache, access->msr, operation);
-
-    return LIKELY(rule) ? rule : search_and_cache(policy, descriptor, access);
-}
-
-/* Reads the value only if the rule limits it, so that other writes do not seal the process. */
-INLINE void fetch_value(const struct rule_cell *rule, const struct user_buffer *buffer,
-                        struct access *access)
-{
-    if ((rule->flags & (RULE_WRITABLE | RULE_ANY_VALUE)) != RULE_WRITABLE)
-        return;
-    int error = read_private_value(buffer->task, buffer->address, &access->value);
-
-    if (UNLIKELY(error)) {
-        access->value_errno = (__u8)-error;
-    } else {
-        access->known = KNOWN_MSR | KNOWN_VALUE;
-        access->value_trusted = true;
-    }
-}
-
-/* EOPNOTSUPP says that the caller's memory cannot be trusted, which is a refusal. The other errors
- * are not the policy's doing, and go to the caller as they are. */
-INLINE int fail_on_value(struct access *access, int error, __u64 buffer)
-{
-    return error == -EOPNOTSUPP ? refuse_for(access, REASON_NEEDS_RUN, buffer) : error;
-}
-
-/* Returns 0 to allow the access, or a negative errno. `buffer` is NULL for a read, and for a write
- * whose value the driver has copied already. `operation` repeats access->operation as a constant,
- * so that the compiler leaves the checks of a write out of a read. */
-INLINE int check_access(const struct policy_view *policy, const struct descriptor *descriptor,
-                        enum operation operation, struct access *access,
-                        const struct user_buffer *buffer)
-{
-    const __u64 address = buffer ? buffer->address : 0;
-    const struct rule_cell *rule = propose_rule(policy, descriptor, operation, access);
-    struct verdict verdict;
-
-    if (UNLIKELY(!rule))
-        return refuse_for(access, REASON_UNLISTED, address);
-    if (buffer)
-        fetch_value(rule, buffer, access);
-    if (UNLIKELY(judge(policy, rule, operation, access).reason != REASON_ALLOWED)) {
-        /* The opener may have another rule for the register, which allows this value. */
-        rule = search_and_cache(policy, descriptor, access);
-        verdict = judge(policy, rule, operation, access);
-        if (verdict.reason == REASON_NEEDS_RUN && access->value_errno)
-            return fail_on_value(access, -access->value_errno, address);
-        if (verdict.reason != REASON_ALLOWED)
-            return refuse(access, &verdict, address);
-    }
+    if (buffer && needs_value(rule) && !fetch_value(buffer, access))
+        return deny(verdict, REASON_NEEDS_RUN);
+    *verdict = judge(policy, rule, access->operation, access);
+    if (UNLIKELY(verdict->reason != REASON_ALLOWED))
+        return false;
     if (buffer && UNLIKELY(rule->flags & RULE_ZERO_MATTERS)) {
-        int error = dirty_value_page(address, access->value);
-
-        if (error)
-            return fail_on_value(access, error, address);
+        access->value_errno = (__u8)-dirty_value_page(buffer->address, access->value);
+        if (access->value_errno)
+            return deny(verdict, REASON_NEEDS_RUN);
     }
     if (UNLIKELY(is_locked_out(access->uid)))
-        return refuse_for(access, REASON_LOCKED_OUT, address);
-    if (operation == OP_WRITE && rule->role && !may_write_counter(rule, access, &verdict))
-        return refuse(access, &verdict, address);
-    record_allowed(policy, operation, access, address);
-    return 0;
+        return deny(verdict, REASON_LOCKED_OUT);
+    if (access->operation == OP_WRITE && rule->role && !may_write_counter(rule, access, verdict))
+        return false;
+    record_allowed(policy, access, buffer ? buffer->address : 0);
+    return true;
+}
+
+/* Offers check_access the rule that the descriptor's cache proposes. False refuses nothing: the
+ * caller goes on to search_or_refuse.
+ *
+ * To save a lookup, this uses the copy of the policy's header in `state`, which must belong to the
+ * very map that was looked up. The loader zeroes the copy's generation before it swaps the map. It
+ * fills the copy in again only after the swap has returned, which waits for every program that
+ * could have the old map. So a generation that is read after the map is either that map's, or 0. */
+INLINE bool try_cached_rule(const struct file_record *record, struct access *access,
+                            const struct user_buffer *buffer)
+{
+    const struct policy_view view = {.map = map_at(&policy, 0), .header = &state.header};
+    const __u64 cache = READ_ONCE(record->ruleset_cache);
+    struct verdict unused;
+
+    barrier();
+    if (UNLIKELY(!view.map || cache_generation(cache) != READ_ONCE(state.header_generation)))
+        return false;
+    barrier();
+    access->uid = record->uid;
+    const struct rule_cell *rule = cached_rule(&view, cache, access->msr);
+
+    return LIKELY(rule) && check_access(&view, rule, access, buffer, &unused);
+}
+
+/* Offers check_access the rule that a search of all grants finds, if there is one. `buffer` is the
+ * address of a write's value, unless the access holds a trusted one. */
+SUBROUTINE int try_all_grants(__u64 file, struct access *access, __u64 buffer,
+                              struct verdict *verdict);
+
+/* Returns what the hook returns: 0, or a negative errno. */
+INLINE int search_or_refuse(__u64 file, struct access *access, __u64 buffer)
+{
+    struct verdict verdict = {.reason = REASON_UNLISTED};
+
+    if (try_all_grants(file, access, buffer, &verdict))
+        return 0;
+    /* Only EOPNOTSUPP says that the caller's memory cannot be trusted. The other errors are not the
+     * policy's doing, and go to the caller as they are. */
+    if (verdict.reason == REASON_NEEDS_RUN && access->value_errno &&
+        access->value_errno != EOPNOTSUPP)
+        return -access->value_errno;
+    return refuse(access, &verdict, buffer);
 }

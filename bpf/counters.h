@@ -73,9 +73,11 @@ INLINE bool may_write_counter(const struct rule_cell *rule, const struct access 
     if (LIKELY(!write.kernel_counters || !kernel_conflicts(&write)) &&
         LIKELY(owner_unchanged(&record->claims, &write)))
         return true;
-    /* A copy, so that `write` itself can stay in registers. */
+    /* Copies, so that `write` and the caller's verdict can stay in registers. */
     struct counter_write copy = write;
+    struct verdict answer = {0};
+    bool claimed = claim(access->cpu, access->msr, &copy, &answer);
 
-    *busy = (struct verdict){0};
-    return claim(access->cpu, access->msr, &copy, busy);
+    *busy = answer;
+    return claimed;
 }

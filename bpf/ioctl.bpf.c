@@ -4,6 +4,7 @@
 #include "bpf/access.h"
 #include "bpf/ask.h"
 #include "bpf/frames.h"
+#include "bpf/opener.h"
 
 #include <asm/msr.h>
 
@@ -68,28 +69,58 @@ int BPF_PROG(check_ioctl_32, struct file *file, unsigned int command, unsigned l
     return hook_result(check_ioctl(file, command, argument));
 }
 
-/* Not inlined, so that write() does not pay for saving the registers that this needs. */
-SUBROUTINE int check_driver_copy(__u64 context)
+/* Fills in the register and the value. Returns REASON_ALLOWED if the call is one that can be
+ * checked, and otherwise the reason to refuse it. */
+INLINE enum reason describe_ioctl(__u64 context, struct access *access)
+{
+    struct ioctl_registers copy;
+
+    if (!read_kernel_copy(context, FRAME_IOCTL, &copy, sizeof(copy)))
+        return REASON_UNCHECKABLE;
+    /* These reach the CPU too, and edi is the password to AMD's hidden registers. */
+    if (copy.ebx | copy.ebp | copy.esi | copy.edi)
+        return REASON_UNLISTED;
+    access->msr = copy.ecx;
+    access->value = (__u64)copy.edx << 32 | copy.eax;
+    access->value_trusted = true;
+    access->known = KNOWN_MSR;
+    return REASON_ALLOWED;
+}
+
+/* NULL unless the caller's ioctl is on a confined descriptor. */
+INLINE const struct ioctl_note *confined_ioctl(void)
 {
     const struct ioctl_note *note = find_ioctl_note(bpf_get_current_task_btf());
 
-    if (!note || !note->file)
-        return 0;
-    const struct descriptor descriptor = describe(note->file, find_file_record(note->file));
-    struct access access = {.cpu = note->cpu, .uid = descriptor.uid, .operation = OP_WRITE};
-    struct ioctl_registers copy;
-    struct policy_view view;
+    return note && note->file ? note : NULL;
+}
 
-    if (!read_kernel_copy(context, FRAME_IOCTL, &copy, sizeof(copy)))
-        return refuse_for(&access, REASON_UNCHECKABLE, 0);
-    /* These reach the CPU too, and edi is the password to AMD's hidden registers. */
-    if (copy.ebx | copy.ebp | copy.esi | copy.edi)
-        return refuse_for(&access, REASON_UNLISTED, 0);
-    access.msr = copy.ecx;
-    access.value = (__u64)copy.edx << 32 | copy.eax;
-    access.value_trusted = true;
-    access.known = KNOWN_MSR | KNOWN_VALUE;
-    return open_policy(&view) ? check_access(&view, &descriptor, OP_WRITE, &access, NULL) : -EACCES;
+/* These two are not inlined, so that write() does not pay for saving the registers they need. */
+
+SUBROUTINE int try_ioctl_cache(__u64 context)
+{
+    const struct ioctl_note *note = confined_ioctl();
+    const struct file_record *record = note ? find_file_record(note->file) : NULL;
+
+    if (!record)
+        return false;
+    struct access access = {.cpu = note->cpu, .operation = OP_WRITE};
+
+    return describe_ioctl(context, &access) == REASON_ALLOWED &&
+           try_cached_rule(record, &access, NULL);
+}
+
+SUBROUTINE int check_ioctl_without_cache(__u64 context)
+{
+    const struct ioctl_note *note = confined_ioctl();
+
+    if (!note)
+        return 0;
+    struct access access = {.cpu = note->cpu, .uid = opener_uid(note->file), .operation = OP_WRITE};
+    enum reason obstacle = describe_ioctl(context, &access);
+
+    return obstacle == REASON_ALLOWED ? search_or_refuse(note->file, &access, 0)
+                                      : refuse_for(&access, obstacle, 0);
 }
 
 SEC("lsm/locked_down")
@@ -99,5 +130,7 @@ int check_registers(const __u64 *reason)
     if (syscall_registers(bpf_get_current_task_btf())->orig_ax != __NR_ioctl ||
         (int)*reason != (int)bpf_core_enum_value(enum lockdown_reason, LOCKDOWN_MSR))
         return 0;
-    return hook_result(check_driver_copy(address_of(reason)));
+    const __u64 context = address_of(reason);
+
+    return try_ioctl_cache(context) ? 0 : hook_result(check_ioctl_without_cache(context));
 }

@@ -3,6 +3,7 @@
 
 struct exemption_search {
     struct policy_view policy;
+    __u32 first_at;
     __u32 uid;
     bool found;
 };
@@ -10,8 +11,7 @@ struct exemption_search {
 static long try_exemption(__u32 index, void *context)
 {
     struct exemption_search *search = context;
-    const struct policy_view *view = &search->policy;
-    const union cell *cell = policy_cell(view, view->header->exemptions_at + index);
+    const union cell *cell = policy_cell(&search->policy, search->first_at + index);
 
     search->found = cell && cell->exempt_uid == search->uid;
     return search->found;
@@ -20,9 +20,12 @@ static long try_exemption(__u32 index, void *context)
 SUBROUTINE int is_exempt(__u32 uid)
 {
     struct exemption_search search = {.uid = uid};
+    const union cell *cell = open_policy(&search.policy) ? policy_cell(&search.policy, 0) : NULL;
 
-    if (open_policy(&search.policy))
-        repeat(search.policy.header->exemption_count, try_exemption, &search);
+    if (!cell)
+        return false;
+    search.first_at = cell->first.exemptions_at;
+    repeat(cell->first.exemption_count, try_exemption, &search);
     return search.found;
 }
 

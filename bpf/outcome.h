@@ -38,20 +38,25 @@ INLINE bool is_locked_out(__u32 uid)
 
 INLINE void peek_at_value(struct access *access, __u64 buffer)
 {
-    if (buffer && !(access->known & KNOWN_VALUE) &&
-        !bpf_probe_read_user(&access->value, sizeof(access->value), (void *)buffer))
+    if (access->value_trusted ||
+        (buffer && !bpf_probe_read_user(&access->value, sizeof(access->value), (void *)buffer)))
         access->known |= KNOWN_VALUE;
 }
 
-INLINE void record_allowed(const struct policy_view *policy, enum operation operation,
-                           struct access *access, __u64 buffer)
+INLINE void record_allowed(const struct policy_view *policy, const struct access *access,
+                           __u64 buffer)
 {
     const struct policy_header *header = policy->header;
+    struct allowed_shard *shard = &state.allowed[access->cpu % ALLOWED_SHARDS];
 
     /* During an upgrade two sets of programs see an allowed access, and one of them counts it. */
     if (UNLIKELY(state.counting_set != program_set || access->uid == SELF_TEST_UID))
         return;
-    __sync_fetch_and_add(&state.allowed[opaque(access->cpu) % ALLOWED_SHARDS].count[operation], 1);
-    if (UNLIKELY(header->monitor_count))
-        run_monitors(access, NULL, buffer, header->generation, header->monitor_count);
+    __sync_fetch_and_add(&shard->count[access->operation & 1], 1);
+    if (UNLIKELY(header->monitor_count)) {
+        /* A copy, so that the access itself can stay in registers. */
+        struct access copy = *access;
+
+        run_monitors(&copy, NULL, buffer, header->generation, header->monitor_count);
+    }
 }

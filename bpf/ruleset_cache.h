@@ -15,24 +15,22 @@
 #define MAX_GENERATION ((1U << (64 - GENERATION_SHIFT)) - 1)
 _Static_assert(MAX_RULESETS == (1 << RULESET_BITS) - 1, "a ruleset fills its field");
 
-INLINE bool is_current(const struct policy_view *policy, __u64 cache)
+INLINE __u64 cache_generation(__u64 cache)
 {
-    return cache >> GENERATION_SHIFT == policy->header->generation;
+    return cache >> GENERATION_SHIFT;
 }
 
-/* The first cached rule for the register that is of use for the operation, or NULL. */
-INLINE const struct rule_cell *cached_rule(const struct policy_view *policy, __u64 cache, __u32 msr,
-                                           enum operation operation)
+/* The rule of the first cached ruleset that lists the register, or NULL. The cache must be of this
+ * policy's generation. */
+INLINE const struct rule_cell *cached_rule(const struct policy_view *policy, __u64 cache, __u32 msr)
 {
-    if (UNLIKELY(!is_current(policy, cache)))
-        return NULL;
     for (__u32 i = 0; i < CACHED_RULESETS; i++) {
         __u64 ruleset = cache >> (i * RULESET_BITS) & MAX_RULESETS;
 
         if (UNLIKELY(!ruleset))
             return NULL;
         const struct rule_cell *rule = find_rule(policy, ruleset, msr);
-        if (LIKELY(rule && (operation == OP_READ || (rule->flags & RULE_WRITABLE))))
+        if (LIKELY(rule))
             return rule;
     }
     return NULL;
@@ -42,7 +40,8 @@ INLINE const struct rule_cell *cached_rule(const struct policy_view *policy, __u
 INLINE __u64 cache_with(const struct policy_view *policy, __u64 cache, __u32 ruleset)
 {
     const __u64 all_rulesets = (1ULL << GENERATION_SHIFT) - 1;
-    __u64 rulesets = is_current(policy, cache) ? cache & all_rulesets : 0;
+    __u64 rulesets =
+        cache_generation(cache) == policy->header->generation ? cache & all_rulesets : 0;
 
     if ((rulesets & MAX_RULESETS) != ruleset)
         rulesets = (rulesets << RULESET_BITS | ruleset) & all_rulesets;

@@ -119,8 +119,10 @@ struct gate_state {
     __u32 counting_set; /* during an upgrade both sets of programs decide, but one counts */
     __u32 closing;      /* `unload` is counting descriptors: open no more */
     __u32 lockouts;     /* users locked out now */
-    /* The programs of layout 2 use a copy of the policy's header unless this is zeroed. */
-    __u64 layout2_header_copy[5];
+    /* The generation of the policy in force, and a copy of its header; see access.h. The
+     * generation is 0 while the policy is being replaced. */
+    __u64 header_generation;
+    struct policy_header header;
     __u64 driver; /* the instance of the msr module that was calibrated */
     struct frame_layout frames[FRAME_COUNT];
     __u64 refused[2]; /* by operation */

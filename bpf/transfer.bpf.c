@@ -1,6 +1,7 @@
 /* read, write, pread and pwrite. This hook runs for every file on the machine. */
 #include "bpf/access.h"
 #include "bpf/frames.h"
+#include "bpf/opener.h"
 
 #define NO_OFFSET (~0ULL)
 
@@ -30,32 +31,53 @@ INLINE __u64 offset_of_call(__u64 context, const struct task_struct *task,
     return NO_OFFSET;
 }
 
-INLINE int check_call(__u64 context, const struct policy_view *view,
-                      const struct descriptor *descriptor, __u32 cpu, enum operation operation)
+/* Fills in the register and the buffer. Returns REASON_ALLOWED if the call is one that can be
+ * checked, and otherwise the reason to refuse it. */
+INLINE enum reason describe_call(__u64 context, struct access *access, struct user_buffer *buffer)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
-    const struct pt_regs *registers = syscall_registers(task);
-    __u64 offset = offset_of_call(context, task, registers, operation);
-    struct access access = {.msr = (__u32)offset,
-                            .cpu = cpu,
-                            .uid = descriptor->uid,
-                            .operation = (__u8)operation,
-                            .known = KNOWN_MSR};
+    buffer->task = bpf_get_current_task_btf();
+    const struct pt_regs *registers = syscall_registers(buffer->task);
+    __u64 offset = offset_of_call(context, buffer->task, registers, access->operation);
 
     /* The driver would cut a larger offset down to the number of some other register. */
-    if (UNLIKELY(offset >> 32)) {
-        access.msr = access.known = 0;
-        return refuse_for(&access, offset == NO_OFFSET ? REASON_UNCHECKABLE : REASON_UNLISTED, 0);
-    }
-    if (operation == OP_READ)
-        return check_access(view, descriptor, OP_READ, &access, NULL);
-
+    if (UNLIKELY(offset >> 32))
+        return offset == NO_OFFSET ? REASON_UNCHECKABLE : REASON_UNLISTED;
+    access->msr = (__u32)offset;
+    access->known = KNOWN_MSR;
+    if (access->operation == OP_READ)
+        return REASON_ALLOWED;
     /* The driver would write each value in turn, and only the first would have been checked. */
-    __u64 size = registers->dx;
-    if (UNLIKELY(size != sizeof(__u64)))
-        return size % sizeof(__u64) ? -EINVAL : refuse_for(&access, REASON_UNCHECKABLE, 0);
-    const struct user_buffer buffer = {task, registers->si};
-    return check_access(view, descriptor, OP_WRITE, &access, &buffer);
+    if (UNLIKELY(registers->dx != sizeof(__u64)))
+        return REASON_UNCHECKABLE;
+    buffer->address = registers->si;
+    return REASON_ALLOWED;
+}
+
+INLINE bool try_cache(__u64 context, const struct file_record *record, __u32 cpu,
+                      enum operation operation)
+{
+    struct access access = {.cpu = cpu, .operation = (__u8)operation};
+    struct user_buffer buffer = {0};
+
+    return describe_call(context, &access, &buffer) == REASON_ALLOWED &&
+           try_cached_rule(record, &access, operation == OP_WRITE ? &buffer : NULL);
+}
+
+INLINE int check_without_cache(const struct file_permission_arguments *hook)
+{
+    const struct file *file = hook->file;
+    struct access access = {.cpu = minor_of(file->f_inode->i_rdev),
+                            .uid = file->f_cred->euid.val,
+                            .operation = hook->mask & MAY_WRITE ? OP_WRITE : OP_READ};
+    struct user_buffer buffer = {0};
+    enum reason obstacle = describe_call(address_of(hook), &access, &buffer);
+
+    if (obstacle == REASON_ALLOWED)
+        return search_or_refuse(address_of(file), &access, buffer.address);
+    /* The driver's own answer to a size that is no whole number of values. */
+    if (access.known && syscall_registers(buffer.task)->dx % sizeof(__u64))
+        return -EINVAL;
+    return refuse_for(&access, obstacle, 0);
 }
 
 SEC("lsm/file_permission")
@@ -65,23 +87,17 @@ int check_transfer(const struct file_permission_arguments *hook)
 
     if (!has_msr_major(device))
         return 0;
-    const __u64 file = address_of(hook->file);
-    const struct file_record *record = find_file_record(file);
+    /* On the stack, so that it takes none of the few registers. */
+    const struct file_permission_arguments *volatile parked = hook;
+    const struct file_record *record = find_file_record(address_of(hook->file));
 
-    if (!record && !is_confined(hook->file))
-        return 0;
-    const struct descriptor descriptor = describe(file, record);
-    struct policy_view view;
+    const __u32 cpu = (__u32)opaque(minor_of(device));
 
-    if (UNLIKELY(!open_policy(&view)))
-        return -EACCES;
-    /* A descriptor with a record was confined when it was opened. Only an exemption can end that.
-     */
-    if (UNLIKELY(view.header->exemption_count) && !is_confined(hook->file))
-        return 0;
     /* Each operation gets its own inlined copy of the code, free of the other's branches. */
-    if (hook->mask & MAY_WRITE)
-        return hook_result(
-            check_call(address_of(hook), &view, &descriptor, minor_of(device), OP_WRITE));
-    return hook_result(check_call(address_of(hook), &view, &descriptor, minor_of(device), OP_READ));
+    if (record && (hook->mask & MAY_WRITE ? try_cache(address_of(hook), record, cpu, OP_WRITE)
+                                          : try_cache(address_of(hook), record, cpu, OP_READ)))
+        return 0;
+    hook = parked;
+    /* A descriptor that has a record is asked too, since its opener may have become exempt. */
+    return is_confined(hook->file) ? hook_result(check_without_cache(hook)) : 0;
 }

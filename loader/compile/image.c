@@ -59,7 +59,7 @@ struct layout {
     const struct plan *plan;
     const struct kept_register *kept;
     size_t kept_count;
-    uint32_t bounds_at, cpus_at, kept_at;
+    uint32_t exemptions_at, bounds_at, cpus_at, kept_at;
     uint32_t cells_per_cpuset, cells_per_kept;
     bool for_layout2;
 };
@@ -128,7 +128,7 @@ static void place_the_rest(union cell *cells, const struct layout *layout)
     for (size_t i = 0; i < plan->bound_count; i++)
         cells[layout->bounds_at + i].bound = plan->bounds[i];
     for (size_t i = 0; i < plan->exempt_count; i++)
-        cells[header->exemptions_at + i].exempt_uid = plan->exempt[i];
+        cells[layout->exemptions_at + i].exempt_uid = plan->exempt[i];
     for (uint32_t i = 0; i < plan->binding_count; i++) {
         const struct plan_binding *binding = &plan->bindings[i];
         const struct plan_grant *grant = grant_of(plan, binding);
@@ -167,7 +167,6 @@ static struct image build(const struct plan *plan, unsigned cpu_count, uint32_t 
         .rule_slots = slots_for(plan->rule_count + plan->exempt_count + plan->binding_count),
         .binding_count = (uint32_t)plan->binding_count,
         .cpu_count = cpu_count < MAX_CPUS ? cpu_count : MAX_CPUS,
-        .exemption_count = (uint32_t)plan->exempt_count,
         .monitor_count = (uint32_t)plan->monitor_count,
     };
     struct layout layout = {
@@ -181,14 +180,15 @@ static struct image build(const struct plan *plan, unsigned cpu_count, uint32_t 
     layout.kept = kept;
     for (;;) {
         header.bindings_at = 1 + header.rule_slots;
-        header.exemptions_at = header.bindings_at + header.binding_count;
-        layout.bounds_at = header.exemptions_at + header.exemption_count;
+        layout.exemptions_at = header.bindings_at + header.binding_count;
+        layout.bounds_at = layout.exemptions_at + (uint32_t)plan->exempt_count;
         layout.cpus_at = layout.bounds_at + (uint32_t)plan->bound_count;
         layout.kept_at = layout.cpus_at + header.binding_count * layout.cells_per_cpuset;
 
         struct image image = {.count = kept_cells_at(&layout, layout.kept_count)};
         image.cells = xcalloc(image.count, sizeof(union cell));
-        image.cells[0].header = header;
+        image.cells[0].first =
+            (struct first_cell){header, layout.exemptions_at, (uint32_t)plan->exempt_count};
         if (place_rules(image.cells, &layout) &&
             (!for_layout2 || place_layout2_exemptions(image.cells, plan))) {
             place_the_rest(image.cells, &layout);

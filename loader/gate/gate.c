@@ -66,6 +66,8 @@ static int read_plan_in_force(struct gate *gate)
     if (cells < 0 || bpf_map_lookup_elem(cells, &first, &header))
         return system_failure("cannot read the policy in force");
     gate->generation = header.header.generation;
+    if (!gate->state->header_generation)
+        state_copy_header(gate->state, &header.header);
 
     AUTO_FREE char *path = plan_path(gate->generation);
     int error = plan_load(path, &stored);

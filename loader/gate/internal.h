@@ -19,6 +19,8 @@ int gate_settle_programs(const struct gate *gate);
 /* Both set gate->state: one makes gate->maps[MAP_STATE], and the other checks its layout. */
 int state_create(struct gate *gate);
 int state_map(struct gate *gate);
+/* Only while the copy is void, and for the policy in force. */
+void state_copy_header(struct gate_state *state, const struct policy_header *header);
 /* Once no older programs are left, marks the state as this release's. */
 int state_adopt_layout(const struct gate *gate);
 

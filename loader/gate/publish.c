@@ -41,10 +41,13 @@ static int swap_policy(const struct gate *gate, const struct plan *plan, const s
         return system_failure("the policy in force stays: cannot make a map for the new one");
     for (size_t i = 0; i < plan->monitor_count; i++)
         bank.units[i] = plan->monitors[i].unit;
-    __atomic_store_n(&gate->state->layout2_header_copy[0], 0, __ATOMIC_SEQ_CST);
+    /* See try_cached_rule in bpf/access.h. After a failure the copy stays void, which only slows
+     * the hooks down, until the next command fills it in. */
+    __atomic_store_n(&gate->state->header_generation, 0, __ATOMIC_SEQ_CST);
     if (bpf_map_update_elem(gate->maps[MAP_MONITORS], &idle_bank, &bank, BPF_ANY) ||
         bpf_map_update_elem(gate->maps[MAP_POLICY], &only_slot, &map, BPF_ANY))
         return system_failure("the policy in force stays: cannot publish the new one");
+    state_copy_header(gate->state, &image->cells[0].header);
     return 0;
 }
 

@@ -65,6 +65,12 @@ int state_map(struct gate *gate)
                    gate->state->layout, OLDEST_LAYOUT, MSRGATE_LAYOUT);
 }
 
+void state_copy_header(struct gate_state *state, const struct policy_header *header)
+{
+    state->header = *header;
+    __atomic_store_n(&state->header_generation, header->generation, __ATOMIC_SEQ_CST);
+}
+
 /* Layout 3 gave no map of layout 2 another size, so an upgrade has nothing to convert. */
 int state_adopt_layout(const struct gate *gate)
 {

@@ -301,7 +301,7 @@ static void probe_with_an_old_cache(void)
 }
 
 /* The two rulesets trade numbers, and the table keeps its size. */
-static void test_a_ruleset_cache_ends_with_its_policy(void **state)
+static void test_a_ruleset_cache_is_void_while_apply_runs(void **state)
 {
     use_policy("version: 1\ngrants:\n" ALICES_RULES POWERS_RULES);
     pid_t prober = start_as(ALICE, probe_with_an_old_cache);
@@ -329,7 +329,7 @@ int main(int argc, char **argv)
         cmocka_unit_test_setup_teardown(test_allow_writes_off_stays_in_force,
                                         set_up_standard_policy, allow_writes),
         root_test(test_apply_binds_open_descriptors),
-        root_test(test_a_ruleset_cache_ends_with_its_policy),
+        root_test(test_a_ruleset_cache_is_void_while_apply_runs),
         root_test(test_masks_are_never_combined),
     };
 

@@ -109,6 +109,23 @@ static void test_state_of_a_newer_layout_is_refused(void **state)
     witness_stop();
 }
 
+/* As a loader leaves it that dies between two policies. */
+static void test_a_void_header_refuses_nothing_and_is_repaired(void **state)
+{
+    AUTO(gate_close) struct gate gate = {0};
+
+    use_policy(WITNESS_POLICY);
+    assert_int_equal(gate_open(&gate), 0);
+    gate_unlock(&gate);
+    gate.state->header_generation = 0;
+    witness_start(WITNESS_HOLDS);
+    witness_check();
+    assert_shell("msrgate status >/dev/null");
+    assert_int_equal(gate.state->header_generation, gate.generation);
+    witness_check();
+    witness_stop();
+}
+
 static void test_a_group_that_no_longer_resolves(void **state)
 {
     use_policy(WITNESS_POLICY);
@@ -261,6 +278,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(test_upgrades_carry_grants_lockouts_and_owners, start_unloaded),
         cmocka_unit_test(test_state_of_a_newer_layout_is_refused),
+        cmocka_unit_test(test_a_void_header_refuses_nothing_and_is_repaired),
         cmocka_unit_test(test_a_group_that_no_longer_resolves),
         cmocka_unit_test_teardown(test_a_full_disk, make_room),
         cmocka_unit_test(test_the_driver_removed_and_loaded_again),

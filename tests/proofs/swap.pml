@@ -16,6 +16,9 @@ typedef policy_map {
 policy_map maps[GENERATIONS + 1]; /* by generation, from 1 */
 byte in_force = 1;                /* the one slot of the outer map */
 
+/* The copy of the header in the gate's state: its generation, and whose header it really is. */
+byte header_generation = 1, header = 1;
+
 /* Each unit holds the generation that it was written for. Copying a bank is not atomic. */
 byte units[4];
 #define UNIT(generation, index) units[(generation) % 2 * 2 + (index)]
@@ -63,8 +66,13 @@ proctype loader()
     for (next : 2 .. GENERATIONS) {
         fill_policy_map(next);
         write_bank(next);
+        header_generation = 0;
         in_force = next;
         synchronize_rcu();
+        if
+        :: header = next; header_generation = next
+        :: true /* the loader is killed, and the copy stays void */
+        fi;
         applied = next
     }
 }
@@ -75,36 +83,47 @@ inline run_monitors(generation)
     assert(UNIT(generation, 1) == generation)
 }
 
-/* check_access. The trampoline's __bpf_prog_enter takes rcu_read_lock around the whole hook. */
+inline look_up_policy()
+{
+    atomic {
+        policy = in_force;
+        assert(maps[policy].filled);
+        assert(policy >= oldest)
+    }
+}
+
+/* One hook. The trampoline's __bpf_prog_enter takes rcu_read_lock around all of it. */
 proctype thread(bit self)
 {
-    byte oldest, policy, ruleset, rulesets;
+    byte oldest, policy, ruleset, rulesets, generation;
 
 end:
     do
     ::  atomic { reading[self] = 1; oldest = applied }
-        atomic {
-            policy = in_force; /* the hook looks it up once, and reads only this frozen map */
-            assert(maps[policy].filled);
-            assert(policy >= oldest);
-            oldest = 0
-        }
 
-        atomic { /* cached_rule */
+        /* try_cached_rule */
+        look_up_policy();
+        atomic { generation = cached_generation; rulesets = cached_rulesets }
+        if
+        :: generation == header_generation && rulesets ->
+            assert(header == policy); /* it finds the rule by this header */
+            ruleset = (rulesets & 1 -> 1 : 2);
+            assert(header == policy)  /* and the monitors */
+        :: else
+        fi;
+
+        /* try_all_grants, also when check_access has not accepted the cached rule */
+        if
+        :: ruleset != NONE
+        :: true ->
+            look_up_policy();
+            ruleset = maps[policy].bound;
             if
-            :: cached_generation == policy && cached_rulesets & 1 -> ruleset = 1
-            :: cached_generation == policy && cached_rulesets & 2 -> ruleset = 2
+            :: ruleset != NONE -> /* cache_with */
+                rulesets = (cached_generation == policy -> cached_rulesets : 0) | ruleset;
+                atomic { cached_generation = policy; cached_rulesets = rulesets }
             :: else
             fi
-        }
-        if /* search_and_cache */
-        :: ruleset == NONE && maps[policy].bound != NONE ->
-            atomic { /* cache_with */
-                ruleset = maps[policy].bound;
-                rulesets = (cached_generation == policy -> cached_rulesets : 0) | ruleset
-            }
-            atomic { cached_generation = policy; cached_rulesets = rulesets }
-        :: else
         fi;
 
         /* The cache has changed nothing: the answer is that of this one policy. */
@@ -117,7 +136,10 @@ end:
         fi;
         run_monitors(policy);
 
-        d_step { reading[self] = 0; awaited[self] = 0; policy = 0; ruleset = NONE; rulesets = 0 }
+        d_step {
+            reading[self] = 0; awaited[self] = 0;
+            oldest = 0; policy = 0; ruleset = NONE; rulesets = 0; generation = 0
+        }
     od
 }
 

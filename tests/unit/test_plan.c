@@ -190,8 +190,8 @@ static void test_an_exemption_takes_one_cell_and_grants_nothing(void **state)
         plan_add_exempt(&draft, member.uid);
     grant(SUBJECT_GROUP, GROUP, "0", "", &(struct plan_rule){.msr = 5}, 1);
     build();
-    assert_true(image.cells[0].header.exemption_count > 0);
-    assert_int_equal(image.cells[image.cells[0].header.exemptions_at].exempt_uid, member.uid);
+    assert_true(image.cells[0].first.exemption_count > 0);
+    assert_int_equal(image.cells[image.cells[0].first.exemptions_at].exempt_uid, member.uid);
     assert_int_equal(cells_with_key(layout2_key), 0);
     image_free(&image);
     image = image_for_layout2(&draft.plan, CPUS, 1);
