@@ -1,5 +1,6 @@
-# What sets CPUs apart. A map is a test of CPUID, text describes a feature that models.yaml hands
-# out, and a list is a bundle of earlier features. README.md has the format.
+# What sets CPUs apart. A feature whose value is a map is tested with CPUID. One whose value is text
+# is given to models in models.yaml. A list is a bundle of earlier features. README.md has the
+# format.
 
 intel: any Intel CPU
 amd: any AMD or Hygon CPU

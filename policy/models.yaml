@@ -17,7 +17,7 @@ cores:
   sandy-bridge-ep: {like: sandy-bridge, lacks: offcore-sandy-bridge, has: offcore-sandy-bridge-ep}
   haswell: {like: sandy-bridge-ep}
   skylake: {like: haswell, usual: [perfmon-4, hwp], has: [pperf, frontend]}
-  # Linux has no masks for its offcore registers.
+  # Linux has no masks for this core's offcore registers.
   palm-cove: {like: skylake, lacks: [offcore, offcore-sandy-bridge-ep]}
   sunny-cove:
     like: skylake
@@ -66,7 +66,7 @@ cores:
   arctic-wolf:
     {like: skymont, lacks: [offcore, offcore-crestmont], has: [off-module, off-module-wide]}
 
-  # Beside efficiency cores, ratios have another scale and another register for their limit.
+  # On hybrid models, frequency ratios have another scale, and another register holds their limit.
   hybrid-golden-cove: {like: golden-cove, lacks: ratios}
   hybrid-lion-cove: {like: lion-cove, lacks: ratios}
   coyote-cove: {like: panther-cove, lacks: ratios}
@@ -78,7 +78,7 @@ cores:
 
   amd: {general: 0-5, width: 48, usual: [aperf, amd-core-counters]}
   zen: {like: amd, usual: [amd-pstates, amd-frequency-copies, amd-rapl, amd-irperf]}
-  # Before Zen 4, only the parts for laptops report CPPC, and only Milan prefetch control.
+  # Before Zen 4, only the parts for laptops report CPPC, and only Milan reports prefetch control.
   mobile-zen: {like: zen, usual: amd-cppc}
   milan: {like: zen, usual: amd-prefetch-control}
   zen4: {like: zen, usual: [amd-cppc, amd-perfmon-2, amd-prefetch-control]}
@@ -142,7 +142,7 @@ vendors:
       Granite Rapids:
         {family: 6, models: [0xad, 0xae], core: golden-cove,
          has: [server-idle, rapl-new-server, fixed-platform-unit]}
-      # Its RAPL interface is not in MSRs.
+      # This model's RAPL interface is not in MSRs.
       Diamond Rapids:
         {family: 19, models: 0x01, core: panther-cove, has: [server-idle, module-c6], added: all}
       # These lack package C7 and C9, but turbostat up to 6.1 stops if it cannot read them.

@@ -1,7 +1,7 @@
 # Profiles. Each gets those of its registers and fields that the CPU has. A register under `write`
 # is readable too, and an empty list of fields allows zero alone. README.md has the format.
 
-# Counters that run by themselves.
+# Counters that are always counting, and need no programming.
 activity:
   internal: true
   read: [IA32_MPERF, IA32_APERF, MSR_PPERF, MSR_SMI_COUNT, MSR_RAPL_POWER_UNIT,
@@ -98,7 +98,8 @@ power:
         MIN: {min: IA32_HWP_CAPABILITIES.LOWEST, max: IA32_HWP_CAPABILITIES.HIGHEST}
         MAX: {min: IA32_HWP_CAPABILITIES.LOWEST, max: IA32_HWP_CAPABILITIES.HIGHEST}
         DESIRED: {max: IA32_HWP_CAPABILITIES.HIGHEST} # zero leaves the choice to the CPU
-    # No other register reports its range, so it can be narrowed but not widened.
+    # The bounds come from this register's own value, because no other register reports its range.
+    # So a user can narrow the range, but not widen it.
     MSR_UNCORE_RATIO_LIMIT:
       fields: [MIN_RATIO, MAX_RATIO]
       keep: true
@@ -133,7 +134,7 @@ settings:
          MSR_PP0_POWER_LIMIT, MSR_PP0_POLICY, MSR_PP0_PERF_STATUS, MSR_PP1_POWER_LIMIT,
          MSR_PP1_POLICY, MSR_PLATFORM_POWER_LIMIT, IA32_PERF_STATUS]
 
-# What counting tools add to the paper: overflow flags, top-down metrics and two event filters.
+# What counting tools need beyond the paper: overflow flags, top-down metrics and two event filters.
 counting:
   internal: true
   include: settings

@@ -61,7 +61,7 @@
         MATCH_GRT: {mask: 0x3f03fffffffff, needs: offcore-gracemont}
         MATCH_CMT: {mask: 0xff3ffffffffff, needs: offcore-crestmont}
         MATCH_KNL: {mask: 0x399ffbb6e7, needs: offcore-knights}
-        # The rest are in one of the two registers only.
+        # The remaining fields exist in only one of the two offcore registers.
         FIRST_LATENCY_SLM: {bits: 38, needs: offcore-silvermont}
         FIRST_LATENCY_GLM: {bits: 38, needs: offcore-goldmont}
         FIRST_LATENCY_KNL: {bits: 38, needs: offcore-knights}
@@ -72,7 +72,8 @@
     MSR_OFFCORE_RSP_1:
       {msr: 0x1a7, needs: offcore-1, role: filter, counter: 1, fields: MSR_OFFCORE_RSP_0,
        shared_by: {core: filters-per-core, module: offcore-per-module}}
-    # The gate tracks four filters, so the last two share an owner with the two registers below.
+    # The gate tracks the owners of only four filters. So MSR_OMR_2 shares its owner with
+    # MSR_PEBS_FRONTEND, and MSR_OMR_3 with MSR_PEBS_LD_LAT.
     MSR_OMR_#:
       msr: 0x3e0
       needs: off-module
@@ -352,7 +353,7 @@
     AMD_PPIN_CTL: 0xc00102f0
     AMD_PPIN: 0xc00102f1
 
-# Named so that messages about dangerous.yaml and refusals can be read.
+# These are listed only so that the linter's messages and refusals can give their names.
 - registers:
     IA32_APIC_BASE: 0x1b
     IA32_TSC_ADJUST: 0x3b

@@ -2,5 +2,5 @@
 
 #include "util/cpuset.h"
 
-/* Reads --cpus, which may name only online CPUs. NULL stands for all of them. */
+/* Parses --cpus, which may name only online CPUs. A NULL text means all online CPUs. */
 int online_cpus_option(const char *text, struct cpuset *cpus);

@@ -37,7 +37,7 @@ static int read_question(const struct options *options, struct question *questio
 
     if ((!write && strcasecmp(words[0], "read") != 0) || options->operand_count != (write ? 3 : 2))
         return failure(BAD_INPUT, "ask about `read MSR` or `write MSR VALUE`");
-    /* rdmsr and wrmsr would take such a number for octal. */
+    /* Refuses a number with a leading zero, because rdmsr and wrmsr would take it for octal. */
     for (char *const *word = words + 1; *word; word++)
         if ((*word)[0] == '0' && isdigit((unsigned char)(*word)[1]))
             return failure(BAD_INPUT, "start '%s' with 0x, or drop its leading zeros", *word);
@@ -57,7 +57,8 @@ static struct explanation explain_here(const struct options *options, const stru
     struct explanation explanation = explain_access(plan, question, NULL);
     uint64_t present = 0;
 
-    /* Root alone looks: a user's read could be refused, logged and counted toward a lockout. */
+    /* Only root reads the register. A user's read could be refused, logged and counted toward a
+     * lockout. */
     if (explanation.outcome == OUTCOME_CONDITIONAL && !options->cpu && geteuid() == 0 &&
         msr_read_on(question->cpu, question->msr, &present) == 0)
         return explain_access(plan, question, &present);

@@ -17,7 +17,8 @@ static int read_policy(const struct options *options, struct policy *policy)
     return error;
 }
 
-/* A package upgrade loads the same file again, from another directory. */
+/* The policy's path is stored as an absolute one, because a package upgrade loads the same file
+ * again from another directory. */
 static struct plan with_absolute_source(const struct plan *plan, const char *given_path)
 {
     struct plan_draft draft = draft_from(plan);

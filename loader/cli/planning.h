@@ -4,7 +4,8 @@
 #include "cli/command.h"
 #include "gate/gate.h"
 
-/* The msr driver must be loaded. Without --cpu, the running gate's choice holds. */
+/* The msr driver must be loaded. Without --cpu, this uses the --cpu that the running gate was
+ * given, if any. */
 int plan_from_options(const struct options *options, const struct gate *gate, struct plan *plan);
-/* After a new policy is in force: says so if the NMI watchdog is in its way. */
+/* Warns if the NMI watchdog is in the way of a policy that has just come into force. */
 void warn_of_watchdog(const struct plan *in_force);

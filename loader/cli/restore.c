@@ -8,8 +8,8 @@
 #include "util/cleanup.h"
 #include "util/report.h"
 
-/* The policy's bounds do not apply, since the firmware's own value may lie outside them. So the
- * file is trusted no sooner than a policy would be. */
+/* The policy's bounds do not apply to a restore, since the firmware's own value may lie outside
+ * them. So the file must pass the same checks of owner and permissions as a policy. */
 static int read_file(const struct plan *plan, struct snapshot_file *file)
 {
     AUTO(machine_close) struct machine *machine = NULL;

@@ -10,7 +10,8 @@ static int run_selftest(const struct options *options)
     AUTO(steps_free) struct steps steps = {0};
     struct json_object *report = options->json ? json_object_new_object() : NULL;
 
-    /* Before the test, which ties this process to one CPU. */
+    /* The machine is described before the test runs, because the test ties this process to one
+     * CPU. */
     if (report)
         json_add_environment(report);
     selftest_run(&steps);

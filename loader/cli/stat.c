@@ -46,7 +46,8 @@ static int run_stat(const struct options *options)
         request.cpus = pmu_granted_cpus(&pmu, &request.cpus);
     if (!cpuset_count(&request.cpus))
         return failure(-EACCES, "the policy grants you nothing; `msrgate doctor` says why");
-    /* Before the nodes are opened, so that the command's limit on open files stays as it was. */
+    /* Opening the device nodes raises our limit on open files. The command is forked first, so that
+     * it keeps the original limit. */
     error = workload_prepare(&workload, options->operands);
     if (error)
         return error;

@@ -9,7 +9,8 @@ static int run_status(const struct options *options)
     AUTO(gate_close) struct gate gate = {0};
     int error = gate_open(&gate);
 
-    /* The account database may be slow, and so may whoever reads the output. */
+    /* The lock is released before printing, because looking up account names may be slow, and so
+     * may whoever reads the output. */
     gate_unlock(&gate);
     if (error == -ENOENT && options->json)
         puts("{\"state\":\"unloaded\"}");

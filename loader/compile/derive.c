@@ -8,8 +8,8 @@
 
 #include <string.h>
 
-/* Several functions here start from a view: a copy of the struct alone, with some arrays hidden or
- * replaced. A view owns nothing, and draft_from copies just what it shows. */
+/* Several functions here start from a "view" of the old plan: a shallow copy of the struct, with
+ * some arrays emptied or replaced. A view owns no memory. draft_from makes a deep copy of it. */
 
 static int finish_unless(int error, struct plan_draft *draft, struct plan *next)
 {
@@ -121,7 +121,8 @@ struct plan plan_completed(const struct plan *old, uint32_t generation,
     view.kept_count = 0;
     struct plan_draft draft = draft_from(&view);
 
-    /* A value that no rule needs now would be stale by the time that one does. */
+    /* A kept value that no rule needs is dropped. It would be stale by the time that a later rule
+     * needed it. */
     for (size_t i = 0; i < old->kept_count; i++) {
         size_t index = kept_register_index(wanted, wanted_count, old->kept[i].msr);
 

@@ -12,10 +12,11 @@ int plan_with_grant(const struct plan *old, const struct plan_grant *grant, cons
                     const struct plan_rule *rules, size_t count, struct plan *next);
 /* Drops a temporary grant, and the rules that nothing else uses. */
 int plan_without_job(const struct plan *old, const char *job, struct plan *next);
-/* Grants nothing. Exempt users stay exempt, because their descriptors were opened unconfined. */
+/* A plan that grants nothing. Exempt users stay exempt, because their descriptors were opened
+ * unconfined. */
 struct plan plan_closed(const struct plan *old);
 struct plan plan_without_kept(const struct plan *old, const struct cpuset *cpus);
-/* Each monitor enabled or disabled as the kernel's bank has it. */
+/* The same plan, with each monitor enabled or disabled as it is now in the kernel (`bank`). */
 struct plan plan_with_switches(const struct plan *old, const struct monitor_bank *bank);
 
 /* The last step before the image. It numbers the new monitors, adds the kept values that were just

@@ -16,7 +16,7 @@ void doubts_consider(struct doubts *doubts, const struct machine *machine,
         *APPEND(doubts->items, doubts->count) = (struct doubt){rule->msr, rule->line, cause};
 }
 
-/* Marks the later doubts that have the same cause, and counts them. */
+/* Marks the later warnings that have the same cause as this one, and counts them. */
 static size_t cover_same_cause(const struct doubts *doubts, size_t first, bool *covered)
 {
     size_t count = 0;

@@ -18,7 +18,7 @@
         own->array = (void *)grown;                                              \
     } while (0)
 
-/* grow_array counts on room up to the next power of two. */
+/* The copy has room up to the next power of two, because grow_array assumes that. */
 static void *copy_with_room(const void *elements, size_t count, size_t size)
 {
     return count ? memcpy(xcalloc(2 * count, size), elements, count * size) : NULL;
@@ -97,7 +97,8 @@ void plan_add_grant(struct plan_draft *draft, const struct plan_grant *grant, co
     struct plan_grant named = *grant;
 
     named.file = plan_add_text(draft, file);
-    /* Names seldom repeat, so searching for each would only cost time. */
+    /* Unlike plan_add_text, this does not look for an earlier copy: names seldom repeat, so the
+     * search would only cost time. */
     named.name = append_text(draft, name);
     ADD(draft, grants, grant_count, named);
 }
@@ -173,7 +174,8 @@ static int bind_ruleset(struct plan_draft *draft, const struct cpuset *cpus,
     return 0;
 }
 
-/* Masks are never combined, so a register's second rule goes into a second ruleset, and so on. */
+/* A ruleset holds one rule for each register, and the masks of two rules must not be combined. So a
+ * register's second rule goes into a second ruleset, and so on. */
 int plan_bind(struct plan_draft *draft, const struct cpuset *cpus, const struct plan_rule *rules,
               size_t count)
 {
@@ -206,7 +208,8 @@ int plan_bind(struct plan_draft *draft, const struct cpuset *cpus, const struct 
     return error;
 }
 
-/* `origins` has, for each offset in from->text, the draft's offset plus one, or 0 until needed. */
+/* `origins` maps each offset in from->text to the offset of the same text in the draft, plus one. 0
+ * means that the text has not been copied yet. */
 static int copy_binding(struct plan_draft *draft, const struct plan *from,
                         const struct plan_binding *binding, uint32_t *origins)
 {

@@ -7,7 +7,7 @@
 
 /* Use: AUTO(draft_free) struct plan_draft draft = {0}, or = draft_from(plan). */
 struct plan_draft {
-    struct plan plan; /* so far; its fields that are not arrays are set directly */
+    struct plan plan; /* the plan so far; callers set its non-array fields directly */
 };
 
 /* Starts from a copy of the plan. */

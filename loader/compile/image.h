@@ -18,7 +18,8 @@ struct question {
 
 struct answer {
     struct verdict verdict;
-    /* What allowed the access, or came nearest. NULL when the register is unlisted. */
+    /* The binding that allowed the access, or came nearest to it. NULL if no rule lists the
+     * register. */
     const struct plan_binding *binding;
     const struct plan_rule *rule;
 };

@@ -13,8 +13,9 @@ struct kept_register {
 struct kept_register *kept_registers(const struct plan *plan, size_t *count);
 /* The register's position in that array, or count. */
 size_t kept_register_index(const struct kept_register *registers, size_t count, uint32_t msr);
-/* The values on these CPUs that the plan's rules need and the plan does not hold: registers and
- * CPUs alone, sorted by CPU. The caller frees the array. */
+/* Lists the kept values that the plan's rules need on these CPUs and that the plan does not hold
+ * yet. Only the register and the CPU of each are filled in. The array is sorted by CPU, and the
+ * caller frees it. */
 struct plan_kept *kept_values_lacking(const struct plan *plan, const struct cpuset *cpus,
                                       size_t *count);
 

@@ -36,7 +36,8 @@ static int field_on_cpu(const struct resolver *resolver, unsigned cpu,
         return KNOWN_AT_LOAD;
     struct register_reading reading = machine_reading(machine, cpu, field->msr);
 
-    /* Only a fault of the CPU says now what `load` will find. */
+    /* EIO means that the CPU lacks the register, so `load` will fail to read it too. Any other
+     * error, such as a lack of privilege, says nothing about what `load` will find. */
     if (reading.status && reading.status != -EIO && resolver->purpose != RESOLVE_TO_ENFORCE)
         return KNOWN_AT_LOAD;
     *number = field_value(reading.value, field->mask) / field->divisor;

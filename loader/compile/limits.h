@@ -4,11 +4,12 @@
 #include "compile/resolver.h"
 #include "policy/policy.h"
 
-/* Only when inspecting: the value could not be read from here. */
+/* A status for `check` and `explain` only: they could not read the value, which `load` will
+ * read. */
 #define KNOWN_AT_LOAD 1
 
-/* A profile's bound, with the tightest limits that these CPUs report. Returns 0, KNOWN_AT_LOAD,
- * or a negative errno if they report no range. Silent. */
+/* Computes a profile's bound, with the tightest limits that these CPUs report. Returns 0,
+ * KNOWN_AT_LOAD, or a negative errno if they report no range. Prints nothing. */
 int reported_bound(const struct resolver *resolver, const struct cpuset *cpus,
                    const struct profile_bound *wanted, struct bound *bound);
 
@@ -22,6 +23,7 @@ struct fault_place {
 #define fault_at(place, ...) \
     (report_at((place).file, (place).line, (place).severity, __VA_ARGS__), BAD_INPUT)
 
-/* Turns a bound as written into the numbers that the field holds, rounding inward. */
+/* Turns a bound as written into the numbers that the field holds. A minimum is rounded up, and a
+ * maximum down. */
 int convert_bound(struct resolver *resolver, struct fault_place place, uint32_t msr,
                   const struct policy_bound *written, struct bound *bound);

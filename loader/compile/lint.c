@@ -12,7 +12,8 @@ static bool applies(const struct machine *machine, const struct danger *danger, 
            (msr - danger->first) % danger->step == 0 && machine_meets(machine, &danger->when);
 }
 
-/* Without `keep`, even a narrow mask lets a write clear all other bits. */
+/* Whether the rule fits the `except` of an entry in dangerous.yaml. `keep` has to match as well as
+ * the mask, because without `keep` even a narrow mask lets a write clear all other bits. */
 static bool is_excepted(const struct danger *danger, const struct plan_rule *rule)
 {
     return danger->has_exception && rule->keep == danger->harmless_keep &&
@@ -68,7 +69,8 @@ static uint64_t widest_mask(const struct field *field)
     return bits;
 }
 
-/* Whatever this CPU claims to have: a bit that it lacks today is still not one to grant. */
+/* The register's dangerous bits, including those of fields that this CPU does not report. A bit
+ * that the CPU lacks today should still not be granted. */
 static uint64_t dangerous_bits(const struct machine *machine, uint32_t msr)
 {
     const struct known_register *reg = machine_register(machine, msr);
@@ -94,8 +96,9 @@ char *describe_danger(const struct machine *machine, const struct plan_rule *rul
     return text;
 }
 
-/* In a counter's registers, a field that the CPU lacks is reserved, and setting it only faults.
- * Elsewhere those bits may mean something else on this model. */
+/* The bits that a profile's entry writes. For a counter's registers this includes fields that the
+ * CPU lacks: those are reserved, and setting one only faults. For other registers it does not,
+ * because the same bits may mean something else on this model. */
 static uint64_t bits_of_entry(const struct machine *machine, const struct known_register *reg,
                               const struct profile_entry *entry)
 {

@@ -1,5 +1,5 @@
-/* The linter: what a site's own rule would expose. Each function returns NULL if it finds nothing,
- * or else words that the caller frees. */
+/* The linter finds what a rule that the site wrote would expose. Each function returns a
+ * description, which the caller frees, or NULL if it finds nothing. */
 #pragma once
 
 #include "compile/plan.h"

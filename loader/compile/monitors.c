@@ -39,7 +39,8 @@ static const char *arming_name(const struct plan *plan, const struct plan_monito
     return monitor->unit.after ? plan->monitors[monitor->unit.after - 1].name : "";
 }
 
-/* Leaves out the unit's state, and `after`, which depends on the order of the monitors. */
+/* The comparison ignores the unit's state. It also ignores `after`, whose value depends on the
+ * order of the monitors. */
 static bool same_definition(struct monitor_unit a, const struct monitor_unit *b)
 {
     a.id = b->id;

@@ -9,7 +9,8 @@
 #include "util/memory.h"
 #include "util/report.h"
 
-/* How many warnings get a line each. An allowlist is long, and was usually written by others. */
+/* Up to this many warnings get a line each. Allowlists have a lower limit, because they are long
+ * and were usually written by somebody else. */
 #define SINGLY_FOR_REGISTERS 100
 #define SINGLY_FOR_ALLOWLIST 10
 
@@ -18,12 +19,12 @@ struct rule_source {
     const char *file;
     const struct policy_rule *rules;
     size_t count;
-    const char *marked_part; /* what takes the mark `unsafe`: "rule" or "grant" */
+    const char *marked_part; /* where `unsafe: true` goes: "rule" or "grant" */
     size_t most_singly;
     bool all_unsafe;
 };
 
-/* What comes of one written rule. */
+/* The result of compiling one rule as written. */
 struct candidate {
     struct plan_rule rule;
     struct bound bounds[MAX_BOUNDS];
@@ -94,7 +95,8 @@ static int prepare(struct resolver *resolver, const struct rule_source *source,
     candidate->rule = rule_from(written, reg ? reg->msr : written->reg.msr);
     if (!reg || !machine->model || !register_was_added(machine->model, reg))
         return examine(resolver, source, written, "error", candidate);
-    /* An earlier release left this rule out unexamined and loaded the policy, so it must load. */
+    /* An earlier release did not know this register on this model, so it skipped the rule and
+     * loaded the policy. That policy must still load, so faults in the rule are only warnings. */
     if (examine(resolver, source, written, "warning", candidate) == 0)
         return 0;
     warning_at(source->file, written->line, "the rule for %s is left out", reg->name);

@@ -1,4 +1,4 @@
-/* Questions to a plan. */
+/* Functions that look things up in a plan. */
 #include "compile/plan.h"
 
 #include "util/order.h"

@@ -44,7 +44,7 @@ struct plan_rule {
     uint8_t bound_count;
     uint8_t role; /* enum role */
     uint8_t counter;
-    uint8_t sharing; /* enum sharing: the other CPUs that a write bears on */
+    uint8_t sharing; /* enum sharing: which other CPUs a write affects */
     uint8_t reserved[2];
 };
 
@@ -63,9 +63,9 @@ struct plan_binding {
 };
 
 struct plan_monitor {
-    struct monitor_unit unit; /* unit.after counts in plan.monitors; see also number_monitors */
+    struct monitor_unit unit; /* unit.after refers to plan.monitors; see also number_monitors */
     char name[71];
-    uint8_t disabled_by_policy; /* unit.disabled also follows `monitor disable` */
+    uint8_t disabled_by_policy; /* unit.disabled differs after `monitor disable` or `enable` */
 };
 
 /* What a register held when a `keep` rule for it came into force. */

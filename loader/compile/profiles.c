@@ -29,7 +29,7 @@ const struct profile *find_profile(const char *name, struct place place)
     return NULL;
 }
 
-/* False unless every core of the kind has the register. */
+/* Returns false unless every core of this kind of CPU has the register. */
 static bool shared_mask(const struct cpu_kind *kind, const struct profile_entry *entry,
                         const struct known_register *reg, uint64_t *shared)
 {
@@ -57,7 +57,8 @@ static int add_bounds(const struct resolver *resolver, const struct cpu_kind *ki
     for (size_t i = 0; i < entry->bound_count; i++) {
         int status = reported_bound(resolver, &kind->cpus, &entry->bounds[i], &bounds[i]);
 
-        /* Without its bounds, the rule would be exported as a plain mask. */
+        /* An export keeps the bound, because a rule without it would be exported as a plain
+         * mask. */
         if (status == KNOWN_AT_LOAD && resolver->purpose == RESOLVE_TO_EXPORT)
             continue;
         if (status)
@@ -99,7 +100,8 @@ static void expand_entry(const struct resolver *resolver, const struct cpu_kind 
 
         if (!(type->only >> index & 1) || !shared_mask(kind, entry, &reg, &mask))
             continue;
-        /* A rule whose fields are all absent must not turn into "zero only". */
+        /* If the CPU has none of the entry's fields, the rule stays read-only. With an empty mask
+         * it would allow writing zero. */
         if (entry->writable && (mask || !entry->fields))
             allow_writing(resolver, kind, entry, mask, &rule, gaps);
         classify_rule(resolver->machine, &rule);

@@ -19,7 +19,7 @@ struct expansion {
 /* Reports an unknown name and returns NULL. */
 const struct profile *find_profile(const char *name, struct place place);
 const struct expansion *expand_profile(struct resolver *resolver, const struct profile *profile);
-/* Warns of what a grant with these rules of its own does not get from the profile. */
+/* Warns of the parts of the profile that a grant does not get, given the grant's own rules. */
 void report_gaps(const struct machine *machine, const struct expansion *expansion,
                  const struct rule_list *own, struct place place);
 void expansion_free(const struct machine *machine, struct expansion *expansion);

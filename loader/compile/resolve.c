@@ -109,7 +109,8 @@ static struct rule_list collect_rules(struct resolver *resolver, const struct gr
     return list;
 }
 
-/* `held` has one bit for each enum sharing whose registers stay writable. */
+/* Makes shared registers read-only, except for the kinds of sharing in `held`, which has one bit
+ * for each enum sharing. */
 static void protect_shared(struct rule_list *list, unsigned held)
 {
     for (size_t i = 0; i < list->count; i++) {
@@ -251,8 +252,10 @@ int resolve_policy(const struct policy *policy, const struct accounts *accounts,
     return status;
 }
 
-/* A job that holds a package also holds its modules, and with a module its cores. So its CPUs fall
- * into four parts, by the widest of these that it holds. */
+/* A job can write a shared register only on CPUs where it holds the whole package, module or core
+ * that shares it. Holding a package implies its modules, and holding a module implies its cores. So
+ * the job's CPUs fall into four parts, by the widest group held, and each part is bound
+ * separately. */
 static int bind_job(struct resolver *resolver, const struct grant *grant, const struct cpuset *cpus)
 {
     static const enum sharing widest_first[] = {SHARED_BY_PACKAGE, SHARED_BY_MODULE, SHARED_BY_CORE,

@@ -6,7 +6,7 @@
 
 enum purpose {
     RESOLVE_TO_INSPECT, /* perhaps unprivileged or for another machine */
-    RESOLVE_TO_EXPORT,  /* the same, but a bound that cannot be read stays, spanning its field */
+    RESOLVE_TO_EXPORT,  /* the same, but an unreadable bound stays, with its full range */
     RESOLVE_TO_ENFORCE, /* as root, with the msr driver loaded */
 };
 
@@ -25,5 +25,6 @@ struct resolver {
 
 bool rule_list_has(const struct rule_list *list, uint32_t msr);
 void rule_list_free(struct rule_list *list);
-/* The policy is inspected for a machine that --cpu describes, of which this one says nothing. */
+/* Whether the policy is being inspected for a machine that --cpu describes. If so, nothing that is
+ * read from this machine applies. */
 bool for_another_machine(const struct resolver *resolver);

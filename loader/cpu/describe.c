@@ -78,7 +78,8 @@ char *describe_bits(const struct machine *machine, uint32_t msr, uint64_t bits)
 
         for (size_t core = 0; core < machine->core_count; core++)
             present |= core_field_mask(&machine->cores[core], reg, field);
-        /* A field without an effect that the CPU lacks is another model's layout of those bits. */
+        /* A field that this CPU lacks is skipped, because it describes another model's use of those
+         * bits. Fields that have an `effect`, or repeat for each counter, are named anyway. */
         if (present || field->effect || field->each != NO_COUNTER)
             bits = describe_field(field, bits, present, &text);
     }

@@ -14,7 +14,7 @@ char *describe_register(const struct machine *machine, uint32_t msr);
 int register_parse(const char *text, uint32_t *msr);
 /* "bit 20, INT: would raise interrupts" */
 char *describe_bits(const struct machine *machine, uint32_t msr, uint64_t bits);
-/* Why, in a phrase, for every enum reason. */
+/* A phrase that gives the reason for a verdict. It covers every enum reason. */
 char *describe_verdict(const struct machine *machine, uint32_t msr, const struct verdict *verdict);
 /* The reason's fixed word in JSON: "allowed", "unlisted", "read-only", "needs-run", ... */
 const char *reason_word(enum reason reason);

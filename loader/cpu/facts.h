@@ -12,7 +12,7 @@ struct counter_facts {
     uint32_t absent_events; /* Intel's architectural events that CPUID.0xA:EBX rules out */
 };
 
-/* For a CPU whose kind is unknown, what all kinds share. */
+/* For a CPU whose kind is unknown, this returns what all kinds have in common. */
 struct counter_facts machine_counters(const struct machine *machine, unsigned cpu);
 /* The joules in one count of an energy register, given the value of the RAPL unit register. */
 double machine_joules_per_count(const struct machine *machine, uint32_t msr, uint64_t units);

@@ -109,7 +109,8 @@ struct holding machine_holding(const struct machine *machine, const struct cpuse
     struct cpuset modules = whole_groups(&machine->topology[SHARED_BY_MODULE], cpus);
     struct cpuset cores = whole_groups(&machine->topology[SHARED_BY_CORE], cpus);
 
-    /* A hypervisor's caches need not follow its cores, and it may describe no caches at all. */
+    /* A module is held only where its cores are held too. Under a hypervisor, the CPUs that share a
+     * cache need not be whole cores, and there may be no description of the caches at all. */
     modules = cpuset_intersection(&modules, &cores);
     return (struct holding){{
         [SHARED_BY_NONE] = *cpus,

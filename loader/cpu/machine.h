@@ -5,7 +5,7 @@
 #include "cpu/catalog/catalog.h"
 #include "util/cpuset.h"
 
-/* CPUs that get the same rules: those that hold on every one of `cores`. */
+/* A kind of CPU: CPUs that get the same rules, namely those that are valid on all of `cores`. */
 struct cpu_kind {
     struct cpuset cpus;
     const struct core *cores;
@@ -38,7 +38,7 @@ struct machine {
     struct core *cores;
     struct cpu_kind *kinds; /* each CPU number is in exactly one */
     size_t core_count, kind_count;
-    /* These stay empty until machine_survey. */
+    /* These stay empty until machine_survey has run. */
     struct cpu_groups topology[SHARINGS];
     struct surveyed_register *surveyed;
     size_t surveyed_count;
@@ -62,11 +62,12 @@ enum sharing machine_sharing(const struct machine *machine, const struct registe
  */
 struct register_reading machine_reading(const struct machine *machine, unsigned cpu, uint32_t msr);
 
-/* For each sharing, the CPUs on which a job has such a register to itself. */
+/* For each enum sharing, the CPUs on which a job shares no such register with a CPU outside the
+ * job. */
 struct holding {
     struct cpuset cpus[SHARINGS];
 };
 
-/* A job holds a core, module or package if all of its CPUs are among `cpus`. An offline CPU has no
- * known place, so nothing shared is held there. */
+/* A job holds a core, module or package if all of its CPUs are among `cpus`. The topology of an
+ * offline CPU is unknown, so a job holds nothing shared there. */
 struct holding machine_holding(const struct machine *machine, const struct cpuset *cpus);

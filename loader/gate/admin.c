@@ -8,7 +8,8 @@
 
 static int administer(const struct admin_request *request)
 {
-    /* The kernel takes it for a packet, which must be long enough for any header. */
+    /* The request is passed to the BPF program as a network packet, and the kernel requires a
+     * packet to be long enough for any header. */
     const union {
         char bytes[128];
         struct admin_request request;
@@ -24,7 +25,7 @@ static int administer(const struct admin_request *request)
 
 int gate_unlock_user(const struct gate *gate, uint32_t uid)
 {
-    (void)gate; /* it stands for the lock */
+    (void)gate; /* the parameter only shows that the caller holds the lock */
     return administer(&(struct admin_request){.verb = ADMIN_UNLOCK, .uid = uid});
 }
 

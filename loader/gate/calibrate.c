@@ -1,4 +1,6 @@
-/* Finds where this kernel keeps its own copies of an offset and of the ioctl's registers. */
+/* Calibration. The gate must check the kernel's own copies of a call's file offset and of the
+ * ioctl's registers, which lie on the kernel stack. This finds where they are in the running
+ * kernel, by making calls with known values and searching samples of the stack for them. */
 #include "gate/internal.h"
 
 #include "bpf/sample.h"
@@ -32,8 +34,8 @@ static int probe(struct calibration *calibration, int fd, enum frame frame)
     uint32_t *buffer = calibration->probe_buffer;
     long result;
 
-    /* New each time, so that no stale copy on the stack matches. A deep call overwrites the stale
-     * return addresses there too. */
+    /* The value is new each time, so that an old copy left on the stack cannot match. About half of
+     * the probes first make an unrelated deep call, which overwrites old return addresses there. */
     if (getrandom(buffer, sizeof(calibration->probe_buffer), 0) < 0 ||
         lseek(fd, PROBE_REGISTER, SEEK_SET) < 0)
         return errno;
@@ -50,7 +52,8 @@ static int probe(struct calibration *calibration, int fd, enum frame frame)
     return result < 0 ? errno : 0;
 }
 
-/* In bytes from the hook's context; 0 if the sample does not show it. */
+/* Returns the copy's distance in bytes from the hook's context, or 0 if the sample does not show
+ * it. */
 static size_t locate_copy(const struct calibration *calibration, enum frame frame)
 {
     const struct stack_sample *sample = &calibration->programs->bss->sample;
@@ -66,8 +69,9 @@ static size_t locate_copy(const struct calibration *calibration, enum frame fram
     return distance;
 }
 
-/* Every live return address below the copy becomes a check. One above it shows that the unwinder
- * got all the way there. */
+/* Chooses the stack words by which a hook later recognises this call path: every return address in
+ * use below the copy. There must also be one above the copy, which shows that the kernel's unwinder
+ * got that far and the list is complete. */
 static bool choose_checks(const struct stack_sample *steady, struct frame_layout *layout)
 {
     size_t word = 0;
@@ -100,7 +104,8 @@ static int calibrate_frame(struct calibration *calibration, int fd, enum frame f
     for (unsigned attempt = 0; samples < SAMPLES && attempt < MAX_ATTEMPTS; attempt++) {
         int result = probe(calibration, fd, frame);
 
-        /* Lockdown refuses before the hook runs, and cannot be lifted. */
+        /* Under lockdown the driver refuses the ioctl before the hook runs. Lockdown cannot be
+         * lifted, so the ioctl needs no calibration then. */
         calibration->locked_down = frame == FRAME_IOCTL && result == EPERM;
         if (calibration->locked_down)
             return 0;
@@ -158,7 +163,8 @@ int calibrate(struct calibration *calibration)
 
 void calibration_store(const struct calibration *calibration, struct gate_state *state)
 {
-    /* Running programs may see old and new words mixed. Only the module's address can differ. */
+    /* This update is not atomic, so running programs may see a mix of old and new words. That is
+     * harmless, because only the module's address can have changed. */
     memcpy(state->frames, calibration->frames, sizeof(state->frames));
     state->driver = calibration->driver;
 }

@@ -21,24 +21,24 @@ enum gate_map {
 struct gate {
     int lock;
     int maps[MAP_COUNT];
-    struct gate_state *state; /* mapped, so it is live */
+    struct gate_state *state; /* mapped from the kernel, so always current */
     size_t state_size;
     unsigned cpu_count; /* possible CPUs */
     uint32_t generation;
     struct plan plan; /* in force when the gate was opened, or as last published */
 };
 
-/* The programs in force, always a whole set, and the maps. */
+/* The directory that pins the maps, and the programs in force. It always holds a complete set. */
 #define PINS_IN_FORCE PIN_ROOT "/current"
 
 /* Takes the lock that orders all changes, and holds it until gate_close or gate_unlock.
  * -ENOENT if no gate is loaded. Every failure is reported. Use: AUTO(gate_close) struct gate
  * gate = {0}. */
 int gate_open(struct gate *gate);
-/* gate_open in two steps. The second returns -ENOENT in silence if no gate is loaded. */
+/* gate_open in two steps. The second returns -ENOENT, and prints nothing, if no gate is loaded. */
 int gate_lock(struct gate *gate);
 int gate_attach_pinned(struct gate *gate);
-/* For commands that go on to wait. They must not publish afterwards. */
+/* Releases the lock early, for commands that go on to wait. They must not publish afterwards. */
 void gate_unlock(struct gate *gate);
 void gate_close(struct gate *gate);
 /* Needs no privilege. */
@@ -46,14 +46,16 @@ bool gate_is_loaded(void);
 
 /* The generation that the next image must have. Fails, and says so, when there are none left. */
 int gate_next_generation(const struct gate *gate, uint32_t *generation);
-/* Puts a finished plan and its image in force, whole or not at all. Once they are, the plan has
- * moved to gate->plan, even if a later step fails, and no hook uses the old policy any more.
- * Commands change the plan through tools/change, which calls this. */
+/* Puts a finished plan and its image in force, whole or not at all. Once they are in force, the
+ * plan has moved to gate->plan, even if a later step fails, and no hook uses the old policy any
+ * more. Commands change the plan through tools/change, which calls this. */
 int gate_publish(struct gate *gate, struct plan *plan, const struct image *image);
-/* Opens the device nodes to the subjects of gate->plan, or to nobody if the gate is closed. */
+/* Sets the device nodes' ACLs to admit the users and groups of gate->plan, or nobody if the gate is
+ * closed. */
 int gate_match_nodes(const struct gate *gate);
 
-/* For FILES, these are the confined descriptors that are open now. */
+/* The number of records in a table. For FILES, it is the number of confined descriptors that are
+ * open now. */
 size_t gate_count_records(const struct gate *gate, enum table_name table);
 uint64_t gate_count_allowed(const struct gate *gate, enum operation operation);
 

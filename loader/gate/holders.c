@@ -1,4 +1,4 @@
-/* Says who keeps `unload` from going ahead. */
+/* Reports who has the device open, when that keeps `unload` from going ahead. */
 #include "gate/internal.h"
 #include "gate/lifecycle.h"
 
@@ -15,7 +15,8 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-/* This covers descriptors that no process holds, such as one on its way through a socket. */
+/* Lists the users who opened the confined descriptors. Unlike a search of /proc, this also finds a
+ * descriptor that no process holds, such as one on its way through a socket. */
 static void report_openers(const struct gate *gate)
 {
     struct user_record user;

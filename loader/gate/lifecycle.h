@@ -16,13 +16,13 @@ struct candidate;
 int candidate_open(struct gate *gate, struct candidate **candidate);
 /* Adds the grant that candidate_install needs for its probes, as the job SELF_TEST_JOB. */
 int plan_with_self_test(const struct plan *old, struct plan *next);
-/* Attaches the programs, proves them, and puts them in force in place of any others. */
+/* Attaches the programs, tests them, and puts them in force in place of any others. */
 int candidate_install(struct gate *gate, struct candidate *candidate);
 void candidate_close(struct candidate **candidate);
 
 bool gate_has_programs(void);
 /* Takes the programs out of force and restores the nodes; gate_remove_remains does the rest. If a
- * confined descriptor is open, it changes nothing and returns -EBUSY in silence. */
+ * confined descriptor is open, it changes nothing and returns -EBUSY without a message. */
 int gate_retire_if_unused(const struct gate *gate);
 /* With no programs in force: restores the nodes, and removes all of RUN_DIRECTORY. */
 int gate_remove_remains(void);

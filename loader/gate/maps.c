@@ -66,7 +66,8 @@ int gate_switch_monitor(const struct gate *gate, const struct plan_monitor *moni
 
     if (error)
         return error;
-    /* The kernel copies the bank in place. One byte differs, so no hook sees half a change. */
+    /* The kernel overwrites the array of monitors in place. Only one byte differs, so no hook can
+     * see half of the change. */
     bank.units[monitor - gate->plan.monitors].disabled = !enabled;
     if (bpf_map_update_elem(gate->maps[MAP_MONITORS], &key, &bank, BPF_EXIST))
         return system_failure("cannot change the monitor %s", monitor->name);

@@ -1,5 +1,6 @@
-/* The device nodes. Their ACLs admit the granted, and are a second lock beside the gate. Each node
- * also gets msr-safe's name for it, which some tools try first. */
+/* The device nodes. Their ACLs admit only granted users and groups, which is a second protection
+ * besides the gate. Each node also gets a link named msr_safe, because some tools try that name
+ * first. */
 #include "gate/internal.h"
 
 #include "util/cleanup.h"
@@ -11,8 +12,9 @@
 #include <string.h>
 #include <sys/xattr.h>
 
-/* The ACL from before the gate is saved on the node itself. When a CPU comes back online, its new
- * node has none saved, and so never inherits a stale one. */
+/* A node's ACL from before the gate was loaded is saved in this extended attribute of the node. A
+ * CPU that comes back online gets a new node without the attribute, so it never inherits a stale
+ * ACL. */
 #define ORIGINAL_ACL "trusted.msrgate.acl"
 #define MAX_ACL_TEXT 4096
 #define ALIAS_FORMAT MSR_NODE_FORMAT "_safe"
@@ -75,7 +77,8 @@ static int admit(acl_t *acl, const struct plan_grant *grant)
     if (!entry && (acl_create_entry(acl, &entry) || acl_set_tag_type(entry, tag) ||
                    acl_set_qualifier(entry, &grant->id)))
         return -1;
-    /* Also for a grant that only reads: likwid and PCM open for writing all the same. */
+    /* Even a read-only grant gets write permission on the node, because likwid and PCM always open
+     * it for writing. */
     return acl_get_permset(entry, &permissions) || acl_add_perm(permissions, ACL_READ) ||
            acl_add_perm(permissions, ACL_WRITE);
 }
@@ -97,7 +100,7 @@ static int set_permissions(const struct plan *plan, unsigned cpu, const char *pa
     return acl_set_file(path, ACL_TYPE_ACCESS, acl);
 }
 
-/* The real msr-safe's node has the same name, and is left alone. */
+/* Removes the msr_safe link. A device node of that name belongs to the real msr-safe, and stays. */
 static int remove_alias(unsigned cpu)
 {
     AUTO_FREE char *alias = xasprintf(ALIAS_FORMAT, cpu);
@@ -107,7 +110,7 @@ static int remove_alias(unsigned cpu)
         return 0;
     if (unlink(alias))
         return system_failure("cannot remove %s", alias);
-    /* The link may be all that is left of a CPU that went offline. */
+    /* If the CPU has gone offline, the link may have been all that was left in its directory. */
     *strrchr(alias, '/') = '\0';
     rmdir(alias);
     return 0;

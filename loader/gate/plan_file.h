@@ -10,8 +10,9 @@
 /* The file of one generation's plan. The caller frees the string. */
 char *plan_path(uint32_t generation);
 int plan_save(const struct plan *plan, const char *path, unsigned mode);
-/* Writes the file that is to replace LIVE_PLAN_PATH, so that whoever reads that now can go on. */
+/* Writes the file that is to replace LIVE_PLAN_PATH, in a layout that the programs which read the
+ * present file understand (see layout2.h). */
 int plan_save_live(const struct plan *plan, const char *path);
-/* Also reads the files of earlier layouts. Returns -ENOENT in silence if there is no such file,
- * and reports other failures. */
+/* Also reads the files of earlier layouts. Returns -ENOENT, without a message, if there is no such
+ * file, and reports other failures. */
 int plan_load(const char *path, struct plan *plan);

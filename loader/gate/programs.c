@@ -73,7 +73,8 @@ int programs_load(struct gate *gate, bool may_write_user_memory, struct gate_bpf
     if (!programs || (upgrading ? reuse_maps(gate, programs) : size_new_maps(gate, programs)) ||
         prepare_takeovers(gate, programs))
         return system_failure("cannot prepare the gate's programs");
-    /* Each `load` publishes before it attaches, so no two sets get the same number. */
+    /* Each `load` publishes a new generation before it attaches, so no two sets of programs get the
+     * same number. */
     programs->rodata->program_set = gate->generation + 1;
     memcpy(programs->rodata->tables, gate->state->tables, sizeof(gate->state->tables));
     programs->rodata->may_write_user_memory = may_write_user_memory;
@@ -82,9 +83,11 @@ int programs_load(struct gate *gate, bool may_write_user_memory, struct gate_bpf
     return upgrading ? 0 : adopt_new_maps(gate, programs);
 }
 
-/* The hooks are attached one by one. That is safe, because a whole older set is still running, or
- * nobody is granted yet. But a record of private memory would outlast that moment, and be wrong if
- * its process had started a thread before note_clone was there. So record_exec comes last. */
+/* The hooks are attached one by one. That is safe, because either a whole older set is still
+ * running, or nobody has a grant yet. The order matters for one hook. record_exec records a
+ * process's memory as private, and note_clone withdraws that when the process starts a thread. If
+ * record_exec were attached first, a thread could go unnoticed, and the wrong record would stay. So
+ * record_exec comes last. */
 int programs_attach(struct gate_bpf *programs)
 {
     bpf_program__set_autoattach(programs->progs.record_exec, false);

@@ -1,5 +1,6 @@
-/* Proves on the running kernel that the gate lets the allowed through and stops the forbidden.
- * No register is written: the calibrating programs run last, and cancel what the gate allows. */
+/* Tests on the running kernel that the gate passes allowed accesses and refuses forbidden ones. No
+ * register is written: the calibrating programs run last, and cancel each call that the gate
+ * allows. */
 #include "gate/internal.h"
 
 #include "compile/derive.h"
@@ -85,7 +86,7 @@ static int open_with(unsigned cpu, uint32_t capabilities)
     return syscall(SYS_capset, &header, sets) ? -errno : msr_open(cpu, O_RDWR);
 }
 
-/* The nodes are not open to anyone yet, hence CAP_DAC_OVERRIDE. */
+/* The child needs CAP_DAC_OVERRIDE, because the nodes' ACLs do not admit it yet. */
 static int open_as_confined_user(unsigned cpu)
 {
     if (seteuid(SELF_TEST_UID) || prctl(PR_SET_PDEATHSIG, SIGKILL))

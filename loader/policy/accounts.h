@@ -1,5 +1,5 @@
-/* What the account database says about the names in a policy. It is asked before compiling, which
- * reports the names that it did not know. */
+/* What the account database says about the names in a policy. The names are looked up before
+ * compiling, and the compiler reports those that were not found. */
 #pragma once
 
 #include "policy/policy.h"

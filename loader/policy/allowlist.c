@@ -17,7 +17,7 @@ struct list {
     struct policy_rule *rules;
     size_t count;
     unsigned line;
-    bool wants_mask; /* of the last rule; msr-safe lets a pair span lines */
+    bool wants_mask; /* the last rule has no mask yet; msr-safe lets a pair span lines */
     bool damaged;    /* the last rule is to be dropped */
     int status;
 };
@@ -63,7 +63,8 @@ static void read_word(struct list *list, const char *word)
 
     struct policy_rule *rule = &list->rules[list->count - 1];
 
-    /* Were the mask forgotten, the next line's register would open bits for writing. */
+    /* A mask on a later line gets a warning. If the real mask was forgotten, this word is the next
+     * register's number, and would make bits writable. */
     if (rule->line != list->line)
         warning_at(list->path, rule->line, "the mask of 0x%" PRIx32 " is taken from line %u",
                    rule->reg.msr, list->line);

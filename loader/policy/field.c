@@ -33,7 +33,7 @@ static int find_word(const char *text, const char *const *words)
     return -1;
 }
 
-/* The nearest word, or else all of them. */
+/* A hint for an error message: the nearest word, or a list of all the words if none is near. */
 static char *hint_among(const char *typo, const char *const *words)
 {
     struct suggestion suggestion = {.typo = typo};
@@ -178,7 +178,7 @@ bool field_is_name(const struct node *node)
 
 static const struct unit *find_unit(const char *symbol, const struct unit *units)
 {
-    /* Letter case does not count, but a megawatt is no milliwatt. */
+    /* Units match in any letter case, but MW (megawatts) must not be read as mW (milliwatts). */
     if (strcmp(symbol, "MW") == 0)
         return NULL;
     for (; units->symbol; units++)
@@ -187,7 +187,8 @@ static const struct unit *find_unit(const char *symbol, const struct unit *units
     return NULL;
 }
 
-/* Whole numbers throughout: a limit must not move by rounding. Returns the fault, or NULL. */
+/* Uses integer arithmetic only, so that rounding cannot move a limit. Returns the fault, or
+ * NULL. */
 static const char *scale_decimal(const char *text, uint64_t scale, uint64_t *amount)
 {
     uint64_t total = 0;

@@ -24,7 +24,8 @@ bool field_map(struct reader *reader, const struct node *node, const char *what,
                const char *const *keys);
 /* The member, whose absence is a fault. */
 const struct node *field_required(struct reader *reader, const struct node *map, const char *key);
-/* The node as a list to iterate over: nothing is an empty list, and one word a list of one. */
+/* The node as a list to iterate over. An absent or empty value is an empty list, and one word is a
+ * list of one. */
 struct node field_list(struct reader *reader, const struct node *node, size_t max);
 
 /* NULL unless the node holds text. */
@@ -42,7 +43,7 @@ bool field_is_name(const struct node *node);
 struct unit {
     const char *symbol; /* NULL ends a table */
     uint64_t scale;     /* how many of the smallest unit it holds */
-    unsigned kind;      /* the caller's own */
+    unsigned kind;      /* for the caller's own use */
 };
 
 /* Reads "62.5W" exactly, in the smallest unit. Returns the unit that was used, or NULL. */

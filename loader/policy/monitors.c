@@ -133,7 +133,8 @@ static void read_action(struct reader *reader, const struct node *node,
         field_fault(reader, signal, "has no meaning without 'action: signal'");
 }
 
-/* Names reach command lines, logs and the environment of `monitor wait`. */
+/* Names are restricted, because they appear in command lines, logs and the environment of `monitor
+ * wait`. */
 static void read_name(struct reader *reader, const struct node *node,
                       struct policy_monitor *monitor)
 {

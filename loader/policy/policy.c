@@ -10,7 +10,7 @@
 #define POLICY_VERSION 1
 #define MAX_PROFILE_LIST 255 /* letters after --profile */
 
-/* The keys of another version mean nothing here, so they are not reported. */
+/* If the file is for another version, only that is reported, and not its unknown keys. */
 static bool version_is_foreign(struct reader *reader, const struct node *root)
 {
     const struct node *node = node_member(root, "version");
@@ -126,7 +126,7 @@ int policy_for_group(const char *group, const char *profiles, struct policy *pol
 {
     if (profiles && strlen(profiles) > MAX_PROFILE_LIST)
         return failure(BAD_INPUT, "--profile takes at most %d letters", MAX_PROFILE_LIST);
-    /* packaging/package-hook loads the same again from this text. */
+    /* packaging/package-hook parses this text, to repeat the `load` after an upgrade. */
     *policy = (struct policy){.path = xasprintf("--group %s", group), .pause_watchdog = true};
     if (profiles)
         xappend(&policy->path, " ", "--profile %s", profiles);

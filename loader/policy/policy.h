@@ -66,7 +66,7 @@ struct policy_grant {
     struct policy_rule *rules;
     size_t rule_count;
     char *allowlist_path;
-    struct policy_rule *allowlist; /* lines count in allowlist_path */
+    struct policy_rule *allowlist; /* their lines are those of allowlist_path */
     size_t allowlist_count;
 };
 

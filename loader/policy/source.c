@@ -57,8 +57,9 @@ static int check_link_target(struct walk *walk, const char *link)
     return check_path(walk, path, (size_t)directory_length);
 }
 
-/* Whoever can write a directory or link on the way can swap in another of root's files. The walk
- * goes from the top down, so only root can change what has passed. */
+/* Checks each directory and link in the path, because whoever can write one of them can swap in
+ * another of root's files. The walk goes from the top down, so only root can change a part that has
+ * already passed the check. */
 static int check_path(struct walk *walk, const char *path, size_t checked)
 {
     while (path[checked]) {
@@ -92,7 +93,7 @@ static int open_trusted(const char *path)
     if (check_path(&walk, absolute, 0))
         return BAD_INPUT;
 
-    /* O_NONBLOCK, lest a FIFO hang the load. */
+    /* O_NONBLOCK keeps a FIFO from hanging the load. */
     int fd = open(absolute, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
 
     if (fd < 0)

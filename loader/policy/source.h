@@ -5,7 +5,7 @@
 
 enum trust {
     TRUST_ANY_FILE,
-    TRUST_ROOT_ONLY, /* the file and the way to it must be root's, and writable by no one else */
+    TRUST_ROOT_ONLY, /* only root may own or write the file and its directories */
 };
 
 /* Reports a fault and returns BAD_INPUT. The caller frees *data. */

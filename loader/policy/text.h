@@ -1,4 +1,4 @@
-/* Files as editors save them, made into clean text. */
+/* Cleans up the encodings, line ends and indentation with which editors save files. */
 #pragma once
 
 #include <stddef.h>

@@ -16,7 +16,7 @@ struct builder {
     yaml_parser_t parser;
     yaml_event_t event; /* the one being looked at */
     size_t node_count;
-    int duplicates; /* BAD_INPUT once one was reported; the others are reported too */
+    int duplicates; /* BAD_INPUT after a duplicate key; parsing goes on, to report the others */
 };
 
 static unsigned event_line(const struct builder *builder)

@@ -7,7 +7,7 @@
 enum outcome {
     OUTCOME_REFUSED,
     OUTCOME_ALLOWED,
-    OUTCOME_CONDITIONAL, /* allowed if the rule's kept bits are as the value has them */
+    OUTCOME_CONDITIONAL, /* allowed if the register's kept bits equal the value's */
     OUTCOME_ROOT,
     OUTCOME_EXEMPT,
 };

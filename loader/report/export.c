@@ -1,4 +1,5 @@
-/* The rules as an msr-safe allowlist. What a mask cannot express is narrowed, never widened. */
+/* The rules as an msr-safe allowlist. Where a mask cannot express a rule, the list allows less than
+ * the rule, never more. */
 #include "report/inspection.h"
 
 #include "cpu/describe.h"
@@ -20,7 +21,7 @@ static bool is_plain_mask(const struct plan_rule *rule)
     return rule->writable && rule->write && !rule->bound_count && !rule->must_set;
 }
 
-/* The masks of several rules are never combined, so the widest stands for all. */
+/* The masks of several rules are never combined, so only the widest one is exported. */
 static struct entry entry_for(const struct plan_rule *rules, size_t count)
 {
     struct entry entry = {.msr = rules->msr};

@@ -44,7 +44,8 @@ unsigned obstacle_of_state(int counter_state)
     return counter_state & COUNTER_YOURS ? OBSTACLE_OWN_COUNTERS : 0;
 }
 
-/* The driver has only these two reasons, and a user can read the state of only the first. */
+/* The driver refuses writes for two reasons only: lockdown and msr.allow_writes=off. A user can
+ * read only the state of lockdown, so the other is inferred. */
 unsigned obstacle_to_writing(void)
 {
     AUTO_FREE char *levels = file_first_line(LOCKDOWN_PATH);

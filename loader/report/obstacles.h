@@ -6,7 +6,7 @@
 
 struct json_object;
 
-/* A set of these is an unsigned. */
+/* A set of these is stored as the bits of an unsigned. */
 enum obstacle {
     OBSTACLE_OWN_COUNTERS = 1 << 0,
     OBSTACLE_OTHER_USER = 1 << 1,

@@ -111,7 +111,7 @@ static int add_activity(struct json_object *status, const struct gate *gate)
          ((entry) = json_object_array_get_idx(json_object_object_get(object, key), index)); \
          index++)
 
-/* From the JSON, so that the two forms cannot differ. */
+/* The text is printed from the JSON, so that the two forms cannot differ. */
 static void print_text(struct json_object *status)
 {
     static const char *const verdicts[] = {"allowed", "refused"};

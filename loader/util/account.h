@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-/* -ENOENT if the name is unknown, -ERANGE for a number that is no id. Silent. */
+/* -ENOENT if the name is unknown, -ERANGE for a number that is no id. Prints nothing. */
 int account_id(enum subject_kind kind, const char *name, uint32_t *id);
 /* The same for a word of the command line. Reports a fault and returns BAD_INPUT. */
 int account_parse(enum subject_kind kind, const char *name, uint32_t *id);

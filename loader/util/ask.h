@@ -19,7 +19,8 @@
 int ask_counter_state(struct registers *registers, unsigned cpu, unsigned counter);
 /* Those of `counters` that are in any of these states. None if no gate answers. */
 uint64_t ask_counters_in(struct registers *registers, unsigned cpu, uint64_t counters, int states);
-/* A reading to compare with a later one, or a negative errno if no gate answers. */
+/* The gate's count of takeovers, to compare with a later one. A negative errno if no gate
+ * answers. */
 int ask_takeovers(struct registers *registers, unsigned cpu);
 /* How many counters perf spoiled between two readings. 0 if either of them failed. */
 unsigned takeovers_between(int earlier, int later);

@@ -26,7 +26,7 @@ struct cpuset cpuset_union(const struct cpuset *a, const struct cpuset *b);
 struct cpuset cpuset_intersection(const struct cpuset *a, const struct cpuset *b);
 struct cpuset cpuset_difference(const struct cpuset *a, const struct cpuset *b);
 
-/* -EINVAL if text is no list, -ERANGE for a number from MAX_CPUS on. Silent. */
+/* -EINVAL if text is no list, -ERANGE for a number from MAX_CPUS on. Prints nothing. */
 int cpuset_parse(const char *text, struct cpuset *set);
 char *cpuset_format(const struct cpuset *set);
 /* Reads a list under /sys/devices/system/cpu: "online", "cpu3/topology/package_cpus_list". */

@@ -24,7 +24,7 @@ char *file_first_line(const char *path)
 
 int file_read_all(int fd, size_t limit, char **data, size_t *size)
 {
-    /* Pages that are never touched cost nothing. */
+    /* The buffer has the largest allowed size, but pages that are never touched use no memory. */
     char *buffer = xcalloc(limit + 1, 1);
     size_t used = 0;
     ssize_t got;
@@ -46,7 +46,8 @@ int file_replace(const char *path, const void *data, size_t size, mode_t mode)
 {
     struct stat old;
 
-    /* The rename would put a plain file in the place of /dev/null or /dev/stdout. */
+    /* Only a regular file is replaced. The rename would otherwise put a plain file in the place of
+     * /dev/null or /dev/stdout. */
     if (lstat(path, &old) == 0 && !S_ISREG(old.st_mode))
         return failure(-EINVAL, "cannot write %s: it is not a regular file", path);
     AUTO_FREE char *draft = xasprintf("%s.XXXXXX", path);

@@ -3,9 +3,10 @@
 #include <stddef.h>
 #include <sys/types.h>
 
-/* The first line without its newline, or NULL with errno set. For /proc and /sys. Silent. */
+/* The first line without its newline, or NULL with errno set. For /proc and /sys. Prints
+ * nothing. */
 char *file_first_line(const char *path);
-/* Reads to the end of fd and adds a NUL. -EFBIG beyond `limit` bytes. Silent. */
+/* Reads to the end of fd and adds a NUL. -EFBIG beyond `limit` bytes. Prints nothing. */
 int file_read_all(int fd, size_t limit, char **data, size_t *size);
-/* Gives path this content or leaves it as it was. Refuses a link, a device and the like. */
+/* Replaces the file's content, whole or not at all. Refuses a link, a device and the like. */
 int file_replace(const char *path, const void *data, size_t size, mode_t mode);

@@ -1,4 +1,4 @@
-/* The stock msr driver. These return a negative errno in silence. */
+/* The stock msr driver. These return a negative errno without a message. */
 #pragma once
 
 #include <stdint.h>

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* These return a negative errno in silence. */
+/* These return a negative errno without a message. */
 struct registers {
     int (*read)(struct registers *self, unsigned cpu, uint32_t msr, uint64_t *value);
     int (*write)(struct registers *self, unsigned cpu, uint32_t msr, uint64_t value);

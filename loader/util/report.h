@@ -1,5 +1,6 @@
-/* Messages on stderr, one line each. Functions here return 0 or a negative errno; whoever knows
- * the cause reports it, and callers pass the code on in silence. */
+/* Messages on stderr, one line each. The loader's functions return 0 or a negative errno. The
+ * function that knows the cause of a failure reports it, and its callers pass the code on without
+ * printing. */
 #pragma once
 
 #include <errno.h>
@@ -41,5 +42,6 @@ bool warnings_are_errors(void);
 /* Whether that has happened to any warning. */
 bool some_warning_was_an_error(void);
 
-/* A copy of text with every byte outside printable ASCII as \xNN. Messages get this already. */
+/* A copy of text with every byte outside printable ASCII as \xNN. The functions above already do
+ * this to their messages. */
 char *printable(const char *text);

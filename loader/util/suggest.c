@@ -41,7 +41,8 @@ void suggestion_offer(struct suggestion *suggestion, const char *name)
         return;
 
     unsigned distance = edit_distance(suggestion->typo, typo_length, name, name_length);
-    /* A missing or extra prefix, such as IA32_, is many edits but a likely slip. */
+    /* A missing or extra prefix, such as IA32_, is a likely mistake although it takes many edits to
+     * correct. */
     int overlaps = MIN(typo_length, name_length) >= 3 &&
                    (strcasestr(name, suggestion->typo) || strcasestr(suggestion->typo, name));
 

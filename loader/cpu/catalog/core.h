@@ -5,7 +5,8 @@
 
 bool core_meets(const struct core *core, const struct condition *condition);
 bool core_has_register(const struct core *core, const struct known_register *reg);
-/* Whether the register came to this model after a release that did not list it there. */
+/* Whether an earlier release did not list the register for this model (see `added` in
+ * policy/README.md). */
 bool register_was_added(const struct model *model, const struct known_register *reg);
 /* The field's bits that exist on this core. */
 uint64_t core_field_mask(const struct core *core, const struct known_register *reg,

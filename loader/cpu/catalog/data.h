@@ -1,5 +1,5 @@
-/* Reading values from the files under policy/. Those are part of the program, so unlike with
- * policy/field.h, the first fault ends the process. */
+/* Reading values from the files under policy/. Those files are built into the program, so the first
+ * fault ends the process. policy/field.h, which reads a site's policy, goes on after a fault. */
 #pragma once
 
 #include "cpu/catalog/schema.h"
@@ -36,7 +36,7 @@ void data_range(const struct node *node, uint32_t max, uint32_t *first, uint32_t
 /* A range, or a list of them, as a mask. */
 uint64_t data_bits_at(const struct node *map, const char *key, uint64_t otherwise);
 
-/* One item stands for a list of one. */
+/* Iterates over a list. A node that is not a list is treated as a list of one. */
 #define FOR_EACH_ITEM(item, parent)                                                                \
     for (const struct node *(item) = (parent)->text ? (parent) : (parent)->children,               \
                            *end = (item) ? (item) + ((parent)->text ? 1 : (parent)->count) : NULL; \

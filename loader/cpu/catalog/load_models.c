@@ -69,7 +69,8 @@ static struct core_design read_design(const struct catalog *catalog, const struc
     return design;
 }
 
-/* `all` stands for whatever the vendor's unknown models lack. */
+/* The core as earlier releases knew it, from the key `added`. `added: all` means that they treated
+ * the model like the vendor's unknown models. */
 static struct core read_released(const struct catalog *catalog, const struct vendor *vendor,
                                  const struct node *added)
 {

@@ -20,7 +20,8 @@ static struct profile_entry *entry_for(struct profile *profile, const struct reg
     return entry;
 }
 
-/* Within one profile a register has one rule, which has the fields of all that is included. */
+/* Within one profile a register has one rule. Its writable fields are those of the profile itself
+ * and of every profile that it includes. */
 static void merge_entry(struct profile *profile, const struct profile_entry *addition,
                         const struct node *where)
 {

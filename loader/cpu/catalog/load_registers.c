@@ -44,7 +44,7 @@ static struct field read_field(const struct catalog *catalog, const struct node 
     return field;
 }
 
-/* Text in place of the fields names an earlier register that has the same. */
+/* If `fields` is text, it names an earlier register whose fields this one shares. */
 static void read_fields(const struct catalog *catalog, const struct node *node,
                         struct register_type *type)
 {
@@ -64,7 +64,8 @@ static void read_fields(const struct catalog *catalog, const struct node *node,
     type->fields = fields;
 }
 
-/* One word, or a map from such words to the features with which each applies. */
+/* `shared_by` is one word (core, module or package), or a map from such words to the features that
+ * each needs. */
 static void read_sharing(const struct catalog *catalog, const struct node *node,
                          struct register_type *type)
 {

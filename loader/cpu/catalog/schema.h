@@ -26,7 +26,8 @@ struct condition {
 struct feature {
     const char *name;
     feature_set members; /* its own bit, or those of a bundle */
-    /* With a mask, CPUID decides: the feature is there if the field reaches `at_least`. */
+    /* If the feature has a mask, CPUID decides: it is present if those bits are at least
+     * `at_least`. */
     struct condition when;
     uint32_t leaf, subleaf, mask, at_least;
     enum cpuid_register word;
@@ -56,7 +57,7 @@ enum sharing {
 
 struct field {
     const char *name;   /* with # where the counter's number goes */
-    const char *effect; /* of setting it; may be NULL */
+    const char *effect; /* what setting it would do; may be NULL */
     bool dangerous;
     uint64_t mask; /* for counter 0 */
     struct condition when;
@@ -77,8 +78,8 @@ struct register_type {
     enum role role;
     unsigned counter;
     uint8_t sharings;                    /* one bit for each enum sharing that may apply */
-    feature_set sharing_needs[SHARINGS]; /* the features with which it does */
-    feature_set fixed_unit;              /* with it, one count is 2^-unit_exponent J */
+    feature_set sharing_needs[SHARINGS]; /* the features that each of those needs */
+    feature_set fixed_unit;              /* with these features, a count is 2^-unit_exponent J */
     unsigned unit_exponent;
     const struct field *fields;
     size_t field_count;
@@ -92,7 +93,7 @@ struct known_register {
     char *name;
 };
 
-/* What decides the registers of one logical CPU. */
+/* The properties of one logical CPU that decide which registers it has. */
 struct core {
     feature_set features;
     uint32_t general, fixed; /* one bit for each counter */
@@ -102,7 +103,8 @@ struct core {
 
 struct core_design {
     const char *name;
-    struct core usual; /* stands in for CPUID; its features are those that CPUID would give */
+    /* used in place of CPUID under --cpu, with the features that CPUID would report */
+    struct core usual;
     feature_set has;
 };
 
@@ -112,10 +114,11 @@ struct model {
     unsigned family;
     bool numbers[256];
     feature_set has;
-    feature_set lacks; /* of what its core designs have, or usually report */
+    feature_set lacks; /* features to remove from those of its core designs */
     const struct core_design *core;
     const struct core_design *efficiency_core; /* NULL unless hybrid */
-    struct core released;                      /* lacks what the key `added` lists */
+    /* as earlier releases knew it: without the features under `added` */
+    struct core released;
 };
 
 struct vendor {
@@ -124,7 +127,7 @@ struct vendor {
     const struct core_design *unknown_core;
 };
 
-/* A field in which the CPU reports a number. Zero is how it reports none. */
+/* A field in which the CPU reports a number. Zero means that the CPU does not report it. */
 struct reported_field {
     uint32_t msr;
     uint32_t divisor;
@@ -135,7 +138,7 @@ struct reported_field {
 
 struct reported_limit {
     struct reported_field field;
-    /* Where the CPU reports nothing in `field`, the greatest of these serves. */
+    /* If the CPU reports nothing in `field`, the greatest of these is used. */
     struct reported_field fallbacks[MAX_FALLBACKS];
 };
 
@@ -165,7 +168,7 @@ struct danger {
     uint32_t first, last, step;
     struct condition when;
     const char *read, *write; /* what the access would do; NULL if harmless */
-    /* A rule with exactly this `keep` and no bit beyond harmless_bits needs no mark. */
+    /* A rule with exactly this `keep`, and no bit beyond harmless_bits, needs no `unsafe: true`. */
     bool has_exception, harmless_keep;
     uint64_t harmless_bits;
 };
@@ -173,7 +176,8 @@ struct danger {
 struct catalog {
     struct feature *features;
     struct register_type *types;
-    struct known_register *registers; /* by address; models differ in what they keep at some */
+    /* sorted; one address may hold different registers on different models */
+    struct known_register *registers;
     struct core_design *designs;
     struct vendor *vendors;
     struct model *models;

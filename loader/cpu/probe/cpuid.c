@@ -115,7 +115,8 @@ static void add_design(const struct hardware *hardware, const struct model *mode
         if (bits_of(words[EAX], 24, 31) == CORE_TYPE_ATOM) {
             design = model->efficiency_core;
         } else if (core->general && has(core, "hybrid") && !has(core, "counter-bitmaps")) {
-            /* Leaf 0xA gives what both types share. As Linux does, add two and one. */
+            /* Leaf 0xA reports only the counters that both types of core have. As Linux does, add
+             * two general counters and one fixed counter for a performance core. */
             core->general |= (core->general << 2) & design->usual.general;
             core->fixed |= (core->fixed << 1) & design->usual.fixed;
         }

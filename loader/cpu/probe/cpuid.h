@@ -1,4 +1,4 @@
-/* What CPUID says about the CPU that is being visited. */
+/* What CPUID says about the CPU on which this thread is running (see hardware.on_each_cpu). */
 #pragma once
 
 #include "cpu/probe/hardware.h"

@@ -1,4 +1,5 @@
-/* All that probing asks of a computer, so that tests can describe another. */
+/* Everything that probing reads from the computer, as an interface so that tests can simulate
+ * one. */
 #pragma once
 
 #include "cpu/catalog/schema.h"
@@ -7,14 +8,15 @@
 struct hardware {
     /* As cpuset_read. */
     int (*read_cpus)(const char *name, struct cpuset *set);
-    /* Calls `visit` on each of the CPUs that this process may run on. */
+    /* Moves to each of the CPUs that this process may run on, and calls `visit` there. */
     void (*on_each_cpu)(const struct cpuset *cpus, void (*visit)(unsigned cpu, void *context),
                         void *context);
     /* On the CPU being visited; zeros for a leaf that it lacks. */
     void (*cpuid)(uint32_t leaf, uint32_t subleaf, uint32_t words[4]);
     /* As msr_read_on. */
     int (*read_msr)(unsigned cpu, uint32_t msr, uint64_t *value);
-    /* The CPUs that share with this one, itself included. False, in silence, if unknown. */
+    /* The CPUs in this one's core, module or package, itself included. Returns false, and prints
+     * nothing, if that is unknown. */
     bool (*read_group)(unsigned cpu, enum sharing sharing, struct cpuset *group);
 };
 

@@ -45,7 +45,7 @@ static void add_usual_core(struct machine *machine, const struct vendor *vendor,
         core->features = (core->features | machine->model->has) & ~machine->model->lacks;
 }
 
-/* CPUs of no known kind get what all cores share. */
+/* CPUs of no known kind get only the registers and bits that all cores have. */
 static void add_shared_kind(struct machine *machine, const struct cpuset *known)
 {
     struct cpuset all = cpuset_all();
@@ -166,7 +166,8 @@ static int open_by_cpuid(struct machine *machine)
     struct cpuset unseen = cpuset_difference(&machine->possible, &tour.visited);
     const struct model *model = machine->model;
 
-    /* The CPUs that were out of reach may be of a type that none of the others is. */
+    /* On a hybrid model, a CPU that we could not run on may have a type of core that we have not
+     * seen. So both types are assumed to be present. */
     if (cpuset_count(&unseen) && model && model->efficiency_core) {
         add_usual_core(machine, tour.vendor, model->core);
         add_usual_core(machine, tour.vendor, model->efficiency_core);

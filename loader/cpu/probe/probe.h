@@ -8,6 +8,7 @@
  * Needs no privilege. */
 int machine_open(const char *cpu_id, struct machine **machine);
 int machine_open_on(const struct hardware *hardware, const char *cpu_id, struct machine **machine);
-/* Adds what compiling a policy needs besides: the topology, and the registers that report units
- * and ranges. Only root can read those; failures are recorded, not reported. Call it once. */
+/* Adds the rest of what compiling a policy needs: the topology, and the registers that report units
+ * and ranges. Only root can read those registers. A failure is recorded, and not printed. Call this
+ * once. */
 void machine_survey(struct machine *machine);

@@ -1,4 +1,4 @@
-/* Reads beforehand all that compiling needs from the hardware. */
+/* Reads everything that compiling needs from the hardware, before compiling starts. */
 #include "cpu/probe/probe.h"
 
 #include "util/memory.h"

@@ -10,10 +10,12 @@
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
-/* Beside the programs' pins, not among them, so that an upgrade leaves it alone. */
+/* The map of holds is pinned outside the directory of the programs' pins, so that an upgrade leaves
+ * it alone. */
 #define HOLDS_PIN PIN_ROOT "/holds"
 
-/* A CPU's two slots in the map. The sibling enters first and leaves last: it is the record. */
+/* Each CPU has two slots in the map, one for each event of its hold. The sibling is stored first
+ * and erased last, so its slot records that the CPU has a hold or the remains of one. */
 #define LEADER_SLOT(cpu) (2 * (cpu))
 #define SIBLING_SLOT(cpu) (2 * (cpu) + 1)
 
@@ -37,7 +39,7 @@ static int open_event(struct perf_event_attr event, unsigned cpu, int leader)
     return (int)syscall(SYS_perf_event_open, &event, -1, cpu, leader, PERF_FLAG_FD_CLOEXEC);
 }
 
-/* Puts a pinned group on the CPU's PMU, or returns a negative errno in silence. On a hybrid
+/* Puts a pinned group on the CPU's PMU, or returns a negative errno without a message. On a hybrid
  * machine, the kernel finds the PMU from the CPU's number. */
 static int group_start(struct group *group, unsigned cpu, bool exclusive)
 {
@@ -155,8 +157,9 @@ static bool is_held(unsigned cpu)
     return group_start(&probe, cpu, false) == -EBUSY;
 }
 
-/* The kernel closes an erased event in the background. A pinned event that arrives before then,
- * such as the watchdog's or a new hold, fails and is never tried again. */
+/* Waits until the kernel has closed the erased events, which it does in the background. A pinned
+ * event that starts before then, such as the watchdog's or a new hold, fails and is never tried
+ * again. */
 static void await_release(const struct cpuset *cpus)
 {
     unsigned polls = 0;
@@ -174,7 +177,8 @@ int holds_release(struct holds *holds, const struct cpuset *cpus)
     struct cpuset closing = {0};
 
     FOR_EACH_CPU (cpu, cpus) {
-        /* An empty slot means that a killed command erased it, perhaps a moment ago. */
+        /* If the slot is empty, a command that was killed has erased the event. That may have been
+         * a moment ago, so we wait for that event to close too. */
         if (cpuset_has(&holds->effective, cpu) ||
             read_slot(holds, LEADER_SLOT(cpu), NULL) == ENOENT)
             cpuset_add(&closing, cpu);

@@ -18,13 +18,14 @@ struct holds {
 int holds_open(struct holds *holds);
 void holds_close(struct holds *holds);
 
-/* The rest need the gate's lock. */
+/* The functions below need the gate's lock. */
 
-/* Places a hold on an online CPU. These it leaves to the caller to explain: -EBUSY if a pinned
- * event is there first, and -EOPNOTSUPP if perf has no counters there. Others are reported. */
+/* Places a hold on an online CPU. Two errors are left to the caller to explain: -EBUSY if a pinned
+ * event is there first, and -EOPNOTSUPP if perf has no counters there. All others are reported
+ * here. */
 int holds_take(struct holds *holds, unsigned cpu);
-/* Returns when perf can use these CPUs again. They stay recorded, so that the next command repeats
- * whatever must follow if this one is killed. */
+/* Ends the holds, and returns when perf can use these CPUs again. The CPUs stay recorded until
+ * holds_forget, so that if this command is killed, the next one does the remaining steps. */
 int holds_release(struct holds *holds, const struct cpuset *cpus);
-/* Ends the record of released CPUs, and removes the map with the last of them. */
+/* Erases the record of released CPUs, and removes the map when no CPU is left in it. */
 int holds_forget(struct holds *holds, const struct cpuset *cpus);

@@ -31,7 +31,7 @@ static void add_control(struct controls *controls, const struct plan_rule *rule,
     controls->items[i].cpus = cpuset_union(&controls->items[i].cpus, cpus);
 }
 
-/* Each register once, however many grants name it. */
+/* The control registers that the plan grants, each listed once. */
 static struct controls granted_controls(const struct plan *plan)
 {
     struct controls controls = {0};
@@ -49,9 +49,10 @@ static struct controls granted_controls(const struct plan *plan)
     return controls;
 }
 
-/* perf asks for interrupts, which users may not, so that bit tells its leftovers from a counter
- * that a user has set up and not yet started. A counter that a user owns, or that perf or the
- * firmware is running, has an enable bit set. */
+/* A control register is left over from perf if it has the interrupt bit set and no enable bit.
+ * Users may not set the interrupt bit, so this excludes a counter that a user has set up and not
+ * yet started. A counter that a user owns, or that perf or the firmware is running, has an enable
+ * bit set. */
 static bool is_leftover(const struct control *control, unsigned cpu, struct registers *registers)
 {
     uint64_t value;
@@ -61,9 +62,9 @@ static bool is_leftover(const struct control *control, unsigned cpu, struct regi
            !(value & enable_bits_of_role(control->role));
 }
 
-/* Looks again and writes from the CPU itself. From another CPU, a task that perf counts could be
- * switched in between the look and the write, and lose its counter. If this process's control group
- * lacks the CPU, it runs that small risk. */
+/* Moves to the CPU, checks the register again, and clears it. If we did this from another CPU, a
+ * task that perf counts could be switched in between the check and the write, and lose its counter.
+ * If this process's control group excludes the CPU, we accept that small risk. */
 static void clear(const struct control *control, unsigned cpu, struct registers *registers)
 {
     cpu_set_t former[MAX_CPUS / CPU_SETSIZE], there[MAX_CPUS / CPU_SETSIZE] = {0};

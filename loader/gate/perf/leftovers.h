@@ -6,6 +6,6 @@
 #include "util/registers.h"
 
 /* Zeroes what perf left, on these CPUs, in the control registers that the plan grants. A register
- * that cannot be read or written, as under lockdown, is passed over in silence. */
+ * that cannot be read or written, as under lockdown, is passed over without a message. */
 void leftovers_clear(const struct plan *plan, const struct cpuset *cpus,
                      struct registers *registers);

@@ -29,8 +29,9 @@ static const char *obstacle(const struct plan *plan, int error)
     return plan->pause_watchdog ? "the NMI watchdog could not be paused" : WATCHDOG_IS_KEPT;
 }
 
-/* Ends holds. The watchdog cannot start beside one, so if root has turned it on meanwhile, it is
- * not running on these CPUs although its setting says so. */
+/* Ends the holds on these CPUs. The watchdog cannot start on a CPU that has a hold. So if root has
+ * turned it on meanwhile, it is not running on these CPUs although its setting says so, and has to
+ * be restarted. */
 static int end_holds(struct holds *holds, const struct cpuset *cpus)
 {
     int error = holds_release(holds, cpus);
@@ -40,7 +41,8 @@ static int end_holds(struct holds *holds, const struct cpuset *cpus)
     return error ?: holds_forget(holds, cpus);
 }
 
-/* Fails at the first of `required` that cannot be held, and warns of the others. */
+/* Places holds on `cpus`. Fails at the first CPU of `required` that cannot be held, and only warns
+ * about the other CPUs. */
 static int hold_cpus(const struct plan *plan, const struct cpuset *cpus,
                      const struct cpuset *required)
 {
@@ -102,7 +104,8 @@ int perf_make_room(const struct plan *next, const char *job)
 {
     const struct cpuset scope = cpus_of_job(next, job), required = plan_cpus_reserved_by(next, job);
 
-    /* The hold could be had now, but only because of a pause that this plan ends. */
+    /* A hold would succeed now, but only because the watchdog is paused, and this plan ends the
+     * pause. */
     if (cpuset_count(&required) && !next->pause_watchdog && watchdog_is_paused())
         return failure(-EBUSY, "cannot reserve CPU %u: " WATCHDOG_IS_KEPT,
                        cpuset_next(&required, 0));
@@ -122,8 +125,8 @@ void perf_give_back(const struct plan *in_force)
     if (holds_open(&holds))
         return;
     const struct cpuset ended = cpuset_difference(&holds.recorded, &reserved);
-    /* If the policy has changed to `keep` in mid-job, the watchdog waits for the job's reservation
-     * to end: it could not start on those CPUs. */
+    /* The watchdog resumes only when no CPU is reserved, because it could not start on such a CPU.
+     * This matters if the policy has changed to `watchdog: keep` while a job has a reservation. */
     if (end_holds(&holds, &ended) == 0 && !pauses_watchdog(in_force) && !cpuset_count(&reserved))
         watchdog_resume();
 }

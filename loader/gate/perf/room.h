@@ -1,15 +1,18 @@
-/* Takes from the kernel's perf what a plan needs, and gives it back: the NMI watchdog's counter,
- * and reserved CPUs. Room is made before a plan is published, and given back by the plan in force.
- * So a failed change is undone, and a killed command mended, by the same call that ends a grant.
- * All of these need the gate's lock. */
+/* "Making room" takes from the kernel's perf what a plan needs: the NMI watchdog's counter, and
+ * reserved CPUs. It happens before the plan is published. Afterwards, perf_give_back returns
+ * whatever the plan in force does not need. That one call therefore serves to end a grant, to undo
+ * a change that failed, and to clean up after a command that was killed. All of these functions
+ * need the gate's lock. */
 #pragma once
 
 #include "compile/plan.h"
 
-/* For a plan that brings this temporary grant, or a new policy if `job` is empty. Fails if one of
- * the newcomer's reservations cannot be had. A watchdog that cannot be paused gets a warning. */
+/* Makes room for a plan that adds the temporary grant `job`, or that has a new policy if `job` is
+ * empty. Fails if a reservation of that grant or policy cannot be made. If the watchdog cannot be
+ * paused, it only warns. */
 int perf_make_room(const struct plan *next, const char *job);
-/* For CPUs that came online, or have lost their reservation. It only warns. */
+/* Makes room again on CPUs that came online, or have lost their reservation. A failure is only a
+ * warning. */
 void perf_regain_room(const struct plan *in_force, const struct cpuset *cpus);
 /* Gives back all that this plan does not need. What fails is reported, and tried again next time.
  */

@@ -1,9 +1,10 @@
-/* How the NMI watchdog stands with a plan, for the commands that report it. No privilege. */
+/* Whether the NMI watchdog's state suits a plan, for the commands that report it. None of this
+ * needs privilege. */
 #pragma once
 
 #include "compile/plan.h"
 
-/* "on", "off", or "paused" if it is off by msrgate's doing. */
+/* "on", "off", or "paused" if it was msrgate that turned it off. */
 const char *watchdog_state(void);
 
 struct watchdog_trouble {

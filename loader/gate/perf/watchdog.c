@@ -10,10 +10,10 @@
 
 #define SWITCH_PATH "/proc/sys/kernel/nmi_watchdog"
 #define CPUS_PATH "/proc/sys/kernel/watchdog_cpumask"
-/* Exists from before the watchdog goes off until after it is on again, so a killed command never
- * loses the former setting. It is empty, because a full /run still takes an empty file. It lies
- * outside RUN_DIRECTORY, because it must outlast an `unload` that could not turn the watchdog on.
- */
+/* This file records that msrgate paused the watchdog. It is created before the watchdog goes off
+ * and removed after it is on again, so a killed command never loses the former setting. It is
+ * empty, because an empty file can be created even when /run is full. It lies outside
+ * RUN_DIRECTORY, because it must outlast an `unload` that could not turn the watchdog on. */
 #define PAUSED_PATH RUN_DIRECTORY ".watchdog-paused"
 
 bool watchdog_is_on(void)
@@ -37,7 +37,7 @@ int watchdog_pause(void)
 {
     if (!watchdog_is_on())
         return 0;
-    /* Opened first, so that a read-only setting leaves no record. */
+    /* The setting is opened first, so that no pause is recorded if it is read-only. */
     AUTO_CLOSE int setting = open(SWITCH_PATH, O_WRONLY | O_CLOEXEC);
     if (setting < 0)
         return system_failure("warning: cannot pause the NMI watchdog: %s", SWITCH_PATH);
@@ -62,8 +62,8 @@ int watchdog_resume(void)
     return unlink(PAUSED_PATH) ? system_failure("cannot remove %s", PAUSED_PATH) : 0;
 }
 
-/* The kernel restarts it at any write to its list of CPUs. Turning it off and on would take two
- * writes, and a kill between them would leave it off. */
+/* The kernel restarts the watchdog at any write to the watchdog's list of CPUs. Turning it off and
+ * on would take two writes, and if we were killed between them it would stay off. */
 int watchdog_restart(void)
 {
     if (!watchdog_is_on())

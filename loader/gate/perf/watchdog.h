@@ -3,12 +3,12 @@
 
 #include <stdbool.h>
 
-/* These two need no privilege. A kernel without the watchdog has it off. */
+/* These two need no privilege. If the kernel has no watchdog, it counts as off. */
 bool watchdog_is_on(void);
-/* Whether msrgate turned it off and has yet to turn it on. Root may have done so meanwhile. */
+/* Whether msrgate turned it off and has yet to turn it on. Root may have turned it on meanwhile. */
 bool watchdog_is_paused(void);
 
-/* The rest need the gate's lock. They say what they did, and why they could not. */
+/* The functions below need the gate's lock. They print what they did, or why they failed. */
 
 /* Does nothing if the watchdog is off. */
 int watchdog_pause(void);

@@ -56,7 +56,8 @@ static int by_time(const void *a, const void *b)
     return ORDER(first->entry.last_ns, second->entry.last_ns) ?: by_mark(a, b);
 }
 
-/* The last mark of the same stream whose sequence is at most key's, or NULL. */
+/* A mark records one entry that the cursor has seen. Returns the last mark of key's stream whose
+ * sequence number is at most key's, or NULL. */
 static const struct mark *mark_up_to(const struct cursor *cursor, const struct mark *key)
 {
     const struct mark next = {.uid = key->uid, .kind = key->kind, .sequence = key->sequence + 1};
@@ -83,7 +84,7 @@ static void advance_stream(const struct cursor *cursor, const struct event *even
     const uint64_t to = start_of_last(&newest, MIN(depth, UNSETTLED));
     uint64_t lost = to - from;
 
-    /* What the last reading showed is not lost. */
+    /* An entry that the last reading showed does not count as lost. */
     for (size_t i = last_seen ? (size_t)(last_seen - cursor->marks) + 1 : 0; i-- > 0;) {
         if (compare_streams(&cursor->marks[i], &newest) || cursor->marks[i].sequence < from)
             break;

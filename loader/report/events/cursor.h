@@ -11,17 +11,17 @@ struct mark {
     uint64_t count;
 };
 
-/* Starts zeroed. Every entry is marked, not just each user's newest, because two CPUs can store
- * their entries out of order. */
+/* Starts zeroed. The cursor remembers every entry that it has seen, not just each user's newest,
+ * because two CPUs can store their entries out of order. */
 struct cursor {
     struct mark *marks; /* sorted */
     size_t mark_count;
     uint64_t unlogged;
 };
 
-/* Given the whole log, returns what the cursor has not seen, oldest first. An entry that was
- * repeated comes again, counting the new repeats alone. Of each user and kind only the newest
- * `depth` entries are returned; older ones that were never seen become a loss. */
+/* Given the whole log, returns what the cursor has not seen, oldest first. An entry that has gained
+ * repeats is returned again, with the count of the new repeats. Of each user and kind, only the
+ * newest `depth` entries are returned. Older ones that were never seen are counted as lost. */
 struct batch cursor_advance(struct cursor *cursor, struct batch *log, unsigned depth);
 void cursor_free(struct cursor *cursor);
 

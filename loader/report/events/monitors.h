@@ -14,7 +14,7 @@ struct monitor_counts {
     size_t user_count;
 };
 
-/* NULL if the policy in force has none such. */
+/* NULL if the policy in force has no such monitor. */
 const struct plan_monitor *monitor_with_id(const struct plan *plan, uint32_t id);
 /* Reports an unknown name, with the nearest one, and returns NULL. */
 const struct plan_monitor *monitor_named(const struct plan *plan, const char *name);

@@ -62,7 +62,7 @@ static void print_bounds(FILE *out, const struct plan_rule *rule, const struct e
             max = MAX(max, value);
         }
         if (min == (rule->must_set & *field) && max == (rule->write & *field))
-            continue; /* the masks say as much */
+            continue; /* this bound would add nothing to the masks */
         fprintf(out, "%s{bits: %d-%d, min: 0x%" PRIx64 ", max: 0x%" PRIx64 "}",
                 any ? ", " : ", bounds: [", low, high, min >> low, max >> low);
         any = true;

@@ -6,5 +6,5 @@
 
 #include <stdio.h>
 
-/* Prints a whole, valid policy. What no safe rule allows is named in comments. */
+/* Prints a whole, valid policy. Comments in it name the refusals for which no safe rule exists. */
 void proposal_print(FILE *out, const struct machine *machine, const struct batch *log);

@@ -8,7 +8,7 @@
 
 #define FORMER_MONITOR "a monitor of an earlier policy"
 
-/* What turns the log's numbers into words. */
+/* What is needed to turn the numbers in the log into names and times. */
 struct legend {
     const struct machine *machine;
     const struct plan *plan;
@@ -18,7 +18,7 @@ struct legend {
 struct legend legend_now(const struct machine *machine, const struct plan *plan);
 
 struct json_object *record_of_event(const struct legend *legend, const struct event *event);
-/* A firing that is known from the counts alone. */
+/* The record for a firing whose log entry was overwritten, so that only the counts show it. */
 struct json_object *record_of_lost_firing(uint32_t uid, const struct plan_monitor *monitor);
 struct json_object *record_of_loss(const struct loss *loss);
 struct json_object *record_of_unlogged(uint64_t count);

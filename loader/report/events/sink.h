@@ -6,7 +6,7 @@
 typedef int sink(struct json_object *record);
 
 sink sink_text, sink_json;
-/* These two name the field "first_time" MSRGATE_FIRST_TIME. */
+/* These two name each field in capitals after a prefix: "first_time" becomes MSRGATE_FIRST_TIME. */
 sink sink_journal, sink_environment;
 
 /* Sends the losses, then the events. Stops at the first failure. */

@@ -56,10 +56,11 @@ int watch_open(struct watch *watch)
     return refresh(watch);
 }
 
-/* The doorbell is a ring buffer that all readers share. Its records carry nothing, but the kernel
- * stops ringing once it is full, so each reader marks them as consumed. It leaves one, because
- * epoll drops another reader's wake-up if the ring is empty by the time that reader runs. The
- * compare-and-swap keeps a slow reader from moving the position back, which could fill the ring. */
+/* The doorbell, by which the kernel wakes readers, is a ring buffer that all readers share. Its
+ * records hold no data, but the kernel wakes nobody once it is full, so each reader marks them as
+ * consumed. The reader leaves one record, because epoll drops another reader's wake-up if the ring
+ * is empty by the time that reader runs. The compare-and-swap keeps a slow reader from moving the
+ * position back, which could fill the ring. */
 static void rearm(const struct watch *watch)
 {
     uint64_t produced = __atomic_load_n(watch->producer, __ATOMIC_ACQUIRE);
@@ -134,7 +135,8 @@ int watch_read(struct watch *watch, struct batch *news)
     if (error)
         return error;
     *news = cursor_advance(&watch->cursor, &log, watch->depth);
-    /* A new monitor can fire before `apply` has announced it. */
+    /* A new monitor can fire before `apply` has replaced the file that we watch. If the log names a
+     * monitor that we do not know, we read the plan again. */
     return names_unknown_monitor(&watch->gate.plan, news) ? refresh(watch) : 0;
 }
 

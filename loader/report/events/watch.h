@@ -13,7 +13,7 @@ struct watch {
     uint32_t log_id;
     uint32_t uid;      /* whose events to read */
     unsigned depth;    /* for cursor_advance */
-    unsigned pause_ms; /* between two wakes; it bounds the work that a flood can cause */
+    unsigned pause_ms; /* the pause between wake-ups, which limits the work under a flood */
     struct timespec earliest_wake;
     int poller, changes;
     const uint64_t *producer; /* the doorbell's two positions; NULL until watch_listen */

@@ -1,5 +1,5 @@
-/* The one way in which the plan in force changes: compile the rest, then publish. All of these need
- * the gate's lock. */
+/* Every change of the plan in force goes through here: the plan is completed, laid out as an image,
+ * and published. All of these functions need the gate's lock. */
 #pragma once
 
 #include "gate/gate.h"
@@ -10,8 +10,8 @@ int change_plan(struct gate *gate, const struct plan *next);
 int change_kernel(struct gate *gate, const struct plan *next);
 /* Replaces the policy with a freshly compiled one (see plan_replacing), and opens a closed gate. */
 int change_policy(struct gate *gate, const struct plan *fresh);
-/* Every command that changes the plan ends with this, whether it succeeded or not. It gives up what
- * was held for an earlier plan, or by a command that was killed, and gate->plan does not need.
- * When the gate is being removed, gate->plan is empty. Returns the command's `error`, if it had
- * one. */
+/* Every command that changes the plan ends with this, whether it succeeded or not. It gives back to
+ * perf whatever gate->plan does not need, including what was taken for an earlier plan or by a
+ * command that was killed. When the gate is being removed, gate->plan is empty. Returns the
+ * command's `error`, if it had one. */
 int change_settle(const struct gate *gate, int error);

@@ -6,7 +6,7 @@
 #include "util/cleanup.h"
 #include "util/report.h"
 
-/* `basis` is in force while the new programs prove themselves. */
+/* `basis` is the plan that is in force while the new programs are tested. */
 static int install_programs(struct gate *gate, const struct plan *basis)
 {
     AUTO(candidate_close) struct candidate *candidate = NULL;
@@ -29,7 +29,7 @@ static int close_gate(struct gate *gate)
     return change_settle(gate, change_plan(gate, &closed));
 }
 
-/* Returns -EBUSY in silence if a confined descriptor is open. */
+/* Returns -EBUSY, without a message, if a confined descriptor is open. */
 static int remove_if_unused(struct gate *gate)
 {
     int error = gate_has_programs() ? gate_retire_if_unused(gate) : 0;

@@ -26,7 +26,7 @@ static const struct plan_binding *find_grant(const struct plan *plan, const stru
     return NULL;
 }
 
-/* Reads one granted register: nothing else tells a user of a lockout. */
+/* Reads one granted register, because that is the only way for a user to detect a lockout. */
 static void try_grant(struct findings *findings, const struct plan *plan,
                       const struct plan_binding *binding, unsigned cpu, const char *user)
 {

@@ -1,4 +1,4 @@
-/* The checks of `doctor`. They change nothing, and say what only root could check. `plan` is the
+/* The checks of `doctor`. They change nothing, and tell a user if a check needs root. `plan` is the
  * plan in force, and empty when no gate is loaded. */
 #pragma once
 

@@ -12,7 +12,8 @@
 #include <string.h>
 #include <sys/xattr.h>
 
-/* With $PATH. A search of every disk would be too slow for a health check. */
+/* These are searched, along with $PATH. A search of every disk would be too slow for a health
+ * check. */
 #define PROGRAM_FOLDERS "/usr/bin:/usr/sbin:/usr/libexec:/usr/local/bin:/usr/local/sbin"
 #define RAWIO_BIT (1U << CAP_SYS_RAWIO)
 
@@ -71,7 +72,7 @@ static bool process_has_rawio(const char *folder, uint32_t *uid)
     return false;
 }
 
-/* Capabilities in any other user namespace never opened the device. */
+/* The driver ignores capabilities that are held in any other user namespace. */
 static bool in_initial_namespace(const char *folder)
 {
     AUTO_FREE char *path = xasprintf("%s/uid_map", folder);

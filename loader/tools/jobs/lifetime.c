@@ -107,7 +107,8 @@ static int prepare(const struct gate *gate, const struct job_terms *terms,
         return error;
     machine_survey(machine);
     error = resolve_profiles(&gate->plan, &grant, terms->profiles, machine, next);
-    /* Before the registers are saved, or `revoke` would put back what perf left in them. */
+    /* This comes before the registers are saved. Otherwise `revoke` would restore the values that
+     * perf had left in them. */
     if (!error)
         error = perf_make_room(next, terms->id);
     return error ? error : record(gate, next, machine, terms, others);

@@ -1,4 +1,5 @@
-/* Jobs that share a CPU. The job that ends last restores the values from before the first. */
+/* Handles jobs that share a CPU. The job that ends last restores the values from before the first
+ * job began. */
 #include "tools/jobs/job.h"
 
 #include "tools/snapshot/counters.h"

@@ -79,7 +79,8 @@ static int load_record(const char *directory, const char *path, struct job_list 
         struct job job = {header.terms, {xcalloc(count, sizeof(struct saved_register)), count}};
         AUTO_FREE char *own_path = path_of(directory, &job);
 
-        /* job_erase finds a record by its job's id, so one under another name is damaged. */
+        /* job_erase finds a record by its job's id, so a record whose file has another name counts
+         * as damaged. */
         if (strcmp(path, own_path) == 0 &&
             fread(job.found.registers, sizeof(struct saved_register), count, stream) == count) {
             *APPEND(list->jobs, list->count) = job;

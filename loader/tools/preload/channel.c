@@ -1,5 +1,6 @@
-/* Calls go through syscall() where libc's own would be a cancellation point, which could leak the
- * socket. No descriptor is kept between requests: the tool might close or count it. */
+/* Calls go through syscall() where libc's wrapper is a cancellation point, because a cancelled
+ * thread would leak the socket. No descriptor is kept between requests, because the tool might
+ * close it or count it. */
 #include "tools/preload/channel.h"
 
 #include <errno.h>
@@ -47,7 +48,7 @@ static bool connect_to_companion(int link)
             companion_size = 0;
         return false;
     }
-    /* Once the companion has gone, anybody can take its name. */
+    /* Check who is listening: once the companion has exited, anybody can bind its socket's name. */
     if (getsockopt(link, SOL_SOCKET, SO_PEERCRED, &peer, &size) || peer.uid != getuid())
         companion_size = 0;
     return companion_size != 0;
@@ -83,8 +84,8 @@ static uint64_t mix(uint64_t hash, uint64_t word)
     return hash ^ hash >> 32;
 }
 
-/* The companion itself says each thing only once. This filter only saves a tool that repeats a
- * request in a loop from the round trips. */
+/* The companion prints each message only once anyway. This filter saves a tool that repeats a
+ * request in a loop from connecting to the companion each time. */
 static bool told_before(const struct request *request)
 {
     static _Atomic uint64_t told[REMEMBERED_REQUESTS];
@@ -121,7 +122,7 @@ const struct merge_table *channel_rules(void)
     syscall(SYS_close, fd);
     if (mapping == MAP_FAILED)
         return table;
-    /* Other threads may still be reading the old table, so it stays. */
+    /* The old table stays mapped, because other threads may still be reading it. */
     if (atomic_compare_exchange_strong(&latest, &table, mapping))
         return mapping;
     munmap(mapping, (size_t)file.st_size);

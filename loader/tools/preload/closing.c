@@ -1,4 +1,5 @@
-/* libc's ways to close a file, so that the next one with its number is not taken for the device. */
+/* Wraps libc's ways to close a file, so that the next file to get the same descriptor number is not
+ * mistaken for the device. */
 #include "tools/preload/device.h"
 #include "tools/preload/interpose.h"
 

@@ -24,7 +24,8 @@ int node_cpu(const struct stat *node)
     return is_msr ? (int)minor(node->st_rdev) : -1;
 }
 
-/* libc's fstat is an fstatat, for which the kernel allocates and clears a page. */
+/* Uses the raw fstat call. libc's fstat makes an fstatat, for which the kernel allocates and clears
+ * a page. */
 static int device_cpu(int fd)
 {
     struct stat node;
@@ -106,7 +107,7 @@ int device_read(int fd, uint32_t msr, uint64_t *value)
     return error;
 }
 
-/* snprintf is not async-signal-safe. */
+/* Builds the path by hand, because snprintf is not async-signal-safe. */
 static int open_for_reading(unsigned cpu)
 {
     static const char directory[] = "/dev/cpu/", node[] = "/msr";
@@ -135,8 +136,9 @@ static int read_current(int fd, unsigned cpu, uint32_t msr, uint64_t *value)
     return error;
 }
 
-/* Merging comes before the write, not after a refusal, which the gate would log and its monitors
- * would count. Where it cannot be done, the value goes to the kernel as the tool gave it. */
+/* The value is merged before the write, and not after a refusal, because the gate would log the
+ * refusal and its monitors would count it. If merging is not possible, the value goes to the kernel
+ * as the tool gave it. */
 static uint64_t merged(int fd, uint32_t msr, uint64_t value)
 {
     const struct merge_table *table = channel_rules();

@@ -22,7 +22,7 @@ enum device device_presumed(int fd);
 void device_forget(unsigned first_fd, unsigned last_fd);
 /* Makes writes to fd merge, if it is an msr device. */
 void device_mark_merging(int fd);
-/* Tells the companion which CPU the tool may program, if fd is a writable msr device. */
+/* If fd is a writable msr device, tells the companion that the tool may program that CPU. */
 void device_announce(int fd);
 /* -1 if this is no msr node. */
 int node_cpu(const struct stat *node);

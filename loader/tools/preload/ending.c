@@ -1,6 +1,6 @@
-/* Lets the companion have its last word before the command ends, so that the caller has it on
- * stderr by the time it sees the exit status. Where a signal or a raw system call ends the command,
- * the companion says the same a moment after the end. */
+/* Waits for the companion's final messages before the command exits, so that they are on stderr by
+ * the time the caller sees the exit status. If a signal or a raw system call ends the command, the
+ * companion prints them a moment later. */
 #include "tools/preload/channel.h"
 #include "tools/preload/interpose.h"
 

@@ -1,4 +1,4 @@
-/* Standing in for a function of libc. Nothing else in this library is exported. */
+/* Macros for replacing a function of libc. The library exports only such replacements. */
 #pragma once
 
 #include <dlfcn.h>
@@ -8,7 +8,7 @@
 #define EXPORT_ALIAS(name, original) \
     EXPORT __typeof__(original)(name) __attribute__((alias(#original)))
 
-/* Finds the function that is stood in for at start-up, as dlsym is not async-signal-safe. */
+/* Looks up libc's original function at start-up, because dlsym is not async-signal-safe. */
 #define INTERPOSE(name)                                            \
     static __typeof__(name) *_Atomic next_##name;                  \
     __attribute__((constructor)) static void find_##name(void)     \

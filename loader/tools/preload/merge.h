@@ -1,5 +1,6 @@
-/* The arithmetic of merging. It looks at masks alone, so a value that breaks a bound goes to the
- * kernel as it is, and is refused there. */
+/* The arithmetic of merging, which replaces the protected bits of a value so that a rule admits it.
+ * It looks only at masks, so a value that breaks a bound goes to the kernel as it is, and is
+ * refused there. */
 #pragma once
 
 #include "tools/preload/protocol.h"
@@ -15,7 +16,7 @@ static inline int by_register(const void *left, const void *right)
 {
     const struct merge_rule *a = left, *b = right;
 
-    /* Not ORDER, which costs each step of a write's search five more instructions. */
+    /* The macro ORDER would add five instructions to each step of a write's search. */
     return a->msr < b->msr ? -1 : a->msr > b->msr;
 }
 

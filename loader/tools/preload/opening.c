@@ -1,4 +1,5 @@
-/* libc's ways to open a file. The name msr_safe is a link, so only the opener can see it. */
+/* Wraps libc's ways to open a file. msr_safe is a link, so only at the open can we tell that a tool
+ * used that name. */
 #include "tools/preload/channel.h"
 #include "tools/preload/device.h"
 #include "tools/preload/interpose.h"

@@ -1,6 +1,7 @@
-/* turbostat and cpupower check their own privileges, and give up before they try the device. Each
- * is told what it wants to hear; its real privileges do not change. Other programs get the truth.
- * likwid, for one, would try PCI devices and fail if it believed that it is root. */
+/* turbostat and cpupower check their own privileges, and give up before they try the device. So the
+ * library tells these two that they are privileged; their real privileges do not change. Other
+ * programs get the true answers. likwid, for one, would try PCI devices and fail if it believed
+ * that it was root. */
 #include "tools/preload/interpose.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
-/* What the library in a tool's process and the companion process of `msrgate run` say to each
- * other. The library connects and sends one request; the companion prints what there is to say,
- * sends the rules if they were asked for, and hangs up. The kernel trusts neither side. */
+/* The protocol between the library in a tool's process and the companion process of `msrgate run`.
+ * The library connects and sends one request. The companion prints any message for the user, sends
+ * the rules if they were asked for, and closes the connection. The kernel trusts neither side. */
 #pragma once
 
 #include <stdint.h>
@@ -41,7 +41,7 @@ struct merge_rule {
 };
 
 struct merge_table {
-    uint32_t superseded; /* the only field that changes: ask for the table again */
+    uint32_t superseded; /* set when the table is out of date: ask for it again */
     uint32_t count;
     struct merge_rule rules[]; /* sorted by register */
 };

@@ -1,6 +1,6 @@
-/* libc's reads and writes. A write of one value to the device becomes the ioctl that the gate can
- * check in any process. Every other call goes to libc first, so that other files pay nothing, and
- * is looked at only if it was refused. */
+/* Wraps libc's reads and writes. A write of one value to the device becomes the ioctl, which the
+ * gate can check in any process. Every other call goes to libc first, so that other files are not
+ * slowed down, and is looked at only if it was refused. */
 #include "tools/preload/device.h"
 #include "tools/preload/interpose.h"
 
@@ -56,8 +56,9 @@ static int move_value(const struct call *call, enum device device, uint32_t msr,
     return device_write(call->fd, device, msr, value);
 }
 
-/* As in the driver, every value is for the same register, and a late failure gives a short count.
- * Returns the bytes moved, or a negative errno. */
+/* Reads or writes a call's values one at a time. As in the driver, every value is for the same
+ * register, and a failure after the first value gives a short count. Returns the bytes moved, or a
+ * negative errno. */
 static ssize_t move_singly(const struct call *call, enum device device, uint32_t msr)
 {
     ssize_t moved = 0;
@@ -87,7 +88,8 @@ static uint64_t first_value(const struct call *call)
     return value;
 }
 
-/* Serves a call that the gate could not check as a whole, and reports any other refusal. */
+/* If the gate refused the call because it could not check it as a whole, this repeats it one value
+ * at a time. Any other refusal is reported. */
 static ssize_t after_refusal(const struct call *call)
 {
     int error = errno;
@@ -162,7 +164,7 @@ EXPORT ssize_t pwritev(int fd, const struct iovec *iovec, int count, off_t offse
                    VECTOR_CALL(REFUSED_WRITE, iovec, count, offset));
 }
 
-/* With flags, EOPNOTSUPP is the driver's own answer. */
+/* If flags were given, EOPNOTSUPP comes from the driver, and not from the gate. */
 EXPORT ssize_t pwritev2(int fd, const struct iovec *iovec, int count, off_t offset, int flags)
 {
     if (flags)

@@ -59,6 +59,6 @@ char *why_busy(unsigned cpu, enum role role, unsigned counter, uint64_t value)
         xappend(&text, "; also, ", "%s is using the counter%s %s%s%s", holders[i].who,
                 held & (held - 1) ? "s" : "", names, reach.how, holders[i].fix);
     }
-    /* The holder may have let go by now. */
+    /* Whoever had the counter may have released it by now. */
     return text ?: xstrdup("another user or the kernel's perf is using the counter");
 }

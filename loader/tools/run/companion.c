@@ -25,7 +25,7 @@
 #define LISTENER STDIN_FILENO
 #define TOOL STDOUT_FILENO
 
-/* How soon the user of a tool that runs for long hears of a takeover. */
+/* How often to ask the gate for takeovers while the tool runs. */
 #define CHECK_MILLISECONDS 5000
 
 struct companion {
@@ -33,7 +33,7 @@ struct companion {
     bool command_has_ended;
     struct counter_watch counters;
     struct viewpoint view;
-    struct stat plan_file; /* as view.plan was read from it */
+    struct stat plan_file; /* the file from which view.plan was read */
     struct merge_table *table;
     int table_fd;
 };

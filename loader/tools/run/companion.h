@@ -1,7 +1,8 @@
-/* The process that runs beside a tool. It hands out masks, explains refusals and watches the user's
- * counters. `run` itself becomes the tool, so exit status, signals and job control need no passing
- * on. */
+/* The companion is a process that runs beside a tool. It sends write masks to the preloaded
+ * library, explains refusals and watches the user's counters. `run` itself execs the tool, so it
+ * need not pass on the exit status, signals or job control. */
 #pragma once
 
-/* Starts it, to live as long as this process does, and puts its name in the environment. */
+/* Starts the companion, which lives as long as this process does, and puts the name of its socket
+ * in the environment. */
 int companion_start(void);

@@ -1,4 +1,4 @@
-/* Getting the library into a program. */
+/* Getting the preloaded library of `run` into a program. */
 #pragma once
 
 #include <stdbool.h>

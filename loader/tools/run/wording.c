@@ -27,7 +27,8 @@ static bool some_rule_keeps_bits(const struct viewpoint *view, const struct ques
     return false;
 }
 
-/* The live plan lacks the kept values. What the register holds now stands in for them. */
+/* The plan that users can read lacks the kept values, so the register's present value is used in
+ * their place. */
 static char *why_not_as_kept(const struct viewpoint *view, const struct question *question)
 {
     struct plan_kept current = {.msr = question->msr, .cpu = question->cpu};
@@ -64,7 +65,7 @@ static char *why_denied(const struct viewpoint *view, const struct request *requ
     if (verdict.reason != REASON_ALLOWED && question.operation == OP_WRITE &&
         some_rule_keeps_bits(view, &question))
         return why_not_as_kept(view, &question);
-    /* Only a lockout overrules the policy with this errno. */
+    /* If the policy allows the access and it still got this errno, the user must be locked out. */
     if (verdict.reason == REASON_ALLOWED)
         verdict.reason = REASON_LOCKED_OUT;
     return describe_verdict(view->machine, question.msr, &verdict);

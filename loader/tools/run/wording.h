@@ -11,9 +11,9 @@ struct viewpoint {
     struct image image;
     struct identity who;
     struct machine *machine;
-    void *said; /* what was worded before */
+    void *said; /* the messages that were already given */
 };
 
-/* The line to print, or NULL if the same register and reason were worded before, on any CPU and
- * with any value. The caller frees it. */
+/* The line to print, which the caller frees. NULL if there has already been a line for the same
+ * register and reason, on any CPU and with any value. */
 char *word_request(struct viewpoint *view, const struct request *request);

@@ -43,7 +43,8 @@ bool bench_open(struct bench *bench, struct step *step, const struct event *even
     const char *monitor = NULL;
 
     cpuset_add(&request.cpus, step->cpu);
-    /* Decided beforehand, so that no counter is borrowed that could not be given back. */
+    /* The counters to avoid are chosen beforehand, so that we never borrow one that we could not
+     * give back without setting off a monitor. */
     request.avoided = hazardous_counters(&bench->pmu, step->cpu, &monitor);
     bench->careful.monitor = NULL;
     if (session_open(session, &bench->pmu, &request) == 0) {
@@ -71,7 +72,8 @@ static bool reads_as(const struct pmu *pmu, unsigned cpu, const struct plan_rule
 static bool is_put_back(const struct pmu *pmu, const struct counter *counter)
 {
     unsigned cpu = counter->cpu;
-    /* Without a full-width alias, an Intel counter takes back only its low 32 bits. */
+    /* Only the low 32 bits of the count are compared, because without a full-width alias only those
+     * can be written back to an Intel counter. */
     bool same =
         reads_as(pmu, cpu, counter->control, counter->found_control, counter->control_bits) &&
         reads_as(pmu, cpu, counter->count, counter->found_count, UINT32_MAX) &&
@@ -79,7 +81,7 @@ static bool is_put_back(const struct pmu *pmu, const struct counter *counter)
          reads_as(pmu, cpu, counter->global, 0, 1ULL << counter->number));
     int state = ask_counter_state(pmu->registers, cpu, counter->number);
 
-    /* Its next user may have changed it already. */
+    /* If somebody else has the counter by now, they may have changed it, which is no failure. */
     return (same && state == 0) || (state > 0 && !(state & COUNTER_YOURS));
 }
 

@@ -20,7 +20,7 @@ bool bench_open(struct bench *bench, struct step *step, const struct event *even
 /* Closes the session, and checks that its counter is as it was found. If the total was spoiled,
  * ends the step with the reason and returns false. */
 bool bench_close(struct bench *bench, struct step *step, struct session *session);
-/* The step that reports on all those checks. */
+/* The step `put-back`, which reports the results of bench_close's checks. */
 void test_put_back(struct bench *bench);
 
 void step_leave_out(struct step *step, const char *monitor);

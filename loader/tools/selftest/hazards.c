@@ -106,7 +106,7 @@ static int write_carefully(struct registers *registers, unsigned cpu, uint32_t m
     return is_safe(self, &access) ? self->inner->write(self->inner, cpu, msr, value) : -ECANCELED;
 }
 
-/* Monitors do not see questions. */
+/* Monitors do not see questions to the gate (util/ask.h), so these are always passed on. */
 static int pass_question(struct registers *registers, unsigned cpu, unsigned question,
                          unsigned argument)
 {

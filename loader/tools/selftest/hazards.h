@@ -12,7 +12,7 @@ struct planned_access {
     uint32_t msr; /* 0 if the gate cannot tell the register */
     bool refused;
     uint64_t value;
-    uint64_t unknown_bits; /* of `value`: they may turn out either way */
+    uint64_t unknown_bits; /* the bits of `value` that could be 0 or 1 */
 };
 
 /* The name of a monitor that could match the access, and that locks out or signals, or arms one

@@ -106,7 +106,8 @@ static struct step *count_on_any(struct bench *bench, const char *name, const st
     struct step best = {.verdict = STEP_SKIPPED};
     const unsigned borrowed = bench->borrowed;
 
-    /* A CPU where the step was blocked tells the user more than one where it does not apply. */
+    /* If no CPU worked, report one where the step was blocked rather than skipped, because that
+     * tells the user more. */
     FOR_EACH_CPU (cpu, cpus) {
         if (bench->borrowed - borrowed == MOST_CPUS_TRIED)
             break;
@@ -134,7 +135,8 @@ void test_counting(struct bench *bench, const struct cpuset *cpus)
         return;
     event.source = (struct event_source){.kind = EVENT_PROGRAMMED, .fixed = FIRST_FIXED_COUNTER};
     struct step *step = count_on_any(bench, "count-fixed", &event, cpus);
-    /* By default, Linux gives its watchdog a fixed counter, and that closes them all to users. */
+    /* By default, Linux gives its watchdog a fixed counter, and users can then program no fixed
+     * counter. That is normal, so the step counts as skipped. */
     if (step->verdict == STEP_BLOCKED && step->obstacles == OBSTACLE_WATCHDOG)
         step->verdict = STEP_SKIPPED;
 }

@@ -3,5 +3,5 @@
 
 #include "tools/selftest/bench.h"
 
-/* `cpus` are granted, and not empty. */
+/* `cpus` are CPUs on which the user has a grant. There must be at least one. */
 void test_refusals(struct bench *bench, const struct cpuset *cpus);

@@ -36,7 +36,8 @@ struct step *step_begin(struct steps *steps, const char *name, unsigned cpu);
 void step_end(struct step *step, enum step_verdict verdict, const char *format, ...) PRINTF_LIKE(3);
 void steps_free(struct steps *steps);
 
-/* Failed if a step failed. Otherwise blocked, if a step was or none passed. Otherwise passed. */
+/* Failed if any step failed. Otherwise blocked, if any step was blocked or none passed. Otherwise
+ * passed. */
 enum step_verdict steps_verdict(const struct steps *steps);
 void steps_print(const struct steps *steps);
 /* Adds "verdict" and "steps". */

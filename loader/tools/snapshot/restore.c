@@ -1,4 +1,5 @@
-/* Putting one CPU's registers back, so that no counter runs while it is half programmed. */
+/* Restores one CPU's registers, in an order in which no counter runs while it is half
+ * programmed. */
 #include "compile/pmu.h"
 #include "tools/snapshot/counters.h"
 #include "util/memory.h"

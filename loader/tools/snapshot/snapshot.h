@@ -36,9 +36,9 @@ void snapshot_free(struct snapshot *snapshot);
 struct snapshot snapshot_of_cpu(const struct snapshot *snapshot, unsigned cpu);
 struct saved_register *snapshot_find(const struct snapshot *snapshot, unsigned cpu, uint32_t msr);
 
-/* Fills in the values of one CPU's part. A register that the CPU lacks gets an empty mask.
- * Counters that the kernel uses, and those in `stopped`, are noted as stopped: nobody would want
- * them restarted. */
+/* Fills in the values of one CPU's part. A register that the CPU lacks gets an empty mask. Counters
+ * that the kernel uses, and those in `stopped`, are saved as stopped, so that a restore does not
+ * start them. */
 int snapshot_read_cpu(struct snapshot *part, struct registers *registers, uint64_t stopped);
 /* Puts back the bits of one CPU's part that changed, but for the counters that the kernel uses and
  * those in `spared`. Reports each failure and goes on. Adds its writes to *written. */

@@ -12,7 +12,8 @@ struct snapshot_line {
     unsigned line;
 };
 
-/* What a file says, sorted by CPU and register. Only the live policy says what may be written. */
+/* The content of a file, sorted by CPU and register. The file does not decide which bits are
+ * written: the policy in force does. */
 struct snapshot_file {
     const char *path;
     struct snapshot_line *lines;

@@ -43,8 +43,8 @@ static int update(const struct pmu *pmu, unsigned cpu, const struct plan_rule *r
         if (now & must_be_clear)
             return -EBUSY;
         error = put(pmu, cpu, rule, (now & ~mask) | (bits & mask));
-        /* Our own bits are allowed. The others, set by the kernel or under a wider grant, are
-         * not, so the register is busy rather than forbidden. */
+        /* If the policy allows our own bits, the refusal was for other bits, which the kernel or a
+         * user with a wider grant has set. So we report the register as busy, not forbidden. */
         if (error == -EACCES && rule->role != ROLE_SELECT &&
             pmu_may_write(pmu, cpu, rule->msr, bits & mask))
             return -EBUSY;
@@ -95,7 +95,7 @@ static int restore_control(const struct pmu *pmu, const struct counter *counter,
                   counter->found_control & counter->control->write, must_be_clear);
 }
 
-/* Starts the counter, which makes it ours in the gate's eyes. */
+/* Starts the counter, which makes the gate record us as its owner. */
 static int claim(const struct pmu *pmu, struct counter *counter, const struct event *event)
 {
     const struct plan_rule *control = counter->control;
@@ -115,7 +115,8 @@ static int claim(const struct pmu *pmu, struct counter *counter, const struct ev
     uint64_t stale = control_bits(counter, FIXED_INTERRUPT, SELECT_INTERRUPT) & kept;
     error = update(pmu, counter->cpu, control, counter->control_bits, wanted,
                    enabling_bits(counter) | stale);
-    /* The gate records the claim before the driver or the CPU can turn the write down. */
+    /* The gate records our claim before the driver or the CPU refuses the write, so the claim has
+     * to be ended. */
     if (error == WRITES_REFUSED || error == -EIO)
         restore_control(pmu, counter, enabling_bits(counter));
     return error;
@@ -148,7 +149,8 @@ static int take_number(const struct pmu *pmu, const struct event *event, struct 
     counter->global = pmu_find(pmu, counter->cpu, ROLE_GLOBAL, 0);
     if (!counter->control || !counter->count)
         return -EACCES;
-    /* A counter of perf's can look idle, and a refused write would be logged. */
+    /* We ask the gate first, because a counter that perf uses can look idle, and a refused write
+     * would be logged. */
     if (foreign_obstacles(pmu, counter->cpu, counter->number))
         return -EBUSY;
 
@@ -208,7 +210,8 @@ static bool holds_our_event(const struct pmu *pmu, const struct counter *counter
 
 bool counter_is_running(const struct pmu *pmu, const struct counter *counter)
 {
-    /* On a CPU that drops what is written, the global control tells nothing. */
+    /* If the CPU ignored our write to the control register, its global control means nothing
+     * either, and is not checked. */
     bool gated = counter->global && counter->running_control & counter->control_bits;
     uint64_t enabled;
 
@@ -231,7 +234,8 @@ int counter_stop(const struct pmu *pmu, unsigned cpu, unsigned number)
 
     if (!control)
         return -EACCES;
-    /* The event is cleared too, because likwid takes a select that is not zero for one in use. */
+    /* The event is cleared too, because likwid takes a counter to be in use if its event select is
+     * not zero. */
     uint64_t cleared = control_bits(&counter, FIXED_FIELD, UINT64_MAX) & ~kept_bits(control);
     return update(pmu, cpu, control, cleared, control->must_set, 0);
 }
@@ -246,7 +250,8 @@ int counter_give_back(const struct pmu *pmu, const struct counter *counter)
     if (foreign_obstacles(pmu, cpu, counter->number))
         return 0;
     if (!holds_our_event(pmu, counter)) {
-        /* If root has reprogrammed it, our claim still stands. End that, but stop nothing. */
+        /* If root has reprogrammed the counter, our claim still stands. End the claim, but leave
+         * the counter running. */
         if (state < 0 || state & COUNTER_YOURS)
             restore_control(pmu, counter, enabling_bits(counter));
         return 0;

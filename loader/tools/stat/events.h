@@ -29,7 +29,7 @@ struct event_source {
     uint64_t code;  /* for an event select; 0 if only a fixed counter counts it */
     unsigned fixed; /* the fixed counter that counts it, as numbered in enum role; 0 if none */
     uint32_t cpuid; /* the bit of CPUID.0xA:EBX that says it is missing */
-    uint32_t msr;   /* of one that runs freely */
+    uint32_t msr;   /* the register, for an event that is always counting */
     enum event_scope scope;
 };
 

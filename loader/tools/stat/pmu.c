@@ -97,7 +97,8 @@ bool pmu_may_write(const struct pmu *pmu, unsigned cpu, uint32_t msr, uint64_t v
 {
     enum reason reason = ask(pmu, OP_WRITE, cpu, msr, value);
 
-    /* The live plan holds no kept values, so only the kernel can judge a rule that has them. */
+    /* The plan that users can read holds no kept values, so only the kernel can judge a `keep`
+     * rule. */
     return reason == REASON_ALLOWED || reason == REASON_KEEP_UNKNOWN;
 }
 

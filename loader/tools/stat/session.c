@@ -77,7 +77,8 @@ static void open_total(struct session *session, struct total *total,
     const struct pmu *pmu = session->pmu;
     unsigned first_cpu = cpuset_next(&request->cpus, 0);
     size_t earlier_probes = session->probe_count;
-    /* A profile grants only the counters that there are. */
+    /* On a CPU without counters, profiles grant none. Report that cause, and not a missing
+     * grant. */
     enum total_state ungranted = source->kind == EVENT_PROGRAMMED && pmu->no_counters
                                      ? TOTAL_NO_COUNTERS
                                      : TOTAL_NOT_GRANTED;
@@ -116,7 +117,8 @@ int session_open(struct session *session, const struct pmu *pmu,
     int error = 0;
 
     *session = (struct session){.pmu = pmu, .total_count = request->events->count};
-    /* The events that a fixed counter can take wait until the others have their general ones. */
+    /* Events that only a general counter can count go first. The others can fall back on a fixed
+     * counter. */
     for (int has_fixed = 0; has_fixed <= 1; has_fixed++) {
         for (size_t i = 0; i < session->total_count && !error; i++) {
             struct total *total = &session->totals[i];
@@ -159,12 +161,10 @@ double session_interval(const struct session *session)
     return interval;
 }
 
-/* Finds the counters that did not count for us all the time.
- *
- * The gate says which of them we have lost. One case escapes that question: perf takes a counter
- * for a moment, and then another tool of the same user starts the same event on it. It shows only
- * as more takeovers on the CPU than counters lost. We cannot tell which counter it was, so then
- * none on that CPU is trusted. */
+/* Finds the counters that did not count for us all the time, by asking the gate which ones we have
+ * lost. That misses one case: perf takes a counter for a moment, and then another tool of the same
+ * user starts the same event on it. The only sign is that the CPU has more takeovers than lost
+ * counters. We cannot tell which counter it was, so then we trust none on that CPU. */
 static void find_takeovers(struct session *session)
 {
     const struct pmu *pmu = session->pmu;
@@ -196,7 +196,8 @@ int session_close(struct session *session, double now)
 {
     int spoiled = 0;
 
-    /* The last reading comes first, so that the questions cover all the time up to it. */
+    /* The counters are read before we ask the gate about takeovers, so that its answers cover all
+     * the time up to the last reading. */
     session_poll(session, now);
     find_takeovers(session);
     for (size_t i = 0; i < session->probe_count; i++)

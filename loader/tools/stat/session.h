@@ -20,7 +20,7 @@ struct session_request {
     struct cpuset cpus;
     bool every_cpu;   /* otherwise each event is counted on those CPUs where it is granted */
     uint64_t avoided; /* counters that are not to be touched */
-    bool silent;      /* the caller words a failure itself, from the totals */
+    bool silent;      /* print no failure; the caller reports it from the totals */
 };
 
 /* Borrows the counters. If an event that is not optional cannot be counted, or none can, reports

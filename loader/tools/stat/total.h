@@ -13,7 +13,7 @@ enum total_state {
     TOTAL_UNREADABLE,
     TOTAL_WRITES_REFUSED,
     TOTAL_TAKEN_OVER,
-    TOTAL_WRAPS_MISSED, /* this process was held up for so long that a register may have lapped */
+    TOTAL_WRAPS_MISSED, /* this process was held up so long that a wrap may be lost */
 };
 
 struct total {

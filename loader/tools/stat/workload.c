@@ -44,7 +44,7 @@ int workload_prepare(struct workload *workload, char **argv)
 
     if (pipe2(ends, O_CLOEXEC))
         return system_failure("cannot create a pipe");
-    /* If it came ignored, the command's status would be lost. */
+    /* If we inherited SIGCHLD as ignored, the command's exit status would be lost. */
     signal(SIGCHLD, SIG_DFL);
     sigemptyset(&workload->awaited);
     for (int signal = 1; signal < NSIG; signal++) {
@@ -95,7 +95,8 @@ int workload_measure(struct workload *workload, struct session *session)
         int signal = sigtimedwait(&workload->awaited, &arrival, &timeout);
 
         if (signal > 0 && signal != SIGCHLD) {
-            /* The terminal signals the whole process group by itself. */
+            /* SIGINT and SIGQUIT from the terminal are not passed on, because they go to the whole
+             * process group anyway. */
             if (arrival.si_code != SI_KERNEL || (signal != SIGINT && signal != SIGQUIT))
                 kill(workload->pid, signal);
             break;

@@ -15,8 +15,8 @@ struct workload {
 /* Forks a child that waits to run the command. From here on, signals that would end this process
  * are held back, so that it never dies with counters borrowed. */
 int workload_prepare(struct workload *workload, char **argv);
-/* Runs the command and polls until it ends or a signal arrives, which it is passed. Closes the
- * session either way. */
+/* Runs the command and polls until it ends or a signal arrives. The signal is passed on to the
+ * command. Closes the session either way. */
 int workload_measure(struct workload *workload, struct session *session);
 /* Waits for the command, or cancels one that has not started. Returns its status. */
 int workload_finish(struct workload *workload);
