@@ -1,18 +1,17 @@
 #!/bin/bash
-# Debian's own tools, run by a member who holds no capability. The arguments name the CPU that the
-# guest has: 'intel_*' for Skylake-Server, 'amd_*' for EPYC-Milan, 'haswell_*' for Haswell.
+# Which accesses Debian 12's tools make, run by a member who holds no capability, and what they are
+# told when they lack something. cpus.sh checks their results. The test CPU chooses the tests.
 # shellcheck source=tests/system/lib.sh
 . "$(dirname "$0")/lib.sh"
 
 PERFCTR=(likwid-perfctr -M 0 -g BRANCH)
 
-# grant PROFILES: QEMU's CPUID has no counters, so the gate is told the model.
+# grant PROFILES
 grant() {
-    local model=()
-    [ -e /run/msrgate/live ] || model=(--cpu "$(awk -F '\t*: ' '{ field[$1] = $2 } END {
-        printf "%s-%d-%X", field["vendor_id"], field["cpu family"], field["model"] }' /proc/cpuinfo)")
-    use_policy "${model[@]}" <<END
+    # shellcheck disable=SC2119 # it needs no option
+    use_policy <<END
 version: 1
+watchdog: pause
 grants:
   - group: perf
     profiles: [$1]
@@ -54,14 +53,26 @@ assert_made() {
     done
 }
 
+# assert_written_in_order CPU MSR=VALUE...: other writes may come between them.
+assert_written_in_order() {
+    local written rest access
+    written=$(trace-accesses show | awk -v cpu="$1" '$1 != "read" && $2 == cpu {
+        printf "<%s=%s>", $3, $4 }')
+    rest=$written
+    for access in "${@:2}"; do
+        [[ $rest = *"<$access>"* ]] || fail "no write of $access in its place on $1 in: $written"
+        rest=${rest#*"<$access>"}
+    done
+}
+
 assert_counted_on_intel() {
-    assert_made "$1" "$2" 309 30a 30b 38d=222 38f=700000000 390=c00000070000000f 3f1 38f 38d
-    assert_made read "$2" 309 30a 30b
+    assert_made "$1" "$2" 309 30a 30b 38d=222 38f=700000003 390=c00000070000000f 3f1 38f 38d
+    assert_made read "$2" 309 30a 30b c1 c2
     assert_output INSTR_RETIRED_ANY
 }
 
 assert_counted_on_amd() {
-    assert_made "$1" "$2" c0010200=100c0 c0010200=400000 c0010201 c0010015=40000000
+    assert_made "$1" "$2" c0010200=100c0 c0010200=4100c0 c0010201 c0010015=c9006011
     assert_made read "$2" c0010201 c0010203 c0010205 c0010207 c00000e7 c00000e8
     assert_output RETIRED_INSTRUCTIONS
 }
@@ -100,6 +111,14 @@ intel_likwid_counts_without_energy() {
     refute_output '^msrgate: (refused to write|merged)'
 }
 
+intel_likwid_is_told_what_monitor_lacks() {
+    grant monitor
+    # With no workload: when likwid cannot start counting, it leaves its child stopped for ever.
+    traced 1 msrgate run -- "${PERFCTR[@]}" -C 0 -S 1s
+    assert_output '^msrgate: refused to write .*0x390'
+    expect 0 as alice msrgate release
+}
+
 intel_turbostat() {
     grant turbostat,energy
     expect 250 as alice turbostat --quiet true
@@ -115,6 +134,20 @@ intel_turbostat_is_told_what_it_lacks() {
     grant turbostat
     traced 255 msrgate run -- turbostat --quiet true
     assert_output '^msrgate: refused to read .*0x611'
+}
+
+# pcm programs each CPU from a thread of its own, so `run` sends the writes through the ioctl.
+intel_pcm_programs_each_cpu() {
+    local cpu
+    grant pcm,energy
+    traced 0 env PCM_NO_PERF=1 PCM_NO_RDT=1 msrgate run -- pcm -- /bin/true
+    for cpu in 0 1; do
+        assert_written_in_order $cpu 186=0 8b=0 38f=0 309=0 30a=0 30b=0 38d=333 \
+            c1=0 186=4320d1 c2=0 187=4304d1 c3=0 188=4310d1 c4=0 189=4302d1 \
+            390=70000000f 38f=70000000f 38f=700000000 186=0 187=0 188=0 189=0
+        assert_made ioctl $cpu 38d=333 186=4320d1 38f=70000000f
+    done
+    expect 0 as alice msrgate release
 }
 
 intel_pcm_msr() {
@@ -194,8 +227,15 @@ haswell_cpupower_monitor() {
     assert_output SandyBridge
 }
 
-run_tests intel_the_member_has_no_capability intel_likwid_perfctr intel_likwid_markers \
-    intel_likwid_powermeter intel_likwid_counts_without_energy intel_turbostat \
-    intel_turbostat_is_told_what_it_lacks intel_pcm_msr intel_dd_and_python \
-    intel_wrmsr_under_strace intel_privileged_programs_are_not_helped amd_likwid_perfctr \
-    amd_likwid_markers amd_likwid_powermeter amd_turbostat haswell_cpupower_monitor
+case $RIG_MODEL in
+skylake-sp)
+    run_tests intel_the_member_has_no_capability intel_likwid_perfctr intel_likwid_markers \
+        intel_likwid_powermeter intel_likwid_counts_without_energy \
+        intel_likwid_is_told_what_monitor_lacks intel_turbostat \
+        intel_turbostat_is_told_what_it_lacks intel_pcm_programs_each_cpu intel_pcm_msr \
+        intel_dd_and_python intel_wrmsr_under_strace intel_privileged_programs_are_not_helped
+    ;;
+milan) run_tests amd_likwid_perfctr amd_likwid_markers amd_likwid_powermeter amd_turbostat ;;
+haswell-ep) run_tests haswell_cpupower_monitor ;;
+*) fail "no tests for the CPU '$RIG_MODEL'" ;;
+esac

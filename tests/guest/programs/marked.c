@@ -1,14 +1,19 @@
-/* A threaded application with likwid's markers, one thread for each of two CPUs. It opens likwid
- * at run time, so that the machine which builds the tests does not need it. */
+/* A threaded application with likwid's markers. On each of two CPUs a thread passes three times
+ * through the region "work", and runs 200,000,000 instructions there in all. It also sleeps there,
+ * so that the region lasts long enough to measure power.
+ *
+ * It opens likwid at run time, so that one build runs with each version in the guests' images. */
+#include "../counting.h"
 #include "util/report.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdint.h>
+#include <unistd.h>
 
-#define THREADS 2
 #define ROUNDS 3
+#define SLEEP_MICROSECONDS 300000
 
 static void *likwid;
 static _Atomic int failures;
@@ -16,6 +21,7 @@ static _Atomic int failures;
 #define CALL(name) ((void (*)(void))dlsym(likwid, name))()
 #define MARK(name) ((int (*)(const char *))dlsym(likwid, name))("work")
 
+/* likwid-perfctr pins the same thread to the same CPU, but only after the thread has started. */
 static void *work(void *cpu)
 {
     cpu_set_t only;
@@ -26,6 +32,8 @@ static void *work(void *cpu)
     CALL("likwid_markerThreadInit");
     for (int round = 0; round < ROUNDS; round++) {
         failures += MARK("likwid_markerStartRegion") != 0;
+        run_instructions(LOOP_INSTRUCTIONS / ROUNDS);
+        usleep(SLEEP_MICROSECONDS);
         failures += MARK("likwid_markerStopRegion") != 0;
     }
     return NULL;
@@ -33,18 +41,16 @@ static void *work(void *cpu)
 
 int main(void)
 {
-    pthread_t threads[THREADS];
+    pthread_t second;
 
     likwid = dlopen("liblikwid.so.5", RTLD_LAZY | RTLD_GLOBAL);
     if (!likwid)
         return failure(1, "%s", dlerror());
     CALL("likwid_markerInit");
-    for (uintptr_t cpu = 0; cpu < THREADS; cpu++) {
-        if (pthread_create(&threads[cpu], NULL, work, (void *)cpu))
-            return failure(1, "cannot start a thread");
-    }
-    for (int i = 0; i < THREADS; i++)
-        pthread_join(threads[i], NULL);
+    if (pthread_create(&second, NULL, work, (void *)1))
+        return failure(1, "cannot start a thread");
+    work((void *)0);
+    pthread_join(second, NULL);
     CALL("likwid_markerClose");
     return failures != 0;
 }

@@ -1,0 +1,217 @@
+#!/bin/bash
+# On one test CPU, booted with default settings, a member measures a known loop and the model's
+# wattage with `msrgate stat` and with each stock tool.
+# shellcheck source=tests/system/lib.sh
+. "$(dirname "$0")/lib.sh"
+
+INSTRUCTIONS=200000000
+WATTS=100
+
+is_intel() {
+    grep -q GenuineIntel /proc/cpuinfo
+}
+
+# assert_near WHAT VALUE EXPECTED PERCENT
+assert_near() {
+    echo "$1: $2"
+    awk -v value="$2" -v expected="$3" -v percent="$4" 'BEGIN { error = value - expected
+        exit !(value ~ /^[0-9.]+$/ && (error < 0 ? -error : error) <= expected * percent / 100) }' ||
+        fail "$1 is '$2', not within $4% of $3, in:"$'\n'"$output"
+}
+
+assert_instructions() {
+    assert_near "instructions on CPU $1" "$2" $INSTRUCTIONS 1
+}
+
+# A tool reads the clock and the energy at slightly different times, and the host may stop the
+# guest in between. So each measurement lasts over a second, and the margin is wider.
+assert_watts() {
+    assert_near watts "$1" $WATTS 5
+}
+
+# assert_only_refused REGEX: `msrgate run` had nothing else to say during the last `expect`.
+assert_only_refused() {
+    assert_equal "$(sed -En "/$1/d; s/.*(msrgate: )/\1/p" <<<"$output")" ''
+}
+
+# expect_failure COMMAND...: as `expect`, for tools that crash in some versions and exit in others.
+expect_failure() {
+    ! output=$("$@" 2>&1) || fail "'$*' succeeded:"$'\n'"$output"
+}
+
+# grant PROFILES: both ways of docs/tools.md. A running gate gets the file, which is quicker.
+grant() {
+    if [ -e /run/msrgate/live ]; then
+        # shellcheck disable=SC2119 # it needs no option
+        use_policy <<<"{version: 1, watchdog: pause, grants: [{group: perf, profiles: [$1]}]}"
+    else
+        expect 0 msrgate load --group perf --profile "$1"
+    fi
+}
+
+# stat_field EVENT FIELD
+stat_field() {
+    jq -r --arg name "$1" ".seconds as \$seconds | .events[] | select(.name == \$name) | $2" \
+        <<<"$output"
+}
+
+stat_counts_after_the_first_steps() {
+    local cpu
+    assert_equal "$(</proc/sys/kernel/nmi_watchdog)" 1
+    expect 0 msrgate load --group perf
+    for cpu in 0 1; do
+        expect 0 as alice msrgate stat --json --cpus $cpu -- taskset -c $cpu loop
+        assert_instructions $cpu "$(stat_field instructions:u .count)"
+    done
+}
+
+stat_measures_power() {
+    grant likwid,energy
+    expect 0 as alice msrgate stat --json -- sleep 1.2
+    # shellcheck disable=SC2016 # jq expands it
+    assert_watts "$(stat_field energy-pkg '.joules / $seconds')"
+}
+
+selftest_passes() {
+    grant likwid,energy
+    expect 0 as alice msrgate selftest
+}
+
+# likwid_field NAME_REGEX COLUMN: from likwid's CSV.
+likwid_field() {
+    awk -F , -v name="^($1)\$" -v column="$2" '$1 ~ name { print $column }' <<<"$output"
+}
+
+# assert_likwid_counted CPU COLUMN
+assert_likwid_counted() {
+    assert_instructions "$1" "$(likwid_field 'INSTR_RETIRED_ANY|RETIRED_INSTRUCTIONS' "$2")"
+}
+
+assert_likwid_measured_power() {
+    assert_watts "$(likwid_field 'Power( PKG)? .W.' 2)"
+    refute_output 'ERROR|in use'
+}
+
+# likwid tries every RAPL domain and the energy bias, also where the CPU lacks them.
+LIKWID_PROBES='read .*\(0x(641|64d)\)'
+[ "$RIG_MODEL" != granite-rapids ] || LIKWID_PROBES='read .*\(0x(1b0|639|641)\)'
+
+likwid_counts() {
+    grant likwid,energy
+    echo 'loop; sleep 1' >/tmp/workload
+    expect 0 as alice likwid-perfctr -M 0 -O -C 1 -g ENERGY sh /tmp/workload
+    assert_likwid_counted 1 3
+    assert_likwid_measured_power
+    assert_equal "$(msrgate log | sed -En "/$LIKWID_PROBES/d; /likwid/p")" ''
+}
+
+likwid_markers_count() {
+    grant likwid,energy
+    expect 0 as alice msrgate run -- likwid-perfctr -M 0 -O -C 0,1 -g ENERGY -m marked
+    assert_output '^call count,3,3,'
+    assert_likwid_counted 0 3
+    assert_likwid_counted 1 4
+    assert_likwid_measured_power
+    assert_only_refused "$LIKWID_PROBES"
+}
+
+likwid_does_not_know_the_cpu() {
+    grant likwid,energy
+    expect_failure as alice msrgate run -- likwid-perfctr -M 0 -C 1 -g ENERGY true
+    assert_output 'Unsupported .*[Pp]rocessor'
+    refute_output '^msrgate:'
+}
+
+turbostat_measures_power() {
+    grant turbostat,energy
+    # Without --quiet it also reads and prints the CPU's configuration.
+    expect 0 as alice msrgate run -- turbostat --show PkgWatt sleep 1.2
+    assert_watts "$(grep -xA 1 PkgWatt <<<"$output" | sed 1d)"
+    refute_output '^msrgate:'
+    expect 0 as alice msrgate run -- turbostat true
+    assert_output 'TSC_MHz'
+    if is_intel; then
+        refute_output '^msrgate:'
+    else
+        # turbostat 6.12 tries Intel's count of SMIs on every CPU.
+        assert_only_refused 'read .*\(0x34\)'
+    fi
+}
+
+# run_pcm COMMAND...: pcm itself stays on CPU 1.
+run_pcm() {
+    as alice env PCM_NO_PERF=1 PCM_NO_RDT=1 taskset -c 1 msrgate run -- pcm -csv -- "$@"
+}
+
+# pcm_field GROUP NAME: pcm's CSV has two lines of headings.
+pcm_field() {
+    awk -F , -v group="$1" -v name="$2" '/^System,/ { split($0, groups) }
+        /^Date,/ { for (i = 1; i <= NF; i++) if (groups[i] == group && $i == name) column = i }
+        /^[0-9]+-[0-9]+-[0-9]+,/ && column { print $column }' <<<"$output"
+}
+
+# From Sapphire Rapids on, pcm needs the ACPI table that locates PCI configuration space.
+pcm_needs_the_pci_table() {
+    grant pcm,energy
+    expect_failure run_pcm /bin/true
+    assert_output "Can't open MCFG table"
+    assert_output 'terminate called'
+    # docs/tools.md has root copy the table to this place. QEMU's machine has none, so this writes
+    # one: a header that gives the length, and a record of zeros, which stands for bus 0 alone.
+    mkdir -p /pcm/sys/firmware/acpi/tables
+    { printf 'MCFG\x3c' && head -c 55 /dev/zero; } >/pcm/sys/firmware/acpi/tables/MCFG
+}
+
+# No profile grants the uncore's registers, which lie from 0x700 up and have no name here. pcm also
+# asks for the time in idle states that newer CPUs lack.
+PCM_EXTRAS='refused to (read|write 0x\w+ to) (0x([7-9a-f]\w\w|[23]\w\w\w) on|.*\(0x3f[ce]\))'
+LEFT_RUNNING='msrgate release'
+
+pcm_counts() {
+    grant pcm,energy
+    expect 0 run_pcm /src/bin/loop-on 0
+    assert_instructions 0 "$(pcm_field 'Core0 (Socket 0)' INST | awk '{ printf "%d", $1 * 1e6 }')"
+    assert_only_refused "$PCM_EXTRAS|$LEFT_RUNNING"
+}
+
+pcm_measures_power() {
+    local megahertz
+    grant pcm,energy
+    # pcm gives the time in millions of TSC ticks.
+    megahertz=$(dmesg | sed -En 's/.*tsc: Detected ([0-9.]+) MHz processor/\1/p')
+    expect 0 run_pcm /bin/sleep 1.5
+    assert_watts "$(awk -v joules="$(pcm_field System 'Proc Energy (Joules)')" \
+        -v ticks="$(pcm_field System 'TIME(ticks)')" -v megahertz="$megahertz" \
+        'BEGIN { print joules / (ticks / megahertz) }')"
+}
+
+pcm_leaves_counters_that_its_user_can_release() {
+    grant pcm,energy
+    expect 0 run_pcm /bin/true
+    assert_output "$LEFT_RUNNING"
+    expect 0 msrgate status
+    assert_output alice
+    expect 0 as alice msrgate release
+    expect 0 msrgate status
+    refute_output alice
+}
+
+[ -z "${NEWEST_LIKWID-}" ] || cp -rlfP /opt/newest-likwid/. /
+likwid=$(likwid-perfctr --version | grep -oE '[0-9]+\.[0-9]+\.[0-9]+')
+pcm=$(dpkg-query -Wf '${source:Upstream-Version}' pcm)
+echo "$RIG_MODEL, Linux $(uname -r), likwid $likwid, pcm $pcm, $(turbostat --version 2>&1)"
+
+tests=(stat_counts_after_the_first_steps stat_measures_power selftest_passes)
+case $RIG_MODEL/$likwid in
+alder-lake/* | hygon/* | sapphire-rapids/5.2.* | genoa/5.2.*) tests+=(likwid_does_not_know_the_cpu) ;;
+*) tests+=(likwid_counts likwid_markers_count) ;;
+esac
+tests+=(turbostat_measures_power)
+case $RIG_MODEL in
+sapphire-rapids | granite-rapids) tests+=(pcm_needs_the_pci_table) ;;
+esac
+# On Sapphire Rapids pcm 202302 must also open a PCI device, and never starts if it cannot.
+if is_intel && [ "$RIG_MODEL/$pcm" != sapphire-rapids/202302 ]; then
+    tests+=(pcm_counts pcm_measures_power pcm_leaves_counters_that_its_user_can_release)
+fi
+run_tests "${tests[@]}"
