@@ -103,7 +103,7 @@ enum rule_flag {
     RULE_ANY_VALUE = 1,    /* a write needs no look at its value */
     RULE_ZERO_MATTERS = 2, /* a value that fell to zero after the check could do harm */
     RULE_WRITABLE = 4,
-    RULE_MASK_ONLY = 8, /* it has no kept bits, no must_set and no bounds */
+    RULE_MASK_ONLY = 8, /* writable, with no kept bits, no must_set and no bounds */
 };
 
 struct rule_cell {

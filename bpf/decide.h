@@ -52,8 +52,6 @@ INLINE struct verdict judge_value(const struct policy_view *policy, const struct
 {
     __u64 protected_bits;
 
-    if (LIKELY((rule->flags & RULE_MASK_ONLY) && (value | rule->write) == rule->write))
-        return (struct verdict){.reason = REASON_ALLOWED};
     if (!find_protected_bits(policy, rule, cpu, &protected_bits))
         return (struct verdict){.reason = REASON_KEEP_UNKNOWN};
     __u64 changed = (value ^ protected_bits) & ~rule->write;
@@ -70,6 +68,9 @@ INLINE struct verdict judge(const struct policy_view *policy, const struct rule_
     if (!rule)
         return (struct verdict){.reason = REASON_UNLISTED};
     if (operation == OP_READ)
+        return (struct verdict){.reason = REASON_ALLOWED};
+    if (LIKELY(access->value_trusted && (rule->flags & RULE_MASK_ONLY) &&
+               (access->value | rule->write) == rule->write))
         return (struct verdict){.reason = REASON_ALLOWED};
     if (!(rule->flags & RULE_WRITABLE))
         return (struct verdict){.reason = REASON_READ_ONLY};

@@ -126,11 +126,13 @@ SUBROUTINE int check_ioctl_without_cache(__u64 context)
 SEC("lsm/locked_down")
 int check_registers(const __u64 *reason)
 {
+    /* On the stack, so that no register has to be saved. */
+    const __u64 *volatile context = reason;
+
     /* write() comes here too, and has been checked already. */
     if (syscall_registers(bpf_get_current_task_btf())->orig_ax != __NR_ioctl ||
-        (int)*reason != (int)bpf_core_enum_value(enum lockdown_reason, LOCKDOWN_MSR))
+        (int)*context != (int)bpf_core_enum_value(enum lockdown_reason, LOCKDOWN_MSR) ||
+        try_ioctl_cache(address_of(context)))
         return 0;
-    const __u64 context = address_of(reason);
-
-    return try_ioctl_cache(context) ? 0 : hook_result(check_ioctl_without_cache(context));
+    return hook_result(check_ioctl_without_cache(address_of(context)));
 }
