@@ -10,8 +10,6 @@
 
 #include "bpf/table.h"
 
-#include <linux/magic.h>
-
 #define FOUR_BYTES(a, b, c, d) ((a) | (b) << 8 | (c) << 16 | (d) << 24)
 #define WRITE_BACK_TRIES 4
 
@@ -47,11 +45,11 @@ INLINE bool name_starts_with(const struct qstr *name, __u32 first_four_bytes)
     return start == first_four_bytes;
 }
 
-/* A process opens its own /proc/PID/mem with no ptrace check, and can pass the descriptor on. */
+/* A process opens its own /proc/PID/mem with no ptrace check, and can pass the descriptor on.
+ * The file is one of /proc, opened for writing. */
 INLINE void note_proc_mem_open(const struct file *file)
 {
-    if ((file->f_mode & FMODE_WRITE) && file->f_inode->i_sb->s_magic == PROC_SUPER_MAGIC &&
-        name_starts_with(&file->f_path.dentry->d_name, FOUR_BYTES('m', 'e', 'm', '\0')))
+    if (name_starts_with(&file->f_path.dentry->d_name, FOUR_BYTES('m', 'e', 'm', '\0')))
         mark_own_mm_shared();
 }
 

@@ -3,6 +3,30 @@
 #include "bpf/opener.h"
 #include "bpf/table.h"
 
+#include <linux/magic.h>
+
+#define FTRACE_SWITCH "ftrace_enabled"
+
+INLINE bool is_ftrace_switch(const struct file *file)
+{
+    char name[sizeof(FTRACE_SWITCH)];
+    const struct qstr *in_kernel = &file->f_path.dentry->d_name;
+
+    return !bpf_probe_read_kernel(name, sizeof(name), BPF_CORE_READ(in_kernel, name)) &&
+           bpf_strncmp(name, sizeof(name), FTRACE_SWITCH) == 0;
+}
+
+/* The kernel calls every hook through ftrace. So `sysctl kernel.ftrace_enabled=0`, which hardened
+ * configurations set, would unhook the gate and free every open descriptor. The kernel's own answer
+ * while a live patch needs ftrace is EBUSY too. */
+INLINE int check_other_open(const struct file *file)
+{
+    if (!(file->f_mode & FMODE_WRITE) || file->f_inode->i_sb->s_magic != PROC_SUPER_MAGIC)
+        return 0;
+    note_proc_mem_open(file);
+    return is_ftrace_switch(file) ? -EBUSY : 0;
+}
+
 INLINE int record_file(__u64 file, __u32 uid)
 {
     /* In an upgrade, the other set of programs has been here. */
@@ -30,10 +54,8 @@ INLINE int record_file(__u64 file, __u32 uid)
 SEC("lsm/file_open")
 int BPF_PROG(record_open, struct file *file)
 {
-    if (!has_msr_major(file->f_inode->i_rdev)) {
-        note_proc_mem_open(file);
-        return 0;
-    }
+    if (!has_msr_major(file->f_inode->i_rdev))
+        return hook_result(check_other_open(file));
     if (!is_confined(file))
         return 0;
     int error = record_file(address_of(file), file->f_cred->euid.val);

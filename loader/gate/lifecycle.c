@@ -2,11 +2,13 @@
 
 #include "gate/internal.h"
 #include "util/cleanup.h"
+#include "util/file.h"
 #include "util/memory.h"
 #include "util/report.h"
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <string.h>
 #include <sys/wait.h>
 
 #define MODPROBE "/sbin/modprobe"
@@ -24,6 +26,16 @@ static int load_driver(void)
     return driver_instance() ? 0 : failure(-ENODEV, "cannot load the msr module");
 }
 
+static int check_ftrace(void)
+{
+    AUTO_FREE char *setting = file_first_line("/proc/sys/kernel/ftrace_enabled");
+
+    if (setting && strcmp(setting, "0") == 0)
+        return failure(-EOPNOTSUPP, "kernel.ftrace_enabled is 0, so the kernel would not run the "
+                                    "gate's programs; run `sysctl kernel.ftrace_enabled=1`");
+    return 0;
+}
+
 int gate_prepare(struct gate *gate)
 {
     int error = gate_lock(gate);
@@ -31,7 +43,7 @@ int gate_prepare(struct gate *gate)
     if (error)
         return error;
     error = gate_attach_pinned(gate);
-    return error && error != -ENOENT ? error : load_driver();
+    return error && error != -ENOENT ? error : check_ftrace() ?: load_driver();
 }
 
 struct candidate {

@@ -23,16 +23,37 @@ static bool is_mounted(void)
     return statfs(PIN_ROOT, &file_system) == 0 && file_system.f_type == BPF_FS_MAGIC;
 }
 
+/* Whether the path leads to the same file for process 1 as for us. */
+static bool same_for_init(const char *ours, const char *inits)
+{
+    struct stat a, b;
+
+    return !stat(ours, &a) && !stat(inits, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+/* Pins last only as long as their mount. One that was made in a private mount namespace goes when
+ * the last process there exits, and the gate with it. */
+static int check_mount_lasts(void)
+{
+    if (same_for_init("/proc/self/ns/mnt", "/proc/1/ns/mnt") ||
+        same_for_init(PIN_ROOT, "/proc/1/root" PIN_ROOT))
+        return 0;
+    return failure(-EXDEV, "process 1 does not see our mounts, so the gate would vanish with this "
+                           "private mount namespace; run `load` outside `unshare -m` and "
+                           "systemd's sandboxing");
+}
+
 int pins_mount(void)
 {
     /* chmod, because users must reach the live plan whatever root's umask is. */
     if ((mkdir(RUN_DIRECTORY, 0755) && errno != EEXIST) || chmod(RUN_DIRECTORY, 0755) ||
         (mkdir(PIN_ROOT, 0700) && errno != EEXIST))
         return system_failure("cannot make %s", PIN_ROOT);
-    if (!is_mounted() &&
-        mount("msrgate", PIN_ROOT, "bpf", MS_NOSUID | MS_NODEV | MS_NOEXEC, "mode=0700"))
+    if (is_mounted())
+        return 0;
+    if (mount("msrgate", PIN_ROOT, "bpf", MS_NOSUID | MS_NODEV | MS_NOEXEC, "mode=0700"))
         return system_failure("cannot mount a BPF file system on %s", PIN_ROOT);
-    return 0;
+    return check_mount_lasts();
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
