@@ -26,6 +26,6 @@ enum counter_state {
 };
 
 /* How many times perf has taken or disturbed a counter of the opener's on this CPU, modulo
- * ANSWER_LIMIT. A counter that is disturbed again under the same claim does not count again. Only a
+ * ANSWER_LIMIT. A counter that is disturbed repeatedly counts once between two questions. Only a
  * change between two answers has a meaning. Users whose uids are 64 apart share one number. */
 #define ASK_TAKEOVERS _IO('c', 0xe1)

@@ -67,12 +67,14 @@ INLINE int counter_state(__u32 cpu, __u32 uid, __u32 counter, const struct takeo
 
 SUBROUTINE int answer_question(__u32 cpu, __u32 uid, __u32 command, __u64 argument)
 {
-    const struct takeover_record *perf = map_at(&takeovers, cpu);
+    struct takeover_record *perf = map_at(&takeovers, cpu);
 
     if (!perf)
         return -ENXIO;
-    if (command == ASK_TAKEOVERS)
+    if (command == ASK_TAKEOVERS) {
+        __sync_lock_test_and_set(&perf->counted, 0);
         return -(ANSWER_BASE + perf->counts[uid % TAKEOVER_BUCKETS] % ANSWER_LIMIT);
+    }
     if (argument >= 64 || !((ALL_GENERAL | ALL_FIXED) >> argument & 1))
         return -EINVAL;
     return -(ANSWER_BASE + counter_state(cpu, uid, (__u32)argument, perf));

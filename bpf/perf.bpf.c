@@ -53,10 +53,15 @@ static long report_counter(__u32 index, void *context)
         return 0;
     if (damage->to_log & bit)
         log_takeover(damage, &record->claims, owner, cpu);
-    if (damage->taken & bit)
+    if (damage->taken & bit) {
         __sync_val_compare_and_swap(claim, owner, 0);
-    else if (__sync_fetch_and_or(&perf->disturbed, bit) & bit)
-        return 0;
+    } else {
+        /* Counting each repeat could bring the count round to where it was at the last question. */
+        __u64 repeated = __sync_fetch_and_or(&perf->disturbed, bit);
+
+        if (repeated & __sync_fetch_and_or(&perf->counted, bit) & bit)
+            return 0;
+    }
     perf->counts[(owner - 1) % TAKEOVER_BUCKETS]++;
     return 0;
 }

@@ -194,10 +194,11 @@ PINNED_SIZE(struct cpu_record, 136);
 struct takeover_record {
     __u64 stopped;   /* counters whose global enable bit a user's write left clear */
     __u64 disturbed; /* counters that are still owned, but whose count perf has spoiled */
+    __u64 counted;   /* those of them that `counts` has gained since it was last asked for */
     __u32 filters[COUNTER_FILTERS]; /* the address of each filter that a user has written */
     __u16 counts[TAKEOVER_BUCKETS]; /* of takeovers, by the owner's uid modulo TAKEOVER_BUCKETS */
 };
-PINNED_SIZE(struct takeover_record, 160);
+PINNED_SIZE(struct takeover_record, 168);
 
 /* Root's requests that must take the same locks as the hooks. */
 enum admin_verb {

@@ -10,6 +10,7 @@ static int set_up(void **state)
 
 #define FTRACE_SWITCH "/proc/sys/kernel/ftrace_enabled"
 
+/* Linux 7.3 no longer lets anyone turn ftrace off, so this needs an older kernel. */
 static void test_ftrace_stays_on_while_the_gate_is_loaded(void **state)
 {
     write_file(FTRACE_SWITCH, "0");
@@ -36,8 +37,9 @@ static void test_a_first_load_in_a_private_mount_namespace_is_refused(void **sta
 /* With descriptor 2 closed, the device could take its number, and the table go to register 0. */
 static void test_closed_standard_descriptors_stay_apart_from_the_device(void **state)
 {
-    const char *open_files = shell_output("msrgate stat -e aperf -- sh -c 'readlink "
-                                          "/proc/$PPID/fd/[02]; test ! -e /proc/$$/fd/2' <&- 2>&-");
+    const char *open_files =
+        shell_output("msrgate stat -e aperf -- sh -c 'readlink /proc/$PPID/fd/0; "
+                     "readlink /proc/$PPID/fd/2; test ! -e /proc/$$/fd/2' <&- 2>&-");
 
     assert_string_equal(open_files, "/\n/\n");
 }

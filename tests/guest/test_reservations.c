@@ -184,6 +184,21 @@ static void test_doctor_sees_an_older_pinned_event_break_the_hold(void **state)
     assert_perf_counts(1, false);
 }
 
+static void test_a_lost_hold_does_not_keep_apply_from_taking_access_away(void **state)
+{
+    int older = start_event(1, PINNED);
+
+    assert_fails(ioctl(older, PERF_EVENT_IOC_DISABLE, 0), 0);
+    use_policy(PAUSE RESERVE("1"));
+    assert_fails(ioctl(older, PERF_EVENT_IOC_ENABLE, 0), 0);
+    write_file(POLICY_PATH,
+               PAUSE "grants: [{user: bob, cpus: 1, reserve: true, profiles: [monitor]}]");
+    assert_says(0, "msrgate apply", "warning: CPU 1 is not reserved");
+    close(older);
+    assert_says(127, AS(alice) "rdmsr -p 1 0xe7", "Permission denied");
+    assert_shell(AS(bob) "rdmsr -p 1 0xe7 >/dev/null");
+}
+
 /* Whatever the killed command got done, the next one leaves all in step with the grants. */
 static void assert_next_command_mends(void)
 {
@@ -275,6 +290,7 @@ int main(int argc, char **argv)
         perf_test(test_a_watchdog_turned_on_meanwhile_runs_everywhere_afterwards),
         perf_test(test_a_cpu_that_comes_online_is_reserved_by_hotplug),
         perf_test(test_doctor_sees_an_older_pinned_event_break_the_hold),
+        perf_test(test_a_lost_hold_does_not_keep_apply_from_taking_access_away),
         perf_test(test_killed_grant),
         perf_test(test_killed_revoke),
         perf_test(test_killed_load_and_unload),

@@ -160,6 +160,21 @@ static void sound_no_lockout_or_signal_is_even_approached(void **state)
     assert_steps("refuse-bit", "passed", "");
 }
 
+/* bob is between setting up and starting, so the gate would refuse alice the global control. */
+static void sound_no_lockout_comes_of_another_users_stopped_counters(void **state)
+{
+    use_counting_policy(PAUSE, "");
+    const uint64_t enabled = inspect(0, 0x38f);
+
+    assert_shell(AS(bob) "sh -c 'wrmsr -a 0x38f 0 && wrmsr -a 0x189 0x4100c0'");
+    use_policy("version: 1\nwatchdog: pause\ngrants: [{group: perf, profiles: [monitor]}]\n"
+               "monitors: [{name: probing, match: {verdict: refused}, action: lockout}]\n");
+    shell(AS(alice) "msrgate selftest >/tmp/report");
+    assert_shell(AS(bob) "sh -c 'wrmsr -a 0x189 0 && wrmsr -a 0x38f %#lx'", enabled);
+    assert_shell(AS(alice) "rdmsr 0x38f >/dev/null");
+    assert_shell("grep -q 'count.*the monitor probing' /tmp/report");
+}
+
 static void sound_a_lockout_is_named(void **state)
 {
     use_counting_policy(PAUSE "\nmonitors: [{name: trap, match: {msr: 0x666}, action: lockout}]",
@@ -210,6 +225,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(sound_other_tasks_on_the_cpu_do_not_make_it_fail),
         cmocka_unit_test(sound_busy_counters_block_it),
         cmocka_unit_test(sound_no_lockout_or_signal_is_even_approached),
+        cmocka_unit_test(sound_no_lockout_comes_of_another_users_stopped_counters),
         cmocka_unit_test(sound_a_lockout_is_named),
         cmocka_unit_test(sound_it_and_stat_say_why_nobody_can_write),
         cmocka_unit_test(faulty_counts_and_energy_fail),

@@ -170,6 +170,11 @@ static void test_restarting_a_paused_counter_disturbs_it(void **state)
     assert_int_equal(takeovers(alice), before + 2);
     assert_int_equal(state_of(alice, 2), COUNTER_YOURS | COUNTER_DISTURBED);
     assert_int_equal(state_of(alice, 1), COUNTER_YOURS);
+    for (int round = 0; round < 3; round++) {
+        assert_allowed(alice, vendor->global, vendor->all_enabled & ~4ULL);
+        let_perf_count_for_a_moment();
+    }
+    assert_int_equal(takeovers(alice), before + 3);
     /* Another user may now write the control as it is. */
     assert_allowed(bob, vendor->global, vendor->all_enabled);
 

@@ -100,7 +100,7 @@ static struct cpuset cpus_of_job(const struct plan *plan, const char *job)
     return cpuset_all();
 }
 
-int perf_make_room(const struct plan *next, const char *job)
+int perf_make_room(const struct plan *in_force, const struct plan *next, const char *job)
 {
     const struct cpuset scope = cpus_of_job(next, job), required = plan_cpus_reserved_by(next, job);
 
@@ -109,7 +109,11 @@ int perf_make_room(const struct plan *next, const char *job)
     if (cpuset_count(&required) && !next->pause_watchdog && watchdog_is_paused())
         return failure(-EBUSY, "cannot reserve CPU %u: " WATCHDOG_IS_KEPT,
                        cpuset_next(&required, 0));
-    return make_room(next, &scope, &required);
+    /* A reservation that was lost must not block a new policy, which may take access away. */
+    const struct cpuset earlier = *job ? (struct cpuset){0} : plan_cpus_reserved_by(in_force, "");
+    const struct cpuset newly_required = cpuset_difference(&required, &earlier);
+
+    return make_room(next, &scope, &newly_required);
 }
 
 void perf_regain_room(const struct plan *in_force, const struct cpuset *cpus)

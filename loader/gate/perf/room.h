@@ -8,9 +8,10 @@
 #include "compile/plan.h"
 
 /* Makes room for a plan that adds the temporary grant `job`, or that has a new policy if `job` is
- * empty. Fails if a reservation of that grant or policy cannot be made. If the watchdog cannot be
+ * empty. Fails if a reservation of that grant or policy cannot be made, unless the policy in
+ * force has it too. If the watchdog cannot be
  * paused, it only warns. */
-int perf_make_room(const struct plan *next, const char *job);
+int perf_make_room(const struct plan *in_force, const struct plan *next, const char *job);
 /* Makes room again on CPUs that came online, or have lost their reservation. A failure is only a
  * warning. */
 void perf_regain_room(const struct plan *in_force, const struct cpuset *cpus);

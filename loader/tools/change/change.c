@@ -58,7 +58,7 @@ int change_policy(struct gate *gate, const struct plan *fresh)
     int error = plan_replacing(&gate->plan, fresh, &next);
 
     if (!error)
-        error = perf_make_room(&next, "");
+        error = perf_make_room(&gate->plan, &next, "");
     if (!error)
         error = change_kernel(gate, &next);
     if (gate->generation != former_generation)

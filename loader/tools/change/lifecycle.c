@@ -37,8 +37,9 @@ static int remove_if_unused(struct gate *gate)
     if (error)
         return error;
     plan_free(&gate->plan);
-    error = change_settle(gate, 0);
-    return error ? error : gate_remove_remains();
+    error = change_settle(gate, 0) ?: gate_remove_remains();
+    /* Again, in case the reservations could not be ended before: unmounting has ended them. */
+    return change_settle(gate, error);
 }
 
 static int load_first(struct gate *gate, const struct plan *fresh)
@@ -94,8 +95,10 @@ int gate_unload(bool force)
 
     report_holders(&gate);
     if (!force)
-        return failure(-EBUSY, "not unloaded: that would free these descriptors of the policy. "
-                               "Close them, or use --force to refuse them everything");
+        return failure(-EBUSY,
+                       "not unloaded: without the gate, these descriptors would reach every "
+                       "register. "
+                       "Close them, or use --force to refuse them everything");
     error = close_gate(&gate);
     if (!error)
         notice("the gate is closed, and stays in the kernel to refuse these descriptors; "

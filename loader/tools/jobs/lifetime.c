@@ -110,7 +110,7 @@ static int prepare(const struct gate *gate, const struct job_terms *terms,
     /* This comes before the registers are saved. Otherwise `revoke` would restore the values that
      * perf had left in them. */
     if (!error)
-        error = perf_make_room(next, terms->id);
+        error = perf_make_room(&gate->plan, next, terms->id);
     return error ? error : record(gate, next, machine, terms, others);
 }
 
@@ -132,7 +132,8 @@ static int begin(struct gate *gate, const struct job_terms *terms)
     /* A repeated `grant` publishes again: the first may have been killed before it opened the
      * nodes. */
     if (earlier)
-        return perf_make_room(&gate->plan, terms->id) ?: change_plan(gate, &gate->plan);
+        return perf_make_room(&gate->plan, &gate->plan, terms->id)
+                   ?: change_plan(gate, &gate->plan);
     error = prepare(gate, terms, &list, &next);
     return error ? error : change_plan(gate, &next);
 }

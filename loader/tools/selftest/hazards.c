@@ -58,9 +58,26 @@ static const char *hazard_of_rule(const struct pmu *pmu, unsigned cpu, const str
     return hazard_of(pmu, &reading) ?: hazard_of(pmu, &writing);
 }
 
+/* While someone else has a counter on the CPU, the gate may refuse a write to a control that all
+ * counters share. We cannot foresee that, since it depends on what they last wrote. */
+static const char *hazard_of_sharing(const struct pmu *pmu, unsigned cpu, enum role role)
+{
+    const struct plan_rule *rule = pmu_find(pmu, cpu, role, 0);
+
+    if (!rule || !ask_counters_in(pmu->registers, cpu, EVERY_COUNTER, COUNTER_OTHER_USERS))
+        return NULL;
+    return hazard_of(pmu, &(struct planned_access){.operation = OP_WRITE,
+                                                   .cpu = cpu,
+                                                   .msr = rule->msr,
+                                                   .refused = true,
+                                                   .unknown_bits = UINT64_MAX});
+}
+
 uint64_t hazardous_counters(const struct pmu *pmu, unsigned cpu, const char **monitor)
 {
-    const char *global = hazard_of_rule(pmu, cpu, pmu_find(pmu, cpu, ROLE_GLOBAL, 0));
+    const char *global = hazard_of_rule(pmu, cpu, pmu_find(pmu, cpu, ROLE_GLOBAL, 0))
+                             ?: hazard_of_sharing(pmu, cpu, ROLE_GLOBAL)
+                             ?: hazard_of_sharing(pmu, cpu, ROLE_FIXED);
     uint64_t counters = 0;
 
     FOR_EACH_COUNTER (counter, EVERY_COUNTER) {
