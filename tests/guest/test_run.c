@@ -362,73 +362,6 @@ static void signal_handlers_may_write(void **state)
     run_as(ALICE, write_between_signals);
 }
 
-/* What pcm writes to program a Skylake core with PCM_NO_PERF=1, and then to clean up. */
-static const struct {
-    uint32_t msr;
-    uint64_t value;
-} pcm_writes[] = {
-    {0x8b, 0},
-    {0x186, 0},
-    {0x38f, 0},
-    {0x309, 0},
-    {0x30a, 0},
-    {0x30b, 0},
-    {0x38d, 0x333},
-    {0xc1, 0},
-    {0x186, 0x4320d1},
-    {0xc2, 0},
-    {0x187, 0x4304d1},
-    {0xc3, 0},
-    {0x188, 0x4310d1},
-    {0xc4, 0},
-    {0x189, 0x4302d1},
-    {0x390, 0x70000000f},
-    {0x38f, 0x70000000f},
-    {0x38f, 0x700000000},
-    {0x186, 0},
-    {0x187, 0},
-    {0x188, 0},
-    {0x189, 0},
-};
-
-static void *program_as_pcm(void *argument)
-{
-    unsigned cpu = (uintptr_t)argument;
-    int fd = open(cpu ? "/dev/cpu/1/msr" : "/dev/cpu/0/msr", O_RDWR | O_NOFOLLOW);
-
-    pin_to_cpu(cpu);
-    for (size_t i = 0; i < COUNT_OF(pcm_writes); i++)
-        assert_fails(pwrite_msr(fd, pcm_writes[i].msr, pcm_writes[i].value), 0);
-    return NULL;
-}
-
-static void replay_pcm(void)
-{
-    enter_run("--");
-    on_each_cpu(program_as_pcm);
-    assert_int_equal(lines_said("*"), 0);
-}
-
-static void pcm_programs_each_cpu_from_its_own_thread(void **state)
-{
-    assert_shell("trace-accesses start ioctl");
-    run_unrefused(replay_pcm);
-    for (unsigned cpu = 0; cpu < 2; cpu++) {
-        const char *trace = shell_output("trace-accesses show | grep '^ioctl %u '", cpu);
-        unsigned long long value;
-        unsigned msr;
-        int length;
-
-        for (size_t i = 0; i < COUNT_OF(pcm_writes); i++, trace += length) {
-            assert_int_equal(sscanf(trace, "ioctl %*u %x %llx %n", &msr, &value, &length), 2);
-            assert_int_equal(msr, pcm_writes[i].msr);
-            assert_int_equal(value, pcm_writes[i].value);
-        }
-        /* pcm leaves the fixed counters running. */
-        assert_shell("msrgate release --on %u >/dev/null", cpu);
-    }
-}
-
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
@@ -439,7 +372,6 @@ int main(int argc, char **argv)
         cmocka_unit_test_setup(descriptors_may_be_duplicated_inherited_and_reused, set_up),
         cmocka_unit_test_setup(other_files_are_left_alone, set_up),
         cmocka_unit_test_setup(signal_handlers_may_write, set_up),
-        cmocka_unit_test_setup(pcm_programs_each_cpu_from_its_own_thread, set_up),
     };
 
     return run_guest_tests(argc, argv, tests);

@@ -88,7 +88,8 @@ assert_likwid_counted() {
 }
 
 assert_likwid_measured_power() {
-    assert_watts "$(likwid_field 'Power( PKG)? .W.' 2)"
+    # On Zen 4, likwid 5.4 names the package's register after the L3 cache.
+    assert_watts "$(likwid_field 'Power( PKG| L3)? .W.' 2)"
     refute_output 'ERROR|in use'
 }
 
