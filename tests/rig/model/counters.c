@@ -2,8 +2,9 @@
 #include "counters.h"
 
 #define BIT(n) (UINT64_C(1) << (n))
-#define SELECT_EVENT UINT64_C(0xf0000ffff) /* the event, with AMD's high bits, and the unit mask \
-                                            */
+#define SELECT_EVENT                                                            \
+    UINT64_C(0xf0000ffff) /* the event, with AMD's high bits, and the unit mask \
+                           */
 
 enum {
     SELECT_USER = 1 << 16,
