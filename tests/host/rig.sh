@@ -8,7 +8,7 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
 assert_restarts() {
-    assert_equal "$(grep -c 'never reached its test; starting it again' <<<"$output")" "$1"
+    assert_equal "$(grep -c 'never reached its test; starting it again' <<<"$output" || true)" "$1"
 }
 
 # Like tests/rig/guest, but its first QEMU is ended while it boots.
