@@ -2,9 +2,8 @@
 #include "counters.h"
 
 #define BIT(n) (UINT64_C(1) << (n))
-#define SELECT_EVENT                                                            \
-    UINT64_C(0xf0000ffff) /* the event, with AMD's high bits, and the unit mask \
-                           */
+/* The event, with AMD's high bits, and the unit mask. */
+#define SELECT_EVENT UINT64_C(0xf0000ffff)
 
 enum {
     SELECT_USER = 1 << 16,
