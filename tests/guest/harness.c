@@ -184,12 +184,25 @@ void reach_step(int step)
     *current_step = step;
 }
 
+/* Whether a process that this one started has failed an assertion. It is left for finish(). */
+static bool has_any_aborted(void)
+{
+    for (size_t i = 0; i < started_count; i++) {
+        siginfo_t end = {0};
+
+        waitid(P_PID, started[i], &end, WEXITED | WNOHANG | WNOWAIT);
+        if (end.si_code != CLD_EXITED && end.si_status == SIGABRT)
+            return true;
+    }
+    return false;
+}
+
 void await_step(int step)
 {
     double deadline = seconds_now() + PATIENCE_SECONDS;
 
     while (*current_step < step) {
-        if (seconds_now() > deadline)
+        if (seconds_now() > deadline || has_any_aborted())
             fail_msg("step %d was not reached", step);
         usleep(2000);
     }
