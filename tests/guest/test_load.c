@@ -237,10 +237,10 @@ static void use_moved_driver(void)
     assert_int_equal(read_allowed(fd, READ_ONLY), PUBLIC);
 }
 
-/* Another module takes the driver's place in memory. */
+/* Another module takes the driver's place in memory, or gives it back on a second run. */
 static void test_a_reloaded_driver_is_refused_until_hotplug(void **state)
 {
-    assert_shell("rmmod msr && modprobe cpuid && modprobe msr");
+    assert_shell("rmmod msr && { rmmod cpuid 2>/dev/null || modprobe cpuid; } && modprobe msr");
     run_as(ALICE, use_moved_driver);
     assert_shell("msrgate hotplug");
     run_as(ALICE, expect_confinement);
