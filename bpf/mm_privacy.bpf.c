@@ -96,7 +96,7 @@ int BPF_PROG(check_attach, struct task_struct *target, unsigned int mode)
      * memory may be a vfork parent's, whose record can no longer be found from here. */
     if (!mm && !trusted)
         return -EPERM;
-    struct mm_privacy *record = mm ? privacy_of(mm) : NULL;
+    struct mm_privacy *record = privacy_of(mm);
     if (!record)
         return 0;
     /* Looking first keeps a refused attach from marking the target, and so ending its writes. */

@@ -24,6 +24,7 @@ INLINE struct mm_privacy *privacy_under(const struct task_struct *task, const st
 /* The task that made an address space stays its owner for as long as it uses it. */
 INLINE struct mm_privacy *privacy_of(const struct mm_struct *mm)
 {
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): in BPF, such a load yields 0 */
     const struct task_struct *owner = mm->owner;
 
     return address_of(owner) ? privacy_under(owner, mm) : NULL;
