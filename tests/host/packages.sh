@@ -33,7 +33,7 @@ test_the_rpm_holds_what_make_installs_and_uninstalls() {
 
 test_the_links_of_the_installed_manual_resolve() {
     dpkg-deb --extract "$DEB" "$work/deb"
-    expect 0 grep -roP --include '*.md' '\]\(\K[^)#]+' "$work/deb"
+    expect 0 grep -roP --include '*.md' '\]\((?!https://)\K[^)#]+' "$work/deb"
     while IFS=: read -r page target; do
         [ -e "${page%/*}/$target" ] || fail "$page links to $target, which is not installed"
     done <<<"$output"

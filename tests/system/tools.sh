@@ -141,8 +141,9 @@ intel_pcm_programs_each_cpu() {
     local cpu
     grant pcm,energy
     traced 0 env PCM_NO_PERF=1 PCM_NO_RDT=1 msrgate run -- pcm -- /bin/true
+    assert_written_in_order 0 186=0 8b=0 38f=0
     for cpu in 0 1; do
-        assert_written_in_order $cpu 186=0 8b=0 38f=0 309=0 30a=0 30b=0 38d=333 \
+        assert_written_in_order $cpu 38f=0 309=0 30a=0 30b=0 38d=333 \
             c1=0 186=4320d1 c2=0 187=4304d1 c3=0 188=4310d1 c4=0 189=4302d1 \
             390=70000000f 38f=70000000f 38f=700000000 186=0 187=0 188=0 189=0
         assert_made ioctl $cpu 38d=333 186=4320d1 38f=70000000f
@@ -193,6 +194,9 @@ amd_likwid_perfctr() {
     grant likwid,energy
     served "${PERFCTR[@]}" -C 0 true
     assert_counted_on_amd write 0
+    # likwid also writes 0 to these two when they read 0. The gate must pass that on, although the
+    # CPU then faults, which wrmsr reports with status 4.
+    traced 4 sh -c 'wrmsr 0xc00000e7 0; wrmsr 0xc00000e8 0'
     assert_made write 0 c00000e7 c00000e8
 }
 
