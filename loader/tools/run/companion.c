@@ -90,13 +90,22 @@ static void send_descriptor(int link, int fd)
     sendmsg(link, &reply, MSG_DONTWAIT);
 }
 
-/* The machine and the image are built at the first refusal, so a run without one stays cheap. */
-static void say(struct viewpoint *view, const struct request *request)
+/* Reading the catalog takes some 20 million instructions, which would add to the tool's counts if
+ * it waited for the first refusal. So this is also done when the tool opens a CPU for writing,
+ * before it starts to count. A run with neither stays cheap. */
+static bool prepare_to_explain(struct viewpoint *view)
 {
     if (!view->machine && machine_open(view->plan.cpu_id, &view->machine))
-        return;
+        return false;
     if (!view->image.cells)
         view->image = image_build(&view->plan, (unsigned)sysconf(_SC_NPROCESSORS_CONF), 0);
+    return true;
+}
+
+static void say(struct viewpoint *view, const struct request *request)
+{
+    if (!prepare_to_explain(view))
+        return;
     AUTO_FREE char *line = word_request(view, request);
     if (line)
         notice("%s", line);
@@ -126,6 +135,8 @@ static void answer(struct companion *self)
         return;
     switch (request.kind) {
     case OPENED_FOR_WRITING:
+        follow_policy(self);
+        prepare_to_explain(&self->view);
         counter_watch_open(&self->counters, request.cpu);
         break;
     case COMMAND_ENDS:
