@@ -95,7 +95,7 @@ static int start(void **state)
     }
     write_file(WATCHDOG, "0");
     pin_to_cpu(CPU);
-    assert_shell("msrgate release --on %d >/dev/null", CPU);
+    assert_shell("msrgate release --on 0-%d >/dev/null", CPU);
     for (unsigned counter = 0; counter < 4; counter++)
         plant(CPU, SELECT(counter), 0);
     if (vendor == &intel)
