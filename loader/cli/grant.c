@@ -1,6 +1,6 @@
 #include "cli/command.h"
 #include "cli/cpus.h"
-#include "tools/jobs/lifetime.h"
+#include "tools/change/grants.h"
 #include "util/account.h"
 #include "util/cleanup.h"
 #include "util/report.h"

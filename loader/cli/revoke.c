@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "tools/jobs/lifetime.h"
+#include "tools/change/grants.h"
 #include "util/cleanup.h"
 
 static int run_revoke(const struct options *options)

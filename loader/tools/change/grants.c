@@ -1,4 +1,4 @@
-#include "tools/jobs/lifetime.h"
+#include "tools/change/grants.h"
 
 #include "compile/derive.h"
 #include "compile/resolve.h"
