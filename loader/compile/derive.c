@@ -65,7 +65,7 @@ int plan_without_job(const struct plan *old, const char *job, struct plan *next)
     struct plan view = *old;
 
     view.grant_count = view.binding_count = view.ruleset_count = 0;
-    view.rule_count = view.bound_count = view.text_size = 0;
+    view.rule_count = view.bound_count = 0;
     AUTO(draft_free) struct plan_draft draft = draft_from(&view);
 
     return finish_unless(plan_copy_grants(&draft, old, is_not_job, job), &draft, next);

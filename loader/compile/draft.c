@@ -26,7 +26,7 @@ static void *copy_with_room(const void *elements, size_t count, size_t size)
 
 struct plan_draft draft_from(const struct plan *plan)
 {
-    struct plan_draft draft = {*plan};
+    struct plan_draft draft = {.plan = *plan};
 
 #define COPY_ARRAY(array, count) \
     draft.plan.array = copy_with_room(plan->array, plan->count, sizeof(*plan->array));
@@ -38,13 +38,17 @@ struct plan draft_finish(struct plan_draft *draft)
 {
     struct plan plan = draft->plan;
 
+    hash_index_free(&draft->texts);
+    hash_index_free(&draft->rulesets);
     *draft = (struct plan_draft){0};
     return plan;
 }
 
 void draft_free(struct plan_draft *draft)
 {
-    plan_free(&draft->plan);
+    struct plan plan = draft_finish(draft);
+
+    plan_free(&plan);
 }
 
 static uint32_t append_text(struct plan_draft *draft, const char *text)
@@ -59,10 +63,18 @@ static uint32_t append_text(struct plan_draft *draft, const char *text)
 uint32_t plan_add_text(struct plan_draft *draft, const char *text)
 {
     const struct plan *plan = &draft->plan;
+    const uint64_t hash = hash_text(text);
+    uint32_t offset;
 
-    for (size_t offset = 0; offset < plan->text_size; offset += strlen(plan->text + offset) + 1) {
+    while (draft->indexed_text_size < plan->text_size) {
+        const char *known = plan->text + draft->indexed_text_size;
+
+        hash_index_add(&draft->texts, hash_text(known), (uint32_t)draft->indexed_text_size);
+        draft->indexed_text_size += strlen(known) + 1;
+    }
+    for (size_t cursor = 0; hash_index_next(&draft->texts, hash, &cursor, &offset);) {
         if (strcmp(plan->text + offset, text) == 0)
-            return (uint32_t)offset;
+            return offset;
     }
     return append_text(draft, text);
 }
@@ -91,15 +103,54 @@ void plan_add_kept(struct plan_draft *draft, struct plan_kept kept)
     ADD(draft, kept, kept_count, kept);
 }
 
+struct plan_mention plan_mention(struct plan_draft *draft, const char *name, struct place place)
+{
+    uint32_t file = plan_add_text(draft, place.file);
+
+    return (struct plan_mention){plan_add_text(draft, name ? name : ""), file, place.line};
+}
+
+void plan_add_exempt_mention(struct plan_draft *draft, struct plan_mention mention)
+{
+    ADD(draft, exempt_mentions, exempt_mention_count, mention);
+}
+
+void plan_add_monitor_mention(struct plan_draft *draft, struct plan_mention mention)
+{
+    ADD(draft, monitor_mentions, monitor_mention_count, mention);
+}
+
+void plan_add_skipped(struct plan_draft *draft, struct plan_skipped skipped)
+{
+    ADD(draft, skipped, skipped_count, skipped);
+}
+
+void plan_add_profile_part(struct plan_draft *draft, struct plan_profile_part part)
+{
+    ADD(draft, profile_parts, profile_part_count, part);
+}
+
+void plan_add_profile_rule(struct plan_draft *draft, struct plan_rule rule,
+                           const struct bound *bounds)
+{
+    rule.first_bound = rule.bound_count ? (uint32_t)draft->plan.profile_bound_count : 0;
+    for (size_t i = 0; i < rule.bound_count; i++)
+        ADD(draft, profile_bounds, profile_bound_count, bounds[i]);
+    ADD(draft, profile_rules, profile_rule_count, rule);
+}
+
+void plan_add_profile(struct plan_draft *draft, struct plan_profile profile)
+{
+    ADD(draft, profiles, profile_count, profile);
+}
+
 void plan_add_grant(struct plan_draft *draft, const struct plan_grant *grant, const char *name,
                     const char *file)
 {
     struct plan_grant named = *grant;
 
     named.file = plan_add_text(draft, file);
-    /* Unlike plan_add_text, this does not look for an earlier copy: names seldom repeat, so the
-     * search would only cost time. */
-    named.name = append_text(draft, name);
+    named.name = plan_add_text(draft, name);
     ADD(draft, grants, grant_count, named);
 }
 
@@ -149,16 +200,45 @@ static bool ruleset_equals(const struct plan *plan, const struct plan_ruleset *r
     return true;
 }
 
+static uint64_t hash_rules(const struct plan_rule *rules, size_t count)
+{
+    uint64_t hash = 0;
+
+    for (const struct plan_rule *rule = rules; count--; rule++) {
+        hash = hash_mix(hash_mix(hash, rule->msr), rule->write);
+        hash = hash_mix(hash_mix(hash, rule->origin), rule->line);
+    }
+    return hash;
+}
+
+/* The index of the ruleset with these rules, or the count of rulesets if there is none. */
+static uint32_t find_ruleset(struct plan_draft *draft, const struct plan_rule *rules, size_t count)
+{
+    const struct plan *plan = &draft->plan;
+    const uint64_t hash = hash_rules(rules, count);
+    uint32_t index;
+
+    for (index = (uint32_t)draft->rulesets.count; index < plan->ruleset_count; index++) {
+        const struct plan_ruleset *ruleset = &plan->rulesets[index];
+        const struct plan_rule *first =
+            ruleset->rule_count ? &plan->rules[ruleset->first_rule] : NULL;
+
+        hash_index_add(&draft->rulesets, hash_rules(first, ruleset->rule_count), index);
+    }
+    for (size_t cursor = 0; hash_index_next(&draft->rulesets, hash, &cursor, &index);) {
+        if (ruleset_equals(plan, &plan->rulesets[index], rules, count))
+            return index;
+    }
+    return (uint32_t)plan->ruleset_count;
+}
+
 static int bind_ruleset(struct plan_draft *draft, const struct cpuset *cpus,
                         const struct plan_rule *rules, size_t count)
 {
     const struct plan *plan = &draft->plan;
     const struct plan_grant *grant = &plan->grants[plan->grant_count - 1];
-    uint32_t index = 0;
+    uint32_t index = find_ruleset(draft, rules, count);
 
-    while (index < plan->ruleset_count &&
-           !ruleset_equals(plan, &plan->rulesets[index], rules, count))
-        index++;
     if (index >= MAX_RULESETS || plan->binding_count >= MAX_BINDINGS)
         return error_at(grant->job[0] ? grant->job : plan->text + grant->file, grant->line,
                         "too many grants: the limits are %d sets of rules and %d uses",

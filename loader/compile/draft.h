@@ -2,12 +2,18 @@
 #pragma once
 
 #include "compile/plan.h"
+#include "util/hash_index.h"
+#include "util/report.h"
 
 #define MAX_RULES_PER_REGISTER 256 /* in one grant */
 
 /* Use: AUTO(draft_free) struct plan_draft draft = {0}, or = draft_from(plan). */
 struct plan_draft {
     struct plan plan; /* the plan so far; callers set its non-array fields directly */
+    /* These catch up with the plan when they are searched, so a draft that is only copied has none.
+     */
+    struct hash_index texts, rulesets;
+    size_t indexed_text_size;
 };
 
 /* Starts from a copy of the plan. */
@@ -23,6 +29,15 @@ uint32_t plan_add_bounds(struct plan_draft *draft, const struct bound *bounds, s
 void plan_add_exempt(struct plan_draft *draft, uint32_t uid);
 void plan_add_monitor(struct plan_draft *draft, const struct plan_monitor *monitor);
 void plan_add_kept(struct plan_draft *draft, struct plan_kept kept);
+struct plan_mention plan_mention(struct plan_draft *draft, const char *name, struct place place);
+void plan_add_exempt_mention(struct plan_draft *draft, struct plan_mention mention);
+void plan_add_monitor_mention(struct plan_draft *draft, struct plan_mention mention);
+void plan_add_skipped(struct plan_draft *draft, struct plan_skipped skipped);
+/* A site's profile follows its parts and rules. `bounds` holds the rule's bounds. */
+void plan_add_profile_part(struct plan_draft *draft, struct plan_profile_part part);
+void plan_add_profile_rule(struct plan_draft *draft, struct plan_rule rule,
+                           const struct bound *bounds);
+void plan_add_profile(struct plan_draft *draft, struct plan_profile profile);
 /* Fills in the grant's name and file from these strings. */
 void plan_add_grant(struct plan_draft *draft, const struct plan_grant *grant, const char *name,
                     const char *file);

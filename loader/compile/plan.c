@@ -13,6 +13,11 @@ void plan_free(struct plan *plan)
     *plan = (struct plan){0};
 }
 
+const char *plan_policy_path(const struct plan *plan)
+{
+    return plan->source[0] == '/' ? plan->source : NULL;
+}
+
 const struct plan_grant *grant_of(const struct plan *plan, const struct plan_binding *binding)
 {
     return &plan->grants[binding->grant];
@@ -32,6 +37,23 @@ const struct plan_rule *plan_find_rule(const struct plan *plan, const struct pla
         return NULL;
     return bsearch(&msr, &plan->rules[ruleset->first_rule], ruleset->rule_count,
                    sizeof(struct plan_rule), compare_msr_to_rule);
+}
+
+const char *plan_site_profile_of(const struct plan *plan, const struct plan_rule *rule)
+{
+    for (size_t i = 0; rule->line && i < plan->profile_count; i++) {
+        const struct plan_profile *profile = &plan->profiles[i];
+
+        if (profile->mention.file != rule->origin || profile->mention.line > rule->line)
+            continue;
+        for (size_t j = 0; j < profile->rule_count; j++) {
+            const struct plan_rule *written = &plan->profile_rules[profile->first_rule + j];
+
+            if (written->line == rule->line && written->msr == rule->msr)
+                return plan->text + profile->mention.name;
+        }
+    }
+    return NULL;
 }
 
 bool plan_exempts(const struct plan *plan, uint32_t uid)

@@ -75,6 +75,39 @@ struct plan_kept {
     uint32_t cpu;
 };
 
+/* Where a file of the policy mentions something. */
+struct plan_mention {
+    uint32_t name; /* in plan.text: the user or group as the policy spells it, or "" */
+    uint32_t file; /* in plan.text */
+    uint32_t line;
+};
+
+enum skip_reason {
+    SKIPPED_BY_CONDITION, /* its `when` does not match this machine */
+    SKIPPED_UNRESOLVED,   /* it is `optional`, and its user or group was not found */
+};
+
+/* A grant of the policy that gives nothing on this machine, and is not among plan.grants. */
+struct plan_skipped {
+    struct plan_mention mention;
+    uint32_t kind;   /* enum subject_kind */
+    uint32_t reason; /* enum skip_reason */
+};
+
+/* One of the site's own profiles. Grants have copies of its rules, so only `grant` needs it. */
+struct plan_profile {
+    struct plan_mention mention;     /* with the profile's name */
+    uint32_t first_part, part_count; /* in plan.profile_parts */
+    uint32_t first_rule, rule_count; /* in plan.profile_rules */
+    uint32_t faulty;                 /* its rules have errors on this machine, so nobody gets it */
+};
+
+/* A profile that a site's profile includes. */
+struct plan_profile_part {
+    uint32_t name; /* in plan.text */
+    uint32_t site; /* the index in plan.profiles, plus one; 0 for a built-in profile */
+};
+
 struct plan {
     const struct plan_grant *grants;
     const struct plan_binding *bindings;
@@ -84,32 +117,52 @@ struct plan {
     const uint32_t *exempt;              /* users whose own CAP_SYS_RAWIO is honoured */
     const struct plan_monitor *monitors; /* at most MAX_MONITORS, in the kernel's order */
     const struct plan_kept *kept;
+    /* One for each exempt user and each monitor, or none if the plan is closed or of layout 2. */
+    const struct plan_mention *exempt_mentions, *monitor_mentions;
+    const struct plan_skipped *skipped;
+    const struct plan_profile *profiles; /* sorted by name, without regard to letter case */
+    const struct plan_profile_part *profile_parts;
+    const struct plan_rule *profile_rules; /* their first_bound is in profile_bounds */
+    const struct bound *profile_bounds;
     const char *text; /* strings, each with its NUL */
     size_t grant_count, binding_count, ruleset_count, rule_count, bound_count, exempt_count;
-    size_t monitor_count, kept_count, text_size;
+    size_t monitor_count, kept_count, exempt_mention_count, monitor_mention_count, skipped_count;
+    size_t profile_count, profile_part_count, profile_rule_count, profile_bound_count, text_size;
     bool pause_watchdog; /* while a grant can program counters */
+    bool audit_writes;   /* allowed writes are logged too */
     char cpu_id[64];     /* as given with --cpu; empty when CPUID decides */
     char source[1024];   /* the policy's path, or "--group G" */
 };
 
 /* Calls X(array, count) for each array of a plan. */
-#define PLAN_ARRAYS(X)         \
-    X(grants, grant_count)     \
-    X(bindings, binding_count) \
-    X(rulesets, ruleset_count) \
-    X(rules, rule_count)       \
-    X(bounds, bound_count)     \
-    X(exempt, exempt_count)    \
-    X(monitors, monitor_count) \
-    X(kept, kept_count)        \
+#define PLAN_ARRAYS(X)                         \
+    X(grants, grant_count)                     \
+    X(bindings, binding_count)                 \
+    X(rulesets, ruleset_count)                 \
+    X(rules, rule_count)                       \
+    X(bounds, bound_count)                     \
+    X(exempt, exempt_count)                    \
+    X(monitors, monitor_count)                 \
+    X(kept, kept_count)                        \
+    X(exempt_mentions, exempt_mention_count)   \
+    X(monitor_mentions, monitor_mention_count) \
+    X(skipped, skipped_count)                  \
+    X(profiles, profile_count)                 \
+    X(profile_parts, profile_part_count)       \
+    X(profile_rules, profile_rule_count)       \
+    X(profile_bounds, profile_bound_count)     \
     X(text, text_size)
 
 void plan_free(struct plan *plan);
 
+/* The file that the plan in force was compiled from. NULL after `load --group`, and once closed. */
+const char *plan_policy_path(const struct plan *plan);
 const struct plan_grant *grant_of(const struct plan *plan, const struct plan_binding *binding);
 /* The binding's rule for a register, or NULL. */
 const struct plan_rule *plan_find_rule(const struct plan *plan, const struct plan_binding *binding,
                                        uint32_t msr);
+/* The name of the site's profile in which the rule is written, or NULL. */
+const char *plan_site_profile_of(const struct plan *plan, const struct plan_rule *rule);
 bool plan_exempts(const struct plan *plan, uint32_t uid);
 bool plan_has_job(const struct plan *plan, const char *job);
 /* Whether the binding grants anything to this identity on this CPU. */

@@ -211,6 +211,8 @@ static int resolve_monitor(const struct resolver *resolver, const char *file,
     const struct plan_monitor monitor = monitor_compile(&numbered);
 
     plan_add_monitor(resolver->plan, &monitor);
+    plan_add_monitor_mention(resolver->plan,
+                             plan_mention(resolver->plan, written->user_name, place));
     return status;
 }
 
@@ -222,13 +224,17 @@ static int resolve_exempt(const struct resolver *resolver, const char *file,
                                  (struct place){file, written->line}, &uid);
 
     plan_add_exempt(resolver->plan, uid);
+    plan_add_exempt_mention(resolver->plan, plan_mention(resolver->plan, written->name,
+                                                         (struct place){file, written->line}));
     return status;
 }
 
 int resolve_policy(const struct policy *policy, const struct accounts *accounts,
                    const struct machine *machine, enum purpose purpose, struct plan *plan)
 {
-    AUTO(draft_free) struct plan_draft draft = {.plan.pause_watchdog = policy->pause_watchdog};
+    AUTO(draft_free)
+    struct plan_draft draft = {.plan.pause_watchdog = policy->pause_watchdog,
+                               .plan.audit_writes = policy->audit_writes};
     AUTO(resolver_close) struct resolver resolver = {0};
     int status = resolver_open(&resolver, machine, purpose, &draft);
 

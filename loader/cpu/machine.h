@@ -31,6 +31,8 @@ struct surveyed_register {
 struct machine {
     const struct hardware *hardware; /* for cpu/probe only */
     char id[64];
+    char host[256];            /* the name that `when` matches */
+    bool host_given;           /* --host took the place of this machine's name */
     bool stand_in;             /* --cpu took the place of CPUID */
     bool one_core_type;        /* --cpu named one half of a hybrid model */
     const struct model *model; /* NULL if unknown */

@@ -16,6 +16,10 @@ PINNED_SIZE(struct plan_ruleset, 8);
 PINNED_SIZE(struct plan_rule, 40);
 PINNED_SIZE(struct plan_monitor, 144);
 PINNED_SIZE(struct plan_kept, 16);
+PINNED_SIZE(struct plan_mention, 12);
+PINNED_SIZE(struct plan_skipped, 20);
+PINNED_SIZE(struct plan_profile, 32);
+PINNED_SIZE(struct plan_profile_part, 8);
 
 #define MAGIC "msrgate"
 
@@ -29,11 +33,12 @@ struct file_header {
 #define DECLARE_COUNT(array, count) uint32_t count;
     PLAN_ARRAYS(DECLARE_COUNT)
     uint8_t pause_watchdog;
-    uint8_t spare[15];
+    uint8_t audit_writes;
+    uint8_t spare[14];
     char cpu_id[sizeof((struct plan){0}.cpu_id)];
     char source[sizeof((struct plan){0}.source)];
 };
-PINNED_SIZE(struct file_header, 1140);
+PINNED_SIZE(struct file_header, 1168);
 
 char *plan_path(uint32_t generation)
 {
@@ -43,7 +48,8 @@ char *plan_path(uint32_t generation)
 static char *format_plan(const struct plan *plan, size_t *size)
 {
     const struct signature signature = {MAGIC, MSRGATE_LAYOUT};
-    struct file_header header = {.pause_watchdog = plan->pause_watchdog};
+    struct file_header header = {.pause_watchdog = plan->pause_watchdog,
+                                 .audit_writes = plan->audit_writes};
     char *content = NULL;
     FILE *stream = xopen_memstream(&content, size);
 
@@ -105,6 +111,7 @@ static bool read_plan(FILE *stream, struct plan *plan)
     if (fread(&header, sizeof(header), 1, stream) != 1)
         return false;
     plan->pause_watchdog = header.pause_watchdog;
+    plan->audit_writes = header.audit_writes;
     memcpy(plan->cpu_id, header.cpu_id, sizeof(plan->cpu_id) - 1);
     memcpy(plan->source, header.source, sizeof(plan->source) - 1);
 #define READ_ARRAY(array, count) \

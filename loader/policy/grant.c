@@ -52,6 +52,7 @@ static char *beside_policy(const char *policy_path, const char *name)
 
 void read_grant(struct reader *reader, const struct node *node, struct policy_grant *grant)
 {
+    grant->file = reader->path;
     grant->line = node->line;
     if (!field_map(reader, node, "a grant",
                    WORDS("group", "user", "cpus", "reserve", "profiles", "allowlist", "unsafe",
@@ -66,7 +67,7 @@ void read_grant(struct reader *reader, const struct node *node, struct policy_gr
     FOR_EACH_CHILD (item, &profiles)
         if (field_text(reader, item))
             *APPEND(grant->profiles, grant->profile_count) =
-                (struct policy_name){item->line, xstrdup(item->text)};
+                (struct policy_name){reader->path, item->line, xstrdup(item->text)};
 
     const char *allowlist = field_text(reader, node_member(node, "allowlist"));
 

@@ -159,6 +159,7 @@ static void read_monitor(struct reader *reader, const struct node *node,
     uint64_t matches = 1, window = 0;
     bool enabled = true;
 
+    monitor->file = reader->path;
     monitor->line = node->line;
     if (!field_map(
             reader, node, "a monitor",

@@ -42,10 +42,15 @@ static void read_document(struct reader *reader, const struct node *root, struct
     }
     if (version_is_foreign(reader, root) ||
         !field_map(reader, root, "a policy",
-                   WORDS("version", "watchdog", "grants", "monitors", "exempt")))
+                   WORDS("version", "watchdog", "audit", "grants", "monitors", "exempt")))
         return;
     field_required(reader, root, "version");
     policy->pause_watchdog = asks_for_pause(reader, node_member(root, "watchdog"));
+
+    unsigned audit = 0;
+
+    field_word(reader, node_member(root, "audit"), WORDS("refusals", "writes"), &audit);
+    policy->audit_writes = audit;
 
     struct node grants = field_list(reader, node_member(root, "grants"), MAX_GRANTS);
 
@@ -57,7 +62,7 @@ static void read_document(struct reader *reader, const struct node *root, struct
 
     FOR_EACH_CHILD (item, &exempt)
         *APPEND(policy->exempt, policy->exempt_count) =
-            (struct policy_name){item->line, field_account(reader, item)};
+            (struct policy_name){reader->path, item->line, field_account(reader, item)};
 }
 
 int policy_parse(const char *path, const char *data, size_t size, struct policy *policy)
@@ -66,6 +71,7 @@ int policy_parse(const char *path, const char *data, size_t size, struct policy 
     struct reader reader = {.path = path, .status = tree_parse(path, data, size, &root)};
 
     *policy = (struct policy){.path = xstrdup(path)};
+    reader.path = *APPEND(policy->files, policy->file_count) = xstrdup(path);
     if (!reader.status)
         read_document(&reader, &root, policy);
     return reader.status;
@@ -134,6 +140,7 @@ int policy_for_group(const char *group, const char *profiles, struct policy *pol
     struct policy_grant *grant = APPEND(policy->grants, policy->grant_count);
     AUTO_FREE char *names = xstrdup(profiles ? profiles : "monitor");
 
+    grant->file = policy->path;
     grant->kind = SUBJECT_GROUP;
     grant->subject = xstrdup(group);
     grant->cpus = cpuset_all();
@@ -171,6 +178,9 @@ void policy_free(struct policy *policy)
         free(policy->monitors[i].user_name);
     }
     free_names(policy->exempt, policy->exempt_count);
+    for (size_t i = 0; i < policy->file_count; i++)
+        free(policy->files[i]);
+    free(policy->files);
     free(policy->grants);
     free(policy->monitors);
     free(policy->path);

@@ -49,12 +49,15 @@ struct policy_rule {
     size_t bound_count; /* at most MAX_BOUNDS */
 };
 
+/* Here and below, `file` is one of policy.files. */
 struct policy_name {
+    const char *file;
     unsigned line;
     char *name;
 };
 
 struct policy_grant {
+    const char *file;
     unsigned line;
     enum subject_kind kind;
     char *subject; /* a name or a number; looked up when resolved */
@@ -80,6 +83,7 @@ struct policy_match {
 };
 
 struct policy_monitor {
+    const char *file;
     unsigned line;
     char name[MAX_MONITOR_NAME + 1];
     struct policy_match write, refused; /* the keys `op` and `verdict`, as one bit each */
@@ -97,6 +101,9 @@ struct policy_monitor {
 
 struct policy {
     char *path;
+    char **files; /* that were read, in order */
+    size_t file_count;
+    bool audit_writes;   /* log allowed writes too */
     bool pause_watchdog; /* while any grant can program counters */
     struct policy_grant *grants;
     size_t grant_count;

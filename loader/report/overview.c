@@ -116,6 +116,8 @@ void inspection_print_table(const struct inspection *inspection)
            plan->binding_count || plan->exempt_count ? "" : ", and grants nothing");
     if (plan->pause_watchdog)
         puts("It pauses the NMI watchdog while a grant can program counters.");
+    if (plan->audit_writes)
+        puts("It logs allowed writes.");
     for (size_t first = 0; first < plan->binding_count; first = end_of_section(plan, first))
         print_grant(inspection, first, end_of_section(plan, first));
     for (size_t i = 0; i < plan->exempt_count; i++) {
@@ -194,5 +196,6 @@ void inspection_print_json(const struct inspection *inspection)
     for (size_t i = 0; i < plan->monitor_count; i++)
         json_add_monitor(json_append_object(monitors), plan, &plan->monitors[i]);
     json_add_text(root, "watchdog", plan->pause_watchdog ? "pause" : "keep");
+    json_add_text(root, "audit", plan->audit_writes ? "writes" : "refusals");
     json_print(root);
 }

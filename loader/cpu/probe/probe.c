@@ -187,6 +187,7 @@ int machine_open_on(const struct hardware *hardware, const char *cpu_id, struct 
     int status = hardware->read_cpus("online", &opened->online);
 
     opened->hardware = hardware;
+    gethostname(opened->host, sizeof(opened->host) - 1);
     if (!status)
         status = hardware->read_cpus("possible", &opened->possible);
     if (!status)
