@@ -34,7 +34,7 @@ struct plan_monitor monitor_compile(const struct policy_monitor *written)
     return monitor;
 }
 
-static const char *arming_name(const struct plan *plan, const struct plan_monitor *monitor)
+const char *arming_name(const struct plan *plan, const struct plan_monitor *monitor)
 {
     return monitor->unit.after ? plan->monitors[monitor->unit.after - 1].name : "";
 }

@@ -6,6 +6,8 @@
 
 /* Ignores register_name and user_name: the caller puts their numbers in `msr` and `user`. */
 struct plan_monitor monitor_compile(const struct policy_monitor *written);
+/* The name of the monitor that arms this one, or "". */
+const char *arming_name(const struct plan *plan, const struct plan_monitor *monitor);
 /* Returns a monitor of `fresh` as it will be when `fresh` replaces `old`. If `old` has a monitor
  * with the same name and definition, the new one takes over its id, and with that its counts. It
  * also stays enabled or disabled as it was. */

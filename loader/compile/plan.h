@@ -44,8 +44,9 @@ struct plan_rule {
     uint8_t bound_count;
     uint8_t role; /* enum role */
     uint8_t counter;
-    uint8_t sharing; /* enum sharing: which other CPUs a write affects */
-    uint8_t reserved[2];
+    uint8_t sharing;   /* enum sharing: which other CPUs a write affects */
+    uint8_t cpu_range; /* a profile allows writing it within a range that the CPU reports */
+    uint8_t reserved[1];
 };
 
 /* A run of plan.rules, sorted by register, with no register twice. Grants with equal rules share

@@ -76,6 +76,7 @@ static void allow_writing(const struct resolver *resolver, const struct cpu_kind
 {
     int status = add_bounds(resolver, kind, entry, rule);
 
+    rule->cpu_range = entry->bound_count != 0;
     if (status == KNOWN_AT_LOAD) {
         gaps->range_unknown = true;
     } else if (status) {

@@ -41,7 +41,7 @@ static void resolver_close(struct resolver *resolver)
 /* Whether one profile's rule allows all that another's does. */
 static bool covers(const struct plan_rule *wide, const struct plan_rule *narrow)
 {
-    return wide->msr == narrow->msr &&
+    return wide->msr == narrow->msr && wide->cpu_range >= narrow->cpu_range &&
            (!narrow->writable || (wide->writable && wide->keep == narrow->keep &&
                                   !wide->bound_count && !(narrow->write & ~wide->write)));
 }

@@ -8,6 +8,8 @@
 #include <ctype.h>
 #include <string.h>
 
+#define RECENT_SETS 8
+
 bool cpuset_has(const struct cpuset *set, unsigned cpu)
 {
     return cpu < MAX_CPUS && (set->words[cpu / 64] >> (cpu % 64) & 1);
@@ -52,6 +54,16 @@ unsigned cpuset_count(const struct cpuset *set)
     return count;
 }
 
+bool cpuset_is_empty(const struct cpuset *set)
+{
+    return cpuset_next(set, 0) == MAX_CPUS;
+}
+
+bool cpuset_equal(const struct cpuset *a, const struct cpuset *b)
+{
+    return memcmp(a, b, sizeof(*a)) == 0;
+}
+
 struct cpuset cpuset_all(void)
 {
     struct cpuset set;
@@ -83,6 +95,17 @@ struct cpuset cpuset_intersection(const struct cpuset *a, const struct cpuset *b
     struct cpuset only_a = cpuset_difference(a, b);
 
     return cpuset_difference(a, &only_a);
+}
+
+/* Equal sets mostly come close together, so only the latest few are searched. */
+uint32_t cpuset_store(struct cpuset_pool *pool, const struct cpuset *set)
+{
+    for (size_t back = 1; back <= pool->count && back <= RECENT_SETS; back++) {
+        if (cpuset_equal(&pool->sets[pool->count - back], set))
+            return (uint32_t)(pool->count - back);
+    }
+    *APPEND(pool->sets, pool->count) = *set;
+    return (uint32_t)pool->count - 1;
 }
 
 static int parse_cpu(const char **text, unsigned *cpu)
