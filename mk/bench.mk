@@ -10,7 +10,7 @@ BENCH_GUEST_memory := --smp 1,maxcpus=256 --cpu Skylake-Server,-hypervisor \
 
 # $(call bench_run,MODE KERNEL)
 bench_run = tests/rig/guest --kernel $(lastword $1) --userland debian --timeout 300 \
-	$(BENCH_GUEST_$(firstword $1)) --file $(MEASURE):/usr/local/bin/measure -- \
+	--cpu Skylake-Server $(BENCH_GUEST_$(firstword $1)) --file $(MEASURE):/usr/local/bin/measure -- \
 	tests/bench/calls --cpu GenuineIntel-6-55 $(firstword $1)
 
 $(MEASURE): tests/bench/measure.c
