@@ -15,7 +15,7 @@ $(FUZZERS): $(BUILD)/fuzz/%: $(BUILD)/fuzz/tests/fuzz/%.o $(FUZZ_OBJECTS)
 
 # $(call fuzz_each,CORPUS SUFFIX,OPTIONS)
 fuzz_each = set -e; for fuzzer in $(FUZZERS); do mkdir -p $$fuzzer.$(1); \
-	$$fuzzer $(2) -max_len=4096 -timeout=20 -close_fd_mask=2 -artifact_prefix=$$fuzzer. \
+	$$fuzzer $(2) -max_len=4096 -timeout=120 -close_fd_mask=2 -artifact_prefix=$$fuzzer. \
 	$$fuzzer.$(1) tests/fixtures; done
 
 .PHONY: fuzz fuzz-short

@@ -1,5 +1,6 @@
 # The proofs, and the removal of guards. docs/security.md and docs/guards.md say what they show.
-HOST_TESTS += prove check-guards
+HOST_TESTS += check-guards
+IDLE_TESTS += prove
 
 .PHONY: prove check-guards test-guards
 prove: dependencies

@@ -8,6 +8,17 @@ $(MODEL_PLUGIN): $(wildcard tests/rig/model/*.[ch])
 
 guest-programs: $(MODEL_PLUGIN)
 
+# A boot fetches what it lacks. These do that ahead of it.
+fetch-kernel-%:
+	@tests/rig/guest --only-fetch --kernel $* -- true
+fetch-image-%:
+	@tests/rig/guest --only-fetch --userland debian --debian $* -- true
+
+.PHONY: rig-inputs
+guest-inputs: fetch-kernel-6.1
+rig-inputs: fetch-kernel-newest fetch-kernel-6.12 fetch-image-bookworm
+full-guest-inputs: fetch-image-trixie
+
 FULL_HOST_TESTS += test-rig
 .PHONY: test-rig
 test-rig: guest-programs

@@ -26,7 +26,7 @@ $(FIXTURES)/site/installed: $(PACKAGED_FILES) tests/host/install-from-clone
 full-guest-inputs: $(addprefix $(FIXTURES)/,first.deb next.deb next site/installed) $(RPM)
 
 HOST_TESTS += test-interface
-FULL_HOST_TESTS += test-packages
+FULL_IDLE_TESTS += test-packages
 .PHONY: test-interface test-packages
 test-interface: all
 	PATH='$(abspath $(BUILD))/bin':"$$PATH" tests/host/interface.sh

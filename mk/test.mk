@@ -1,25 +1,34 @@
-# `make test` runs the host targets in HOST_TESTS and the boots in tests/suites/quick.
-# `make test-full` runs those in FULL_HOST_TESTS and tests/suites/full. Other files in mk/ add to
-# the two lists, and add what their boots need to guest-inputs or full-guest-inputs.
+# `make test` runs the boots in tests/suites/quick, IDLE_TESTS beside them, and then HOST_TESTS.
+# `make test-full` does the same with tests/suites/full and the FULL_ lists. Other files in mk/ add
+# to the lists, and add what their boots need to guest-inputs or full-guest-inputs. An idle test may
+# stand still for many seconds, so it must not boot a guest or depend on a clock.
 HOST_TESTS += test-unit
-FULL_HOST_TESTS += fuzz-short
+FULL_IDLE_TESTS += fuzz-short
 SUBMAKE_FLAGS := --no-print-directory --output-sync -j$(shell nproc)
+RUN_TESTS = BUILD=$(abspath $(BUILD)) tests/rig/run-tests
 
-.PHONY: dependencies guest-inputs full-guest-inputs test test-full demo
+.PHONY: dependencies guest-inputs full-guest-inputs ready test test-full test-all demo
 dependencies:
 	@tests/rig/install-packages
 
 guest-inputs: guest-programs
 full-guest-inputs: guest-inputs
 
-# These install the compiler and its tools first, and so leave the building to a second make.
-test: dependencies
-	@$(MAKE) $(SUBMAKE_FLAGS) --silent guest-inputs $(UNIT_TESTS)
-	@BUILD=$(abspath $(BUILD)) tests/rig/run-tests $(HOST_TESTS) tests/suites/quick/*
+# This installs the compiler and its tools first, and so leaves the building to a second make.
+ready: dependencies
+	@$(MAKE) $(SUBMAKE_FLAGS) --silent guest-inputs
 
-test-full: dependencies
-	@$(MAKE) $(SUBMAKE_FLAGS) --silent full-guest-inputs
-	@BUILD=$(abspath $(BUILD)) tests/rig/run-tests $(FULL_HOST_TESTS) tests/suites/full/*
+test: ready
+	@$(RUN_TESTS) rig-inputs unit-inputs $(IDLE_TESTS) -- tests/suites/quick/* $(HOST_TESTS)
+
+test-full: ready
+	@$(RUN_TESTS) full-guest-inputs rig-inputs $(FULL_IDLE_TESTS) -- \
+		full-guest-inputs tests/suites/full/* $(FULL_HOST_TESTS)
+
+# Both, and lint. In one run, the idle work spreads over all the boots.
+test-all: ready
+	@$(RUN_TESTS) rig-inputs full-guest-inputs unit-inputs $(IDLE_TESTS) $(FULL_IDLE_TESTS) lint -- \
+		tests/suites/quick/* full-guest-inputs tests/suites/full/* $(HOST_TESTS) $(FULL_HOST_TESTS)
 
 demo: dependencies
 	@$(MAKE) $(SUBMAKE_FLAGS) --silent all $(MODEL_PLUGIN) $(BUILD)/guest/loop

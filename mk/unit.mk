@@ -19,8 +19,9 @@ $(BUILD)/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/loader.a
 	@mkdir -p $(@D)
 	$(CC) $(SANITIZE) -o $@ $^ $(LIBS) -lcmocka -pthread
 
-.PHONY: test-unit
-test-unit: all $(UNIT_TESTS)
+.PHONY: unit-inputs test-unit
+unit-inputs: all $(UNIT_TESTS)
+test-unit: unit-inputs
 	@for test in $(UNIT_TESTS); do MSRGATE=$(abspath $(MSRGATE)) $$test || failed=1; done; \
 		exit $${failed:-0}
 
