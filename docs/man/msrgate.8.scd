@@ -83,11 +83,17 @@ The commands *check*, *explain*, *doctor*, *run*, *stat*, *selftest* and
 	are kept as they are instead of causing a refusal. Exits with the command's
 	status.
 
-*stat* [*-e*, *--events* _events_] [*--cpus* _list_] [*--json*] -- _command_...
+*stat* [*-e*, *--events* _events_] [*--cpus* _list_] [*-I*, *--interval* _ms_] [*-o*, *--output* _file_] [*--json*] -- _command_...
 	Count events on the CPUs while the command runs. Takes only idle counters,
 	and puts them back. A count that perf has spoiled is reported as taken-over,
 	and never printed. Exits with the command's status. *msrgate stat --help*
-	lists the events.
+	lists the events. Instructions per cycle, GHz and watts stand beside the
+	counts that they follow from.
+
+	*--interval* also prints the counts of every _ms_ milliseconds, from 10 up.
+	With *--json* each interval is one line, and the totals are the last. The
+	table goes to standard error and JSON to standard output, unless *--output*
+	names a file.
 
 # THE LOG AND MONITORS
 

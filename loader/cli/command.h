@@ -13,6 +13,8 @@ struct options {
     const char *profile;
     const char *events;
     const char *counter;
+    const char *interval;
+    const char *output;
     bool json;
     bool force;
     bool merge;

@@ -26,6 +26,8 @@ static const struct known_option {
     {FIELD(cpus), "LIST", "CPUs, as in 0-3,8 (default all)", 0},
     {FIELD(profile), "NAMES", "profiles, separated by commas", 0},
     {FIELD(events), "EVENTS", "events, separated by commas", 'e'},
+    {FIELD(interval), "MS", "also print the counts of every MS milliseconds", 'I'},
+    {FIELD(output), "FILE", "write the results to this file", 'o'},
     {FIELD(counter), "NAME", "one counter, as `status` names it (default all)", 0},
     {FIELD(json), NULL, "print JSON", 0},
     {FIELD(force), NULL, "go on although descriptors are open, and refuse them everything", 0},

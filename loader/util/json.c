@@ -66,8 +66,18 @@ const char *json_text(struct json_object *object, const char *key)
     return json_object_get_string(json_object_object_get(object, key));
 }
 
+char *json_line(struct json_object *object)
+{
+    char *line =
+        xasprintf("%s\n", json_object_to_json_string_ext(object, JSON_C_TO_STRING_NOSLASHESCAPE));
+
+    json_object_put(object);
+    return line;
+}
+
 void json_print(struct json_object *object)
 {
-    puts(json_object_to_json_string_ext(object, JSON_C_TO_STRING_NOSLASHESCAPE));
-    json_object_put(object);
+    AUTO_FREE char *line = json_line(object);
+
+    fputs(line, stdout);
 }

@@ -19,5 +19,7 @@ struct json_object *json_add_object(struct json_object *object, const char *key)
 struct json_object *json_append_object(struct json_object *array);
 /* A member of any type as text; NULL if there is none. */
 const char *json_text(struct json_object *object, const char *key);
+/* One line with its newline, which the caller frees. Frees the object. */
+char *json_line(struct json_object *object);
 /* Prints one line on stdout and frees the object. */
 void json_print(struct json_object *object);

@@ -57,6 +57,8 @@ test_operands_complete() {
     assert_output '^root$'
     complete_line monitor dis
     assert_equal "$output" disable
+    complete_line stat -I 1
+    assert_output '^1000$'
     complete_line run -- msrga
     assert_output '^msrgate$'
     complete_line run -- ls --

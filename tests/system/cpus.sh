@@ -41,12 +41,17 @@ expect_failure() {
 
 # grant PROFILES: both ways of docs/tools.md. A running gate gets the file, which is quicker.
 grant() {
-    if [ -e /run/msrgate/live ]; then
-        # shellcheck disable=SC2119 # it needs no option
-        use_policy <<<"{version: 1, watchdog: pause, grants: [{group: perf, profiles: [$1]}]}"
-    else
+    local policy="{version: 1, watchdog: pause, grants: [{group: perf, profiles: [$1]}]}"
+    if [ ! -e /run/msrgate/live ]; then
         expect 0 msrgate load --group perf --profile "$1"
+    elif ! grep -qsxF "$policy" /etc/msrgate/policy.yaml; then
+        # shellcheck disable=SC2119 # it needs no option
+        use_policy <<<"$policy"
     fi
+}
+
+tsc_megahertz() {
+    dmesg | sed -En 's/.*tsc: Detected ([0-9.]+) MHz processor/\1/p'
 }
 
 # stat_field EVENT FIELD
@@ -65,11 +70,21 @@ stat_counts_after_the_first_steps() {
     done
 }
 
-stat_measures_power() {
+stat_measures_power_and_intervals() {
     grant likwid,energy
-    expect 0 as alice msrgate stat --json -- sleep 1.2
+    expect 1 as alice msrgate stat -o /root/counts -- echo the command ran
+    assert_equal "$output" 'msrgate: cannot write /root/counts: Permission denied'
+    expect 0 as alice msrgate stat --json -I 300 -o /tmp/counts -- sh -c 'loop & sleep 1.2; wait'
+    assert_equal "$output" ''
+    output=$(tail -n 1 /tmp/counts)
     # shellcheck disable=SC2016 # jq expands it
     assert_watts "$(stat_field energy-pkg '.joules / $seconds')"
+    assert_watts "$(stat_field energy-pkg .watts)"
+    assert_near "instructions per cycle" "$(stat_field instructions:u .per_cycle)" 0.5 2
+    # The model's APERF and MPERF run alike, so a busy CPU seems to run at the rate of its TSC.
+    assert_near "MHz while busy" "$(stat_field aperf '.busy_ghz * 1000')" "$(tsc_megahertz)" 5
+    expect 0 jq --exit-status --slurp 'def counts: [.events[] | .count // 0];
+        length > 2 and (.[:-1] | map(counts) | transpose | map(add)) == (last | counts)' /tmp/counts
 }
 
 selftest_passes() {
@@ -176,13 +191,11 @@ pcm_counts() {
 }
 
 pcm_measures_power() {
-    local megahertz
     grant pcm,energy
-    # pcm gives the time in millions of TSC ticks.
-    megahertz=$(dmesg | sed -En 's/.*tsc: Detected ([0-9.]+) MHz processor/\1/p')
     expect 0 run_pcm /bin/sleep 1.5
+    # pcm gives the time in millions of TSC ticks.
     assert_watts "$(awk -v joules="$(pcm_field System 'Proc Energy (Joules)')" \
-        -v ticks="$(pcm_field System 'TIME(ticks)')" -v megahertz="$megahertz" \
+        -v ticks="$(pcm_field System 'TIME(ticks)')" -v megahertz="$(tsc_megahertz)" \
         'BEGIN { print joules / (ticks / megahertz) }')"
 }
 
@@ -202,7 +215,7 @@ likwid=$(likwid-perfctr --version | grep -oE '[0-9]+\.[0-9]+\.[0-9]+')
 pcm=$(dpkg-query -Wf '${source:Upstream-Version}' pcm)
 echo "$RIG_MODEL, Linux $(uname -r), likwid $likwid, pcm $pcm, $(turbostat --version 2>&1)"
 
-tests=(stat_counts_after_the_first_steps stat_measures_power selftest_passes)
+tests=(stat_counts_after_the_first_steps stat_measures_power_and_intervals selftest_passes)
 case $RIG_MODEL/$likwid in
 alder-lake/* | hygon/* | sapphire-rapids/5.2.* | genoa/5.2.*) tests+=(likwid_does_not_know_the_cpu) ;;
 *) tests+=(likwid_counts likwid_markers_count) ;;

@@ -327,32 +327,31 @@ static void test_a_cpu_without_counters_is_named_as_the_cause(void **state)
 static void test_table_and_json(void **state)
 {
     (void)state;
-    AUTO_FREE char *table = NULL;
     const struct cpuset cpus = cpu_list("0-3");
-    size_t size;
 
     simulate(SKYLAKE, "monitor", "1");
     simulate_grant("energy", "0-3");
     *sim_register(0, 0x606) = 0xa0e03;
     start_session("instructions,cycles,energy-pkg", NULL);
     *sim_register(0, 0x611) = 5 << 13;
-    run_and_close(10000);
-    FILE *stream = open_memstream(&table, &size);
-    session_print(&session, &cpus, stream);
-    fclose(stream);
-    assert_string_equal(table,
-                        "\n Counts for everything that ran on CPUs 0-3:\n\n"
-                        "           1,920,000  instructions:u        # 3.20 per cycle  (CPUs 1)\n"
-                        "             600,000  cycles:u  (CPUs 1)\n"
-                        "              2.50 J  energy-pkg            # 2.50 W\n"
-                        "\n            1.000000  seconds\n\n");
+    run_and_close(25000000);
+    AUTO_FREE char *table = session_table(&session, &cpus);
+    assert_string_equal(
+        table, "\n Counts for everything that ran on CPUs 0-3:\n\n"
+               "       4,800,000,000  instructions:u        # 3.20 per cycle  (CPUs 1)\n"
+               "       1,500,000,000  cycles:u              # 1.50 GHz on average  (CPUs 1)\n"
+               "              2.50 J  energy-pkg            # 2.50 W\n"
+               "\n            1.000000  seconds\n\n");
     struct json_object *json = session_json(&session, &cpus);
     assert_string_equal(
         json_object_to_json_string_ext(json, JSON_C_TO_STRING_PLAIN),
         "{\"cpus\":\"0-3\",\"seconds\":1.0,\"events\":["
-        "{\"name\":\"instructions:u\",\"state\":\"counted\",\"cpus\":\"1\",\"count\":1920000},"
-        "{\"name\":\"cycles:u\",\"state\":\"counted\",\"cpus\":\"1\",\"count\":600000},"
-        "{\"name\":\"energy-pkg\",\"state\":\"counted\",\"cpus\":\"0-3\",\"joules\":2.5}]}");
+        "{\"name\":\"instructions:u\",\"state\":\"counted\",\"cpus\":\"1\",\"count\":4800000000,"
+        "\"per_cycle\":3.2000000000000002},"
+        "{\"name\":\"cycles:u\",\"state\":\"counted\",\"cpus\":\"1\",\"count\":1500000000,"
+        "\"ghz\":1.5},"
+        "{\"name\":\"energy-pkg\",\"state\":\"counted\",\"cpus\":\"0-3\",\"joules\":2.5,"
+        "\"watts\":2.5}]}");
     json_object_put(json);
 }
 
@@ -386,7 +385,7 @@ static int measure_script(const char *script)
     simulate(SKYLAKE, "monitor", "0");
     assert_int_equal(workload_prepare(&workload, argv), 0);
     assert_int_equal(open_session("cycles,ref-cycles", "0"), 0);
-    assert_int_equal(workload_measure(&workload, &session), 0);
+    assert_int_equal(workload_measure(&workload, &session, &(struct recorder){0}), 0);
     assert_int_equal(*sim_register(0, 0x186) | *sim_register(0, 0x38d), 0);
     assert_nothing_claimed();
     return workload_finish(&workload);

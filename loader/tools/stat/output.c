@@ -1,11 +1,13 @@
 #include "tools/stat/output.h"
 
 #include "report/obstacles.h"
+#include "tools/stat/figures.h"
 #include "util/cleanup.h"
 #include "util/json.h"
 #include "util/memory.h"
 
 #include <string.h>
+#include <time.h>
 
 /* Defaults that this user could never count are not worth a line. */
 static bool is_shown(const struct total *total)
@@ -22,46 +24,17 @@ static char *with_commas(uint64_t number)
     return xasprintf("%s,%03" PRIu64, thousands, number % 1000);
 }
 
-static const struct total *find_partner(const struct session *session, const struct total *total,
-                                        const char *name)
-{
-    AUTO_FREE char *wanted = xasprintf("%s%s", name, strchrnul(total->event.name, ':'));
-
-    for (size_t i = 0; i < session->total_count; i++) {
-        const struct total *other = &session->totals[i];
-
-        if (strcasecmp(other->event.name, wanted) == 0 && other->state == TOTAL_COUNTED &&
-            other->count && memcmp(&other->cpus, &total->cpus, sizeof(total->cpus)) == 0)
-            return other;
-    }
-    return NULL;
-}
-
 static char *remark(const struct session *session, const struct total *total)
 {
-    static const struct {
-        const char *name, *divisor, *words;
-        double scale;
-    } ratios[] = {
-        {"instructions", "cycles", " per cycle", 1},
-        {"branch-misses", "branches", "% of branches", 100},
-        {"cache-misses", "cache-references", "% of references", 100},
-        {"aperf", "mperf", " times the base frequency", 1},
-    };
+    const struct figures figures = figures_of(session, total);
+    char *text = NULL;
 
     if (total->state != TOTAL_COUNTED)
         return xasprintf("# CPU %u: %s", total->faulty_cpu, total_state_phrase(total->state));
-    if (total->event.source.kind == EVENT_ENERGY && session->seconds > 0)
-        return xasprintf("# %.2f W", total->joules / session->seconds);
-    for (size_t i = 0; i < COUNT_OF(ratios); i++) {
-        const struct total *divisor = find_partner(session, total, ratios[i].divisor);
-
-        if (divisor && find_partner(session, total, ratios[i].name) == total)
-            return xasprintf("# %.2f%s",
-                             ratios[i].scale * (double)total->count / (double)divisor->count,
-                             ratios[i].words);
-    }
-    return xstrdup("");
+    for (size_t i = 0; i < figures.count; i++)
+        xappend(&text, ", ", "%s%.2f%s", i ? "" : "# ", figures.list[i].value,
+                figures.list[i].words);
+    return text ?: xstrdup("");
 }
 
 static char *amount(const struct total *total)
@@ -73,11 +46,9 @@ static char *amount(const struct total *total)
     return with_commas(total->count);
 }
 
-void session_print(const struct session *session, const struct cpuset *cpus, FILE *stream)
+static void append_rows(char **table, const char *margin, const struct session *session,
+                        const char *all_cpus)
 {
-    AUTO_FREE char *all = cpuset_format(cpus);
-
-    fprintf(stream, "\n Counts for everything that ran on CPUs %s:\n\n", all);
     for (size_t i = 0; i < session->total_count; i++) {
         const struct total *total = &session->totals[i];
         AUTO_FREE char *where = cpuset_format(&total->cpus);
@@ -86,12 +57,38 @@ void session_print(const struct session *session, const struct cpuset *cpus, FIL
 
         if (!is_shown(total))
             continue;
-        fprintf(stream, "%20s  %-*s%s", number, *comment ? 22 : 0, total->event.name, comment);
-        if (total->state == TOTAL_COUNTED && strcmp(where, all) != 0)
-            fprintf(stream, "  (CPUs %s)", where);
-        fputc('\n', stream);
+        xappend(table, "", "%s%20s  %-*s%s", margin, number, *comment ? 22 : 0, total->event.name,
+                comment);
+        if (total->state == TOTAL_COUNTED && strcmp(where, all_cpus) != 0)
+            xappend(table, "", "  (CPUs %s)", where);
+        xappend(table, "", "\n");
     }
-    fprintf(stream, "\n%20.6f  seconds\n\n", session->seconds);
+}
+
+char *session_table(const struct session *session, const struct cpuset *cpus)
+{
+    AUTO_FREE char *all = cpuset_format(cpus);
+    char *table = xasprintf("\n Counts for everything that ran on CPUs %s:\n\n", all);
+
+    append_rows(&table, "", session, all);
+    xappend(&table, "", "\n%20.6f  seconds\n\n", session->seconds);
+    return table;
+}
+
+char *interval_table(const struct interval *interval, const struct cpuset *cpus)
+{
+    AUTO_FREE char *all = cpuset_format(cpus);
+    AUTO_FREE char *margin = xasprintf("%10.3f", interval->elapsed);
+    char *table =
+        interval->number == 1 ? xasprintf("%10s%20s  event\n", "seconds", "count") : xstrdup("");
+
+    append_rows(&table, margin, interval->part, all);
+    return table;
+}
+
+static void add_real(struct json_object *object, const char *key, double number)
+{
+    json_object_object_add(object, key, json_object_new_double(number));
 }
 
 struct json_object *session_json(const struct session *session, const struct cpuset *cpus)
@@ -100,10 +97,11 @@ struct json_object *session_json(const struct session *session, const struct cpu
     AUTO_FREE char *all = cpuset_format(cpus);
 
     json_add_text(result, "cpus", all);
-    json_object_object_add(result, "seconds", json_object_new_double(session->seconds));
+    add_real(result, "seconds", session->seconds);
     struct json_object *events = json_add_array(result, "events");
     for (size_t i = 0; i < session->total_count; i++) {
         const struct total *total = &session->totals[i];
+        const struct figures figures = figures_of(session, total);
         struct json_object *event = json_append_object(events);
         AUTO_FREE char *where = cpuset_format(&total->cpus);
 
@@ -116,9 +114,23 @@ struct json_object *session_json(const struct session *session, const struct cpu
         }
         json_add_text(event, "cpus", where);
         if (total->event.source.kind == EVENT_ENERGY)
-            json_object_object_add(event, "joules", json_object_new_double(total->joules));
+            add_real(event, "joules", total->joules);
         else
             json_add_number(event, "count", total->count);
+        for (size_t n = 0; n < figures.count; n++)
+            add_real(event, figures.list[n].key, figures.list[n].value);
     }
+    return result;
+}
+
+struct json_object *interval_json(const struct interval *interval, const struct cpuset *cpus)
+{
+    struct json_object *result = session_json(interval->part, cpus);
+    struct timespec now;
+
+    clock_gettime(CLOCK_REALTIME, &now);
+    json_add_number(result, "interval", interval->number);
+    add_real(result, "elapsed", interval->elapsed);
+    add_real(result, "unix_time", (double)now.tv_sec + (double)now.tv_nsec / 1e9);
     return result;
 }

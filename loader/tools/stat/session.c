@@ -116,7 +116,7 @@ int session_open(struct session *session, const struct pmu *pmu,
     int (*give_up)(const struct total *total) = request->silent ? total_error : total_report;
     int error = 0;
 
-    *session = (struct session){.pmu = pmu, .total_count = request->events->count};
+    *session = (struct session){.pmu = pmu, .total_count = request->events->count, .tsc_ghz = NAN};
     /* Events that only a general counter can count go first. The others can fall back on a fixed
      * counter. */
     for (int has_fixed = 0; has_fixed <= 1; has_fixed++) {
@@ -165,7 +165,7 @@ double session_interval(const struct session *session)
  * lost. That misses one case: perf takes a counter for a moment, and then another tool of the same
  * user starts the same event on it. The only sign is that the CPU has more takeovers than lost
  * counters. We cannot tell which counter it was, so then we trust none on that CPU. */
-static void find_takeovers(struct session *session)
+void session_find_takeovers(struct session *session)
 {
     const struct pmu *pmu = session->pmu;
     AUTO_FREE bool *is_lost = xcalloc(session->probe_count, sizeof(*is_lost));
@@ -196,10 +196,8 @@ int session_close(struct session *session, double now)
 {
     int spoiled = 0;
 
-    /* The counters are read before we ask the gate about takeovers, so that its answers cover all
-     * the time up to the last reading. */
     session_poll(session, now);
-    find_takeovers(session);
+    session_find_takeovers(session);
     for (size_t i = 0; i < session->probe_count; i++)
         spoiled = total_error(session->probes[i].total) ?: spoiled;
     int error = close_probes(session, 0);

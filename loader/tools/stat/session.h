@@ -12,7 +12,8 @@ struct session {
     /* The gate's count of takeovers on each CPU, from before we borrowed a counter there. */
     int takeovers[MAX_CPUS];
     double started, seconds;
-    bool inert; /* the CPU drops what is written to its event selects */
+    double tsc_ghz; /* NAN unless the caller has measured it */
+    bool inert;     /* the CPU drops what is written to its event selects */
 };
 
 struct session_request {
@@ -30,6 +31,9 @@ int session_open(struct session *session, const struct pmu *pmu,
 /* Totals count from here. Times are in seconds, on any clock that does not stop. */
 void session_start(struct session *session, double now);
 void session_poll(struct session *session, double now);
+/* Spoils the totals whose counters others have taken or changed. Call it after a poll, so that it
+ * covers all the time up to that reading. */
+void session_find_takeovers(struct session *session);
 /* How often to poll so that no wrap is lost. */
 double session_interval(const struct session *session);
 /* Polls once more and gives the counters back. Fails if a total was spoiled on the way. */

@@ -4,7 +4,6 @@
 #include "util/report.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -81,36 +80,53 @@ static void reap(struct workload *workload, int flags)
             WIFEXITED(status) ? WEXITSTATUS(status) : STATUS_SIGNALLED + WTERMSIG(status);
 }
 
-int workload_measure(struct workload *workload, struct session *session)
+/* Returns whether a signal that ends the measurement came within that time. */
+static bool await_signal(const struct workload *workload, double seconds)
 {
-    double interval = session_interval(session);
-    const struct timespec timeout = {(time_t)interval,
-                                     (long)((interval - (double)(time_t)interval) * 1e9)};
+    const struct timespec timeout = {(time_t)seconds,
+                                     (long)((seconds - (double)(time_t)seconds) * 1e9)};
     siginfo_t arrival;
+    int signal = sigtimedwait(&workload->awaited, &arrival, &timeout);
 
-    session_start(session, boot_seconds());
+    if (signal <= 0 || signal == SIGCHLD)
+        return false;
+    /* SIGINT and SIGQUIT from the terminal are not passed on, because they go to the whole process
+     * group anyway. */
+    if (arrival.si_code != SI_KERNEL || (signal != SIGINT && signal != SIGQUIT))
+        kill(workload->pid, signal);
+    return true;
+}
+
+/* Returns the time. Linux does not tell users the rate of the TSC, so this also measures that. */
+static double read_clocks(struct session *session, uint64_t first_tsc)
+{
+    double now = boot_seconds();
+
+    session->tsc_ghz =
+        (double)(__builtin_ia32_rdtsc() - first_tsc) / (now - session->started) / 1e9;
+    return now;
+}
+
+int workload_measure(struct workload *workload, struct session *session, struct recorder *recorder)
+{
+    const double start = boot_seconds();
+    const uint64_t first_tsc = __builtin_ia32_rdtsc();
+
+    session_start(session, start);
     if (write(workload->start_pipe, "", 1) != 1)
         reap(workload, 0);
-    while (workload->status < 0) {
-        int signal = sigtimedwait(&workload->awaited, &arrival, &timeout);
-
-        if (signal > 0 && signal != SIGCHLD) {
-            /* SIGINT and SIGQUIT from the terminal are not passed on, because they go to the whole
-             * process group anyway. */
-            if (arrival.si_code != SI_KERNEL || (signal != SIGINT && signal != SIGQUIT))
-                kill(workload->pid, signal);
-            break;
-        }
-        session_poll(session, boot_seconds());
+    while (workload->status < 0 &&
+           !await_signal(workload, recorder_wait(recorder, session, boot_seconds()))) {
         reap(workload, WNOHANG);
+        if (workload->status < 0)
+            recorder_poll(recorder, session, read_clocks(session, first_tsc));
     }
-    return session_close(session, boot_seconds());
+    return session_close(session, read_clocks(session, first_tsc));
 }
 
 int workload_finish(struct workload *workload)
 {
     close(workload->start_pipe);
-    fflush(stdout);
     sigprocmask(SIG_SETMASK, &workload->original_mask, NULL);
     reap(workload, 0);
     return workload->status;

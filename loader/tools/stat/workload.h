@@ -1,7 +1,7 @@
 /* The command that is measured, and the signals that arrive meanwhile. */
 #pragma once
 
-#include "tools/stat/session.h"
+#include "tools/stat/recorder.h"
 
 #include <signal.h>
 
@@ -17,7 +17,7 @@ struct workload {
 int workload_prepare(struct workload *workload, char **argv);
 /* Runs the command and polls until it ends or a signal arrives. The signal is passed on to the
  * command. Closes the session either way. */
-int workload_measure(struct workload *workload, struct session *session);
+int workload_measure(struct workload *workload, struct session *session, struct recorder *recorder);
 /* Waits for the command, or cancels one that has not started. Returns its status. */
 int workload_finish(struct workload *workload);
 
