@@ -14,6 +14,7 @@ activity:
 
 # Intel's white paper 334467-001 without energy, counting in user mode only.
 monitor:
+  reserved: true
   include: activity
   read: [IA32_PERF_CAPABILITIES, AMD_PERF_GLOBAL_STATUS]
   write:
@@ -42,25 +43,30 @@ legacy-counters:
     AMD_LEGACY_PERF_CTR#: COUNT
 
 monitor-kernel:
+  reserved: true
   include: monitor
   write: {IA32_PERFEVTSEL#: OS, IA32_PMC_GP#_CFG_A: OS, IA32_FIXED_CTR_CTRL: OS#, AMD_PERF_CTL#: OS}
 
 # These count the SMT sibling too, which may lie outside the grant's CPUs.
 monitor-anythread:
+  reserved: true
   include: monitor
   write: {IA32_PERFEVTSEL#: ANY, IA32_PMC_GP#_CFG_A: ANY, IA32_FIXED_CTR_CTRL: ANY#}
 
 monitor-kernel-anythread:
+  reserved: true
   include: [monitor-kernel, monitor-anythread]
 
 # Energy readings leak secrets of other processes (CVE-2020-8694), so no other profile has them.
 energy:
+  reserved: true
   read: [MSR_RAPL_POWER_UNIT, MSR_PKG_ENERGY_STATUS, MSR_PP0_ENERGY_STATUS, MSR_PP1_ENERGY_STATUS,
          MSR_DRAM_ENERGY_STATUS, MSR_PLATFORM_ENERGY_STATUS, MSR_PKG_POWER_INFO,
          AMD_RAPL_POWER_UNIT, AMD_CORE_ENERGY_STATUS, AMD_PKG_ENERGY_STATUS]
 
 # Beyond the paper: these writes change how fast other people's processes run.
 power:
+  reserved: true
   replaceable: true
   read: [MSR_RAPL_POWER_UNIT, MSR_PKG_POWER_INFO, MSR_DRAM_POWER_INFO, MSR_PLATFORM_INFO,
          MSR_TURBO_RATIO_LIMIT, IA32_PERF_STATUS, IA32_PM_ENABLE, IA32_HWP_CAPABILITIES,
@@ -148,6 +154,7 @@ counting:
 # Beyond `counting`: can stop perf's precise sampling, and on AMD can stop IRPERF and zero the
 # copies of APERF and MPERF.
 likwid:
+  reserved: true
   include: [monitor, counting]
   write:
     IA32_PEBS_ENABLE: []
@@ -157,6 +164,7 @@ likwid:
 
 # Beyond `counting`: ring 0, which PCM always counts, and the state of the mitigations.
 pcm:
+  reserved: true
   include: [monitor-kernel, counting]
   read: [IA32_SPEC_CTRL, IA32_ARCH_CAPABILITIES, MSR_TSX_FORCE_ABORT, IA32_PEBS_ENABLE]
   write:
@@ -165,6 +173,7 @@ pcm:
 # Reads only. Beyond the paper: `settings`, and the configuration that turbostat prints first.
 # Also serves `cpupower monitor`.
 turbostat:
+  reserved: true
   include: [activity, settings]
   read: [IA32_FEATURE_CONTROL, MSR_PKG_CST_CONFIG_CONTROL, MSR_MISC_PWR_MGMT, MSR_POWER_CTL,
          IA32_THERM_INTERRUPT, IA32_PACKAGE_THERM_INTERRUPT, MSR_VR_CURRENT_CONFIG,

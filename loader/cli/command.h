@@ -1,11 +1,15 @@
 /* What every command shares: its entry in the table, and its parsed arguments. */
 #pragma once
 
+#include "util/words.h"
+
 #include <stdbool.h>
 
 struct options {
     const char *policy; /* NULL unless given */
     const char *cpu;
+    const char *host;
+    struct words cpu_list, host_list; /* every --cpu and --host; `cpu` and `host` are the last */
     const char *group;
     const char *user;
     const char *on;
@@ -34,6 +38,7 @@ struct command {
     const char *summary;  /* one line, for `msrgate --help` */
     const char *operands; /* as --help shows them; NULL for none */
     const char *options;  /* the long names that it takes, each followed by a space */
+    const char *repeats;  /* those of them that may be repeated, which only cpu and host can be */
     const char *help;     /* the text under the options, with examples */
     int min_operands, max_operands;
     bool runs_program; /* options end at the first operand */

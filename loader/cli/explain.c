@@ -59,8 +59,8 @@ static struct explanation explain_here(const struct options *options, const stru
 
     /* Only root reads the register. A user's read could be refused, logged and counted toward a
      * lockout. */
-    if (explanation.outcome == OUTCOME_CONDITIONAL && !options->cpu && geteuid() == 0 &&
-        msr_read_on(question->cpu, question->msr, &present) == 0)
+    if (explanation.outcome == OUTCOME_CONDITIONAL && !options->cpu && !options->host &&
+        geteuid() == 0 && msr_read_on(question->cpu, question->msr, &present) == 0)
         return explain_access(plan, question, &present);
     return explanation;
 }
@@ -76,7 +76,8 @@ static int run_explain(const struct options *options)
         policy_read(options->policy, TRUST_ANY_FILE, &policy))
         return BAD_INPUT;
 
-    int error = inspection_open(&policy, options->cpu, RESOLVE_TO_INSPECT, &inspection);
+    int error = inspection_open_on(&policy, (struct target){options->cpu, options->host},
+                                   RESOLVE_TO_INSPECT, &inspection);
 
     if (error)
         return error;
@@ -91,7 +92,7 @@ static int run_explain(const struct options *options)
 }
 
 COMMAND(explain, .name = "explain", .summary = "Say whether a policy allows one access, and why",
-        .operands = "read MSR | write MSR VALUE", .options = "policy cpu group user on json ",
+        .operands = "read MSR | write MSR VALUE", .options = "policy cpu host group user on json ",
         .help =
             "Needs no privilege and writes no register. --user takes in the user's groups; --on "
             "is CPU 0 unless given. Exit status: 0 allowed; 1 refused, or dependent on kept bits "

@@ -20,6 +20,7 @@ static const struct known_option {
 } known_options[] = {
     {FIELD(policy), "FILE", "the policy (default /etc/msrgate/policy.yaml)", 0},
     {FIELD(cpu), "ID", "a model to assume in place of CPUID, as in GenuineIntel-6-55", 0},
+    {FIELD(host), "NAME", "a host name to assume in place of this machine's", 0},
     {FIELD(group), "GROUP", "a group's name or number", 0},
     {FIELD(user), "USER", "a user's name or number", 0},
     {FIELD(on), "CPU", "a CPU's number; `release` takes a list too", 0},
@@ -47,18 +48,44 @@ static int key_of(size_t index)
     return known_options[index].letter ? known_options[index].letter : FIRST_LONG_KEY + (int)index;
 }
 
+struct parsing {
+    const struct command *command;
+    struct options options;
+};
+
+/* `list` has names that are each followed by a space, or is NULL. */
+static bool is_listed(const char *name, const char *list)
+{
+    AUTO_FREE char *names = xasprintf(" %s", list ? list : ""), *word = xasprintf(" %s ", name);
+
+    return strstr(names, word);
+}
+
+static void add_to_list(struct options *options, const void *field, const char *argument)
+{
+    struct words *list = field == &options->cpu    ? &options->cpu_list
+                         : field == &options->host ? &options->host_list
+                                                   : NULL;
+
+    if (list)
+        *APPEND(list->items, list->count) = argument;
+}
+
 static error_t take_option(int key, char *argument, struct argp_state *state)
 {
+    struct parsing *parsing = state->input;
+
     for (size_t i = 0; i < COUNT_OF(known_options); i++) {
         if (key != key_of(i))
             continue;
-        void *field = (char *)state->input + known_options[i].offset;
+        void *field = (char *)&parsing->options + known_options[i].offset;
         if (!known_options[i].argument)
             *(bool *)field = true;
-        else if (*(char **)field)
+        else if (*(char **)field && !is_listed(known_options[i].name, parsing->command->repeats))
             argp_error(state, "--%s is given twice", known_options[i].name);
         else
             *(char **)field = argument;
+        add_to_list(&parsing->options, field, argument);
         return 0;
     }
     return ARGP_ERR_UNKNOWN;
@@ -67,18 +94,16 @@ static error_t take_option(int key, char *argument, struct argp_state *state)
 struct options options_parse(const struct command *command, int argc, char **argv)
 {
     struct argp_option accepted[COUNT_OF(known_options) + 1] = {0};
-    AUTO_FREE char *names = xasprintf(" %s", command->options ? command->options : "");
     AUTO_FREE char *help = xasprintf("%s\v%s", command->summary, command->help);
     static char title[64];
-    struct options options = {0};
+    struct parsing parsing = {.command = command};
     size_t count = 0;
     int first_operand;
 
     for (size_t i = 0; i < COUNT_OF(known_options); i++) {
         const struct known_option *known = &known_options[i];
-        AUTO_FREE char *word = xasprintf(" %s ", known->name);
 
-        if (strstr(names, word))
+        if (is_listed(known->name, command->options))
             accepted[count++] = (struct argp_option){
                 .name = known->name, .key = key_of(i), .arg = known->argument, .doc = known->help};
     }
@@ -88,8 +113,10 @@ struct options options_parse(const struct command *command, int argc, char **arg
     const struct argp parser = {
         .options = accepted, .parser = take_option, .args_doc = command->operands, .doc = help};
     if (argp_parse(&parser, argc, argv, command->runs_program ? ARGP_IN_ORDER : 0, &first_operand,
-                   &options))
+                   &parsing))
         exit(2);
+    struct options options = parsing.options;
+
     options.operands = argv + first_operand;
     options.operand_count = argc - first_operand;
     if (options.operand_count < command->min_operands ||

@@ -1,20 +1,36 @@
 #include "cli/planning.h"
 
 #include "compile/draft.h"
+#include "compile/profiles.h"
 #include "compile/resolve.h"
 #include "cpu/probe/probe.h"
 #include "gate/perf/standing.h"
 #include "util/cleanup.h"
 #include "util/report.h"
 
-static int read_policy(const struct options *options, struct policy *policy)
+/* A name that is not reserved may be the site's, even if a later release has built it in. */
+static bool may_name_site_profile(const struct policy_grant *grant)
+{
+    for (size_t i = 0; i < grant->profile_count; i++) {
+        const struct profile *built_in = built_in_profile(grant->profiles[i].name);
+
+        if (!built_in || !built_in->reserved)
+            return true;
+    }
+    return false;
+}
+
+int policy_from_options(const struct options *options, enum trust trust, struct policy *policy)
 {
     if (!options->group)
-        return policy_read(options->policy, TRUST_ROOT_ONLY, policy);
-    int error = policy_for_group(options->group, options->profile, policy);
-
+        return policy_read(options->policy, trust, policy);
+    if (policy_for_group(options->group, options->profile, policy))
+        return BAD_INPUT;
     policy->pause_watchdog = !options->keep_watchdog;
-    return error;
+    if (options->policy ||
+        (may_name_site_profile(policy->grants) && access(DEFAULT_POLICY_PATH, F_OK) == 0))
+        return policy_borrow_profiles(options->policy, trust, policy);
+    return 0;
 }
 
 /* The policy's path is stored as an absolute one, because a package upgrade loads the same file
@@ -40,10 +56,11 @@ int plan_from_options(const struct options *options, const struct gate *gate, st
     int error = machine_open(options->cpu ? options->cpu : gate->plan.cpu_id, &machine);
 
     if (!error)
-        error = read_policy(options, &policy);
+        error = policy_from_options(options, TRUST_ROOT_ONLY, &policy);
     if (error)
         return error;
-    AUTO(accounts_free) struct accounts accounts = accounts_look_up(&policy);
+    AUTO(accounts_free)
+    struct accounts accounts = accounts_look_up_for(&policy, target_of(machine));
 
     machine_survey(machine);
     error = resolve_policy(&policy, &accounts, machine, RESOLVE_TO_ENFORCE, &compiled);

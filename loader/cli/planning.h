@@ -1,9 +1,12 @@
-/* From the options of `load` and `apply` to a plan for this machine. */
+/* From the options of `load`, `apply` and `check` to a policy, and to a plan for this machine. */
 #pragma once
 
 #include "cli/command.h"
 #include "gate/gate.h"
+#include "policy/policy.h"
 
+/* The policy of --policy, or of --group with --profile. */
+int policy_from_options(const struct options *options, enum trust trust, struct policy *policy);
 /* The msr driver must be loaded. Without --cpu, this uses the --cpu that the running gate was
  * given, if any. */
 int plan_from_options(const struct options *options, const struct gate *gate, struct plan *plan);

@@ -121,8 +121,8 @@ static int read_power_unit(struct resolver *resolver, struct fault_place place)
         return fault_at(place,
                         "cannot convert watts: this model has no usual unit; check as root on it");
     if (status == KNOWN_AT_LOAD) {
-        warning_at(place.file, place.line,
-                   "watts are shown in the usual unit of 1/8 W; loading uses the machine's own");
+        caveat_at(place.file, place.line,
+                  "watts are shown in the usual unit of 1/8 W; loading uses the machine's own");
         exponent.lowest = exponent.highest = USUAL_POWER_EXPONENT;
     } else if (status) {
         return fault_at(place, "cannot convert watts: reading %s: %s", units->name,

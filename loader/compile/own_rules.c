@@ -131,15 +131,33 @@ static int add_rules(struct resolver *resolver, const struct rule_source *source
     return status;
 }
 
-int resolve_own_rules(struct resolver *resolver, const char *file, const struct policy_grant *grant,
+int resolve_registers(struct resolver *resolver, const char *file, const struct policy_rule *rules,
+                      size_t count, struct rule_list *list)
+{
+    const struct rule_source registers = {file, rules, count, "rule", SINGLY_FOR_REGISTERS, false};
+
+    return add_rules(resolver, &registers, list);
+}
+
+int check_register_names(const char *file, const struct policy_rule *rules, size_t count)
+{
+    int status = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        if (rules[i].reg.name &&
+            !find_register(rules[i].reg.name, (struct place){file, rules[i].line}))
+            status = BAD_INPUT;
+    }
+    return status;
+}
+
+int resolve_own_rules(struct resolver *resolver, const struct policy_grant *grant,
                       struct rule_list *list)
 {
-    const struct rule_source registers = {file,   grant->rules,         grant->rule_count,
-                                          "rule", SINGLY_FOR_REGISTERS, false};
     const struct rule_source allowlist = {grant->allowlist_path,  grant->allowlist,
                                           grant->allowlist_count, "grant",
                                           SINGLY_FOR_ALLOWLIST,   grant->unsafe};
-    int status = add_rules(resolver, &registers, list);
+    int status = resolve_registers(resolver, grant->file, grant->rules, grant->rule_count, list);
 
     if (allowlist.count && add_rules(resolver, &allowlist, list))
         status = BAD_INPUT;

@@ -39,17 +39,39 @@ const struct plan_rule *plan_find_rule(const struct plan *plan, const struct pla
                    sizeof(struct plan_rule), compare_msr_to_rule);
 }
 
+const struct plan_profile *plan_find_profile(const struct plan *plan, const char *name)
+{
+    for (size_t low = 0, high = plan->profile_count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        int order = strcasecmp(name, plan->text + plan->profiles[middle].mention.name);
+
+        if (!order)
+            return &plan->profiles[middle];
+        if (order > 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return NULL;
+}
+
+static int by_register(const void *left, const void *right)
+{
+    return compare_msr_to_rule(&((const struct plan_rule *)left)->msr, right);
+}
+
 const char *plan_site_profile_of(const struct plan *plan, const struct plan_rule *rule)
 {
     for (size_t i = 0; rule->line && i < plan->profile_count; i++) {
         const struct plan_profile *profile = &plan->profiles[i];
 
-        if (profile->mention.file != rule->origin || profile->mention.line > rule->line)
+        if (profile->mention.file != rule->origin || !profile->rule_count)
             continue;
-        for (size_t j = 0; j < profile->rule_count; j++) {
-            const struct plan_rule *written = &plan->profile_rules[profile->first_rule + j];
+        const struct plan_rule *rules = &plan->profile_rules[profile->first_rule];
+        size_t j = count_below(rule, rules, profile->rule_count, sizeof(*rules), by_register);
 
-            if (written->line == rule->line && written->msr == rule->msr)
+        for (; j < profile->rule_count && rules[j].msr == rule->msr; j++) {
+            if (rules[j].line == rule->line)
                 return plan->text + profile->mention.name;
         }
     }

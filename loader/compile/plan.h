@@ -17,7 +17,8 @@
 #include <stdint.h>
 
 #define MAX_JOB_ID 64
-/* The id of an account that only another machine has, in a plan that was compiled with --cpu. */
+/* The id of an account that only another machine has, in a plan that was compiled with --cpu or
+ * --host. */
 #define UNKNOWN_ACCOUNT 0xfffffffeU
 
 struct plan_grant {
@@ -99,7 +100,7 @@ struct plan_skipped {
 struct plan_profile {
     struct plan_mention mention;     /* with the profile's name */
     uint32_t first_part, part_count; /* in plan.profile_parts */
-    uint32_t first_rule, rule_count; /* in plan.profile_rules */
+    uint32_t first_rule, rule_count; /* in plan.profile_rules, sorted by register */
     uint32_t faulty;                 /* its rules have errors on this machine, so nobody gets it */
 };
 
@@ -162,6 +163,8 @@ const struct plan_grant *grant_of(const struct plan *plan, const struct plan_bin
 /* The binding's rule for a register, or NULL. */
 const struct plan_rule *plan_find_rule(const struct plan *plan, const struct plan_binding *binding,
                                        uint32_t msr);
+/* One of the site's profiles, in any letter case, or NULL. */
+const struct plan_profile *plan_find_profile(const struct plan *plan, const char *name);
 /* The name of the site's profile in which the rule is written, or NULL. */
 const char *plan_site_profile_of(const struct plan *plan, const struct plan_rule *rule);
 bool plan_exempts(const struct plan *plan, uint32_t uid);

@@ -9,24 +9,47 @@
 
 #include <string.h>
 
-const struct profile *find_profile(const char *name, struct place place)
+const struct profile *built_in_profile(const char *name)
+{
+    const struct catalog *catalog = catalog_get();
+
+    for (size_t i = 0; i < catalog->profile_count; i++) {
+        const struct profile *profile = &catalog->profiles[i];
+
+        if (!profile->internal && strcasecmp(profile->name, name) == 0)
+            return profile;
+    }
+    return NULL;
+}
+
+int report_unknown_profile(const struct plan *plan, const char *name, struct place place)
 {
     const struct catalog *catalog = catalog_get();
     struct suggestion suggestion = {.typo = name};
 
     for (size_t i = 0; i < catalog->profile_count; i++) {
-        const struct profile *profile = &catalog->profiles[i];
-
-        if (profile->internal)
-            continue;
-        if (strcasecmp(profile->name, name) == 0)
-            return profile;
-        suggestion_offer(&suggestion, profile->name);
+        if (!catalog->profiles[i].internal)
+            suggestion_offer(&suggestion, catalog->profiles[i].name);
     }
+    for (size_t i = 0; i < plan->profile_count; i++)
+        suggestion_offer(&suggestion, plan->text + plan->profiles[i].mention.name);
     AUTO_FREE char *hint = suggestion_hint(&suggestion);
 
-    report_at(place.file, place.line, "error", "unknown profile '%.64s'%s", name, hint);
-    return NULL;
+    return error_at(place.file, place.line, "unknown profile '%.64s'%s", name, hint);
+}
+
+int check_profile_names(const struct plan *plan, const struct policy_name *names, size_t count)
+{
+    int status = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        const struct policy_name *name = &names[i];
+
+        if (!plan_find_profile(plan, name->name) && !built_in_profile(name->name))
+            status =
+                report_unknown_profile(plan, name->name, (struct place){name->file, name->line});
+    }
+    return status;
 }
 
 /* Returns false unless every core of this kind of CPU has the register. */
@@ -162,7 +185,7 @@ void report_gaps(const struct machine *machine, const struct expansion *expansio
                 "'bounds' in the same grant makes it writable",
                 profile->name, type->name);
         else if (expansion->gaps[i].range_unknown)
-            warning_at(
+            caveat_at(
                 place.file, place.line,
                 "profile %s: %s is shown without its bounds, which loading reads from the CPU",
                 profile->name, type->name);

@@ -16,8 +16,12 @@ struct expansion {
     struct gaps *gaps;       /* one for each entry of the profile */
 };
 
-/* Reports an unknown name and returns NULL. */
-const struct profile *find_profile(const char *name, struct place place);
+/* In any letter case. NULL if there is none. */
+const struct profile *built_in_profile(const char *name);
+/* Suggests the nearest name, built in or of the plan. Returns BAD_INPUT. */
+int report_unknown_profile(const struct plan *plan, const char *name, struct place place);
+/* Reports the names that are neither built in nor of the plan. */
+int check_profile_names(const struct plan *plan, const struct policy_name *names, size_t count);
 const struct expansion *expand_profile(struct resolver *resolver, const struct profile *profile);
 /* Warns of the parts of the profile that a grant does not get, given the grant's own rules. */
 void report_gaps(const struct machine *machine, const struct expansion *expansion,

@@ -1,9 +1,12 @@
 /* Binds each grant's rules to its subject, once for each kind of CPU. */
 #include "compile/resolve.h"
 
+#include "compile/contents.h"
 #include "compile/monitors.h"
 #include "compile/own_rules.h"
 #include "compile/profiles.h"
+#include "compile/site_profiles.h"
+#include "compile/targets.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 #include "util/report.h"
@@ -38,77 +41,6 @@ static void resolver_close(struct resolver *resolver)
     free(resolver->expansions);
 }
 
-/* Whether one profile's rule allows all that another's does. */
-static bool covers(const struct plan_rule *wide, const struct plan_rule *narrow)
-{
-    return wide->msr == narrow->msr && wide->cpu_range >= narrow->cpu_range &&
-           (!narrow->writable || (wide->writable && wide->keep == narrow->keep &&
-                                  !wide->bound_count && !(narrow->write & ~wide->write)));
-}
-
-/* A second rule for a register costs a second lookup in the kernel, so a rule that another covers
- * is dropped. */
-static void add_profile_rule(struct rule_list *list, const struct plan_rule *rule)
-{
-    for (size_t i = 0; i < list->count; i++) {
-        if (covers(&list->rules[i], rule))
-            return;
-        if (covers(rule, &list->rules[i])) {
-            list->rules[i] = *rule;
-            return;
-        }
-    }
-    *APPEND(list->rules, list->count) = *rule;
-}
-
-/* What one grant is to give. */
-struct grant {
-    struct rule_list own;
-    const struct profile **profiles;
-    size_t profile_count;
-};
-
-static void grant_free(struct grant *grant)
-{
-    rule_list_free(&grant->own);
-    free(grant->profiles);
-}
-
-static int add_profile(struct resolver *resolver, struct grant *grant, const char *name,
-                       struct place place)
-{
-    const struct profile *profile = find_profile(name, place);
-
-    if (!profile)
-        return BAD_INPUT;
-    for (size_t i = 0; i < grant->profile_count; i++) {
-        if (grant->profiles[i] == profile)
-            return 0;
-    }
-    *APPEND(grant->profiles, grant->profile_count) = profile;
-    report_gaps(resolver->machine, expand_profile(resolver, profile), &grant->own, place);
-    return 0;
-}
-
-static struct rule_list collect_rules(struct resolver *resolver, const struct grant *grant,
-                                      size_t kind)
-{
-    struct rule_list list = {0};
-
-    for (size_t i = 0; i < grant->profile_count; i++) {
-        const struct profile *profile = grant->profiles[i];
-        const struct rule_list *rules = &expand_profile(resolver, profile)->lists[kind];
-
-        for (size_t j = 0; j < rules->count; j++) {
-            if (!profile->replaceable || !rule_list_has(&grant->own, rules->rules[j].msr))
-                add_profile_rule(&list, &rules->rules[j]);
-        }
-    }
-    for (size_t i = 0; i < grant->own.count; i++)
-        *APPEND(list.rules, list.count) = grant->own.rules[i];
-    return list;
-}
-
 /* Makes shared registers read-only, except for the kinds of sharing in `held`, which has one bit
  * for each enum sharing. */
 static void protect_shared(struct rule_list *list, unsigned held)
@@ -118,12 +50,12 @@ static void protect_shared(struct rule_list *list, unsigned held)
 
         if (!(held >> rule->sharing & 1)) {
             rule->writable = rule->keep = rule->bound_count = 0;
-            rule->write = rule->first_bound = 0;
+            rule->write = rule->must_set = rule->first_bound = 0;
         }
     }
 }
 
-static int bind_grant(struct resolver *resolver, const struct grant *grant,
+static int bind_grant(struct resolver *resolver, const struct contents *contents,
                       const struct cpuset *cpus, unsigned held)
 {
     const struct machine *machine = resolver->machine;
@@ -135,7 +67,7 @@ static int bind_grant(struct resolver *resolver, const struct grant *grant,
 
         if (!cpuset_count(for_another_machine(resolver) ? &of_kind : &present))
             continue;
-        AUTO(rule_list_free) struct rule_list list = collect_rules(resolver, grant, kind);
+        AUTO(rule_list_free) struct rule_list list = contents_rules(resolver, contents, kind);
 
         protect_shared(&list, held);
         status = plan_bind(resolver->plan, &of_kind, list.rules, list.count);
@@ -143,57 +75,124 @@ static int bind_grant(struct resolver *resolver, const struct grant *grant,
     return status;
 }
 
+static char *describe_absence(enum subject_kind kind, const char *name, int error)
+{
+    if (error == -ETIMEDOUT)
+        return xasprintf("the directory service did not answer in time for %s '%.64s'",
+                         account_noun(kind), name);
+    return xasprintf("unknown %s '%.64s'", account_noun(kind), name);
+}
+
 static int resolve_account(const struct resolver *resolver, enum subject_kind kind,
                            const char *name, struct account account, struct place place,
                            uint32_t *id)
 {
     const char *noun = account_noun(kind);
-    int status = account.error;
 
     *id = account.id;
-    if (status == -ENOENT && for_another_machine(resolver)) {
-        warning_at(place.file, place.line,
-                   "no %s '%.64s' here; it must exist where the policy is loaded", noun, name);
+    if (!account.error)
+        return 0;
+    if (!account_is_absent(account))
+        return error_at(place.file, place.line, "%.64s is too large for a %s id", name, noun);
+    if (for_another_machine(resolver)) {
+        caveat_at(place.file, place.line,
+                  "no %s '%.64s' here; it must exist where the policy is loaded", noun, name);
         *id = UNKNOWN_ACCOUNT;
         return 0;
     }
-    if (status == -ENOENT)
-        return error_at(place.file, place.line, "unknown %s '%.64s'", noun, name);
-    return status ? error_at(place.file, place.line, "%.64s is too large for a %s id", name, noun)
-                  : 0;
+    AUTO_FREE char *absence = describe_absence(kind, name, account.error);
+
+    return error_at(place.file, place.line, "%s", absence);
 }
 
-static int resolve_grant(struct resolver *resolver, const char *file,
-                         const struct policy_grant *written, struct account account)
+static void skip_grant(struct plan_draft *draft, const struct policy_grant *written,
+                       enum skip_reason reason)
 {
-    AUTO(grant_free) struct grant grant = {0};
-    struct plan_grant record = {.cpus = written->cpus,
-                                .kind = written->kind,
-                                .line = written->line,
-                                .reserve = written->reserve};
-    struct cpuset present = cpuset_intersection(&written->cpus, &resolver->machine->possible);
-    int status = resolve_account(resolver, written->kind, written->subject, account,
-                                 (struct place){file, written->line}, &record.id);
+    const struct place place = {written->file, written->line};
 
-    plan_add_grant(resolver->plan, &record, written->subject, file);
+    plan_add_skipped(draft, (struct plan_skipped){plan_mention(draft, written->subject, place),
+                                                  written->kind, reason});
+}
+
+/* Of a grant for other machines, all is checked that would be wrong on any machine. */
+static int check_foreign_grant(const struct resolver *resolver, const struct policy_grant *written,
+                               struct account account)
+{
+    uint32_t id;
+    int status = account_is_absent(account)
+                     ? 0
+                     : resolve_account(resolver, written->kind, written->subject, account,
+                                       (struct place){written->file, written->line}, &id);
+
+    skip_grant(resolver->plan, written, SKIPPED_BY_CONDITION);
+    status = check_register_names(written->file, written->rules, written->rule_count) ?: status;
+    return check_profile_names(&resolver->plan->plan, written->profiles, written->profile_count)
+               ?: status;
+}
+
+static int gather_contents(struct resolver *resolver, const struct policy_grant *written,
+                           struct contents *contents)
+{
+    struct cpuset present = cpuset_intersection(&written->cpus, &resolver->machine->possible);
+
     if (!cpuset_count(&present) && !for_another_machine(resolver))
-        warning_at(file, written->line, "this machine has none of the grant's CPUs");
-    if (resolve_own_rules(resolver, file, written, &grant.own))
-        status = BAD_INPUT;
+        warning_at(written->file, written->line, "this machine has none of the grant's CPUs");
+    int status = resolve_own_rules(resolver, written, &contents->own);
+
     for (size_t i = 0; i < written->profile_count; i++) {
         const struct policy_name *profile = &written->profiles[i];
 
-        if (add_profile(resolver, &grant, profile->name, (struct place){file, profile->line}))
+        if (contents_add_profile(resolver, contents, profile->name,
+                                 (struct place){written->file, profile->line}))
             status = BAD_INPUT;
     }
-    return status ? status : bind_grant(resolver, &grant, &written->cpus, EVERY_SHARING);
+    contents_report_gaps(resolver, contents);
+    return status;
 }
 
-static int resolve_monitor(const struct resolver *resolver, const char *file,
-                           const struct policy_monitor *written, struct account account)
+/* The rules are still checked, so that the account's arrival cannot make the policy invalid. */
+static int skip_unresolved(struct resolver *resolver, const struct policy_grant *written,
+                           struct account account)
+{
+    AUTO(contents_free) struct contents contents = {0};
+    AUTO_FREE char *absence = describe_absence(written->kind, written->subject, account.error);
+
+    warning_at(written->file, written->line,
+               "%s; this optional grant is left out until an `apply` finds it", absence);
+    skip_grant(resolver->plan, written, SKIPPED_UNRESOLVED);
+    return gather_contents(resolver, written, &contents);
+}
+
+static int resolve_grant(struct resolver *resolver, const struct policy_grant *written,
+                         struct account account)
+{
+    if (!applies_here(resolver, &written->when))
+        return check_foreign_grant(resolver, written, account);
+    const bool may_be_absent = written->optional && account_is_absent(account);
+
+    if (may_be_absent && !for_another_machine(resolver))
+        return skip_unresolved(resolver, written, account);
+    AUTO(contents_free) struct contents contents = {0};
+    struct plan_grant record = {.cpus = written->cpus,
+                                .kind = written->kind,
+                                .id = UNKNOWN_ACCOUNT,
+                                .line = written->line,
+                                .reserve = written->reserve};
+    int status = may_be_absent
+                     ? 0
+                     : resolve_account(resolver, written->kind, written->subject, account,
+                                       (struct place){written->file, written->line}, &record.id);
+
+    plan_add_grant(resolver->plan, &record, written->subject, written->file);
+    status = gather_contents(resolver, written, &contents) ?: status;
+    return status ? status : bind_grant(resolver, &contents, &written->cpus, EVERY_SHARING);
+}
+
+static int resolve_monitor(const struct resolver *resolver, const struct policy_monitor *written,
+                           struct account account)
 {
     struct policy_monitor numbered = *written;
-    struct place place = {file, written->line};
+    struct place place = {written->file, written->line};
     uint32_t uid = 0;
     int status = 0;
 
@@ -216,16 +215,17 @@ static int resolve_monitor(const struct resolver *resolver, const char *file,
     return status;
 }
 
-static int resolve_exempt(const struct resolver *resolver, const char *file,
-                          const struct policy_name *written, struct account account)
+static int resolve_exempt(const struct resolver *resolver, const struct policy_name *written,
+                          struct account account)
 {
     uint32_t uid = 0;
     int status = resolve_account(resolver, SUBJECT_USER, written->name, account,
-                                 (struct place){file, written->line}, &uid);
+                                 (struct place){written->file, written->line}, &uid);
 
     plan_add_exempt(resolver->plan, uid);
-    plan_add_exempt_mention(resolver->plan, plan_mention(resolver->plan, written->name,
-                                                         (struct place){file, written->line}));
+    plan_add_exempt_mention(
+        resolver->plan,
+        plan_mention(resolver->plan, written->name, (struct place){written->file, written->line}));
     return status;
 }
 
@@ -241,16 +241,18 @@ int resolve_policy(const struct policy *policy, const struct accounts *accounts,
     if (status)
         return status;
     snprintf(draft.plan.source, sizeof(draft.plan.source), "%s", policy->path);
+    warn_of_idle_patterns(policy, machine->host);
+    status = resolve_site_profiles(&resolver, policy);
     for (size_t i = 0; i < policy->grant_count; i++) {
-        if (resolve_grant(&resolver, policy->path, &policy->grants[i], accounts->grants[i]))
+        if (resolve_grant(&resolver, &policy->grants[i], accounts->grants[i]))
             status = BAD_INPUT;
     }
     for (size_t i = 0; i < policy->monitor_count; i++) {
-        if (resolve_monitor(&resolver, policy->path, &policy->monitors[i], accounts->monitors[i]))
+        if (resolve_monitor(&resolver, &policy->monitors[i], accounts->monitors[i]))
             status = BAD_INPUT;
     }
     for (size_t i = 0; i < policy->exempt_count; i++) {
-        if (resolve_exempt(&resolver, policy->path, &policy->exempt[i], accounts->exempt[i]))
+        if (resolve_exempt(&resolver, &policy->exempt[i], accounts->exempt[i]))
             status = BAD_INPUT;
     }
     if (!status)
@@ -262,7 +264,8 @@ int resolve_policy(const struct policy *policy, const struct accounts *accounts,
  * that shares it. Holding a package implies its modules, and holding a module implies its cores. So
  * the job's CPUs fall into four parts, by the widest group held, and each part is bound
  * separately. */
-static int bind_job(struct resolver *resolver, const struct grant *grant, const struct cpuset *cpus)
+static int bind_job(struct resolver *resolver, const struct contents *contents,
+                    const struct cpuset *cpus)
 {
     static const enum sharing widest_first[] = {SHARED_BY_PACKAGE, SHARED_BY_MODULE, SHARED_BY_CORE,
                                                 SHARED_BY_NONE};
@@ -274,7 +277,7 @@ static int bind_job(struct resolver *resolver, const struct grant *grant, const 
     for (size_t i = 0; i < COUNT_OF(widest_first) && !status; i++) {
         struct cpuset part = cpuset_intersection(&rest, &holding.cpus[widest_first[i]]);
 
-        status = bind_grant(resolver, grant, &part, held);
+        status = bind_grant(resolver, contents, &part, held);
         rest = cpuset_difference(&rest, &part);
         held &= ~(1U << widest_first[i]);
     }
@@ -286,17 +289,20 @@ int resolve_profiles(const struct plan *old, const struct plan_grant *record, co
 {
     AUTO(draft_free) struct plan_draft draft = draft_from(old);
     AUTO(resolver_close) struct resolver resolver = {0};
-    AUTO(grant_free) struct grant grant = {0};
+    AUTO(contents_free) struct contents contents = {0};
     AUTO_FREE char *names = xstrdup(profiles);
     int status = resolver_open(&resolver, machine, RESOLVE_TO_ENFORCE, &draft);
 
     for (char *rest = names; rest && !status;)
-        status = add_profile(&resolver, &grant, strsep(&rest, ","), (struct place){0});
+        status = contents_add_profile(&resolver, &contents, strsep(&rest, ","), (struct place){0});
     if (status)
         return status;
+    contents_report_gaps(&resolver, &contents);
+    if (!contents.own.count && !contents.built_in_count)
+        notice("profile %s has nothing for this machine", profiles);
     plan_add_grant(&draft, record, "", "");
-    status = *record->job ? bind_job(&resolver, &grant, &record->cpus)
-                          : bind_grant(&resolver, &grant, &record->cpus, EVERY_SHARING);
+    status = *record->job ? bind_job(&resolver, &contents, &record->cpus)
+                          : bind_grant(&resolver, &contents, &record->cpus, EVERY_SHARING);
     if (!status)
         *next = draft_finish(&draft);
     return status;

@@ -7,7 +7,8 @@
 /* Reports every fault, then returns BAD_INPUT and leaves *plan alone. */
 int resolve_policy(const struct policy *policy, const struct accounts *accounts,
                    const struct machine *machine, enum purpose purpose, struct plan *plan);
-/* Makes *next from the old plan and one more grant, of profiles such as "monitor,energy". A job may
- * write a register that several CPUs share only if it has all of those CPUs. */
+/* Makes *next from the old plan and one more grant, of profiles such as "monitor,energy", which may
+ * be the old plan's own. A job may write a register that several CPUs share only if it has all of
+ * those CPUs. */
 int resolve_profiles(const struct plan *old, const struct plan_grant *record, const char *profiles,
                      const struct machine *machine, struct plan *next);

@@ -18,5 +18,16 @@ void rule_list_free(struct rule_list *list)
 
 bool for_another_machine(const struct resolver *resolver)
 {
-    return resolver->purpose != RESOLVE_TO_ENFORCE && resolver->machine->stand_in;
+    return resolver->purpose != RESOLVE_TO_ENFORCE &&
+           (resolver->machine->stand_in || resolver->machine->host_given);
+}
+
+bool applies_here(const struct resolver *resolver, const struct when *when)
+{
+    return when_matches(when, target_of(resolver->machine));
+}
+
+struct target target_of(const struct machine *machine)
+{
+    return (struct target){machine->id, machine->host};
 }

@@ -3,6 +3,7 @@
 
 #include "compile/draft.h"
 #include "cpu/machine.h"
+#include "policy/when.h"
 
 enum purpose {
     RESOLVE_TO_INSPECT, /* perhaps unprivileged or for another machine */
@@ -25,6 +26,8 @@ struct resolver {
 
 bool rule_list_has(const struct rule_list *list, uint32_t msr);
 void rule_list_free(struct rule_list *list);
-/* Whether the policy is being inspected for a machine that --cpu describes. If so, nothing that is
- * read from this machine applies. */
+/* Whether the policy is being inspected for a machine that --cpu or --host describes. If so,
+ * nothing that is read from this machine applies. */
 bool for_another_machine(const struct resolver *resolver);
+bool applies_here(const struct resolver *resolver, const struct when *when);
+struct target target_of(const struct machine *machine);

@@ -25,6 +25,11 @@ const char *machine_id(const struct machine *machine)
     return machine->id;
 }
 
+void format_cpu_id(char id[CPU_ID_SIZE], const char *vendor, unsigned family, unsigned number)
+{
+    snprintf(id, CPU_ID_SIZE, "%s-%u-%X", vendor, family, number);
+}
+
 bool machine_has(const struct machine *machine, const char *feature)
 {
     feature_set wanted = feature_named(feature), shared = wanted;

@@ -28,14 +28,17 @@ struct surveyed_register {
     struct register_reading *by_cpu; /* valid for the online CPUs */
 };
 
+#define CPU_ID_SIZE 64
+#define MAX_HOST_NAME 255
+
 struct machine {
     const struct hardware *hardware; /* for cpu/probe only */
-    char id[64];
-    char host[256];            /* the name that `when` matches */
-    bool host_given;           /* --host took the place of this machine's name */
-    bool stand_in;             /* --cpu took the place of CPUID */
-    bool one_core_type;        /* --cpu named one half of a hybrid model */
-    const struct model *model; /* NULL if unknown */
+    char id[CPU_ID_SIZE];
+    char host[MAX_HOST_NAME + 1]; /* the name that `when` matches */
+    bool host_given;              /* --host took the place of this machine's name */
+    bool stand_in;                /* --cpu took the place of CPUID */
+    bool one_core_type;           /* --cpu named one half of a hybrid model */
+    const struct model *model;    /* NULL if unknown */
     struct cpuset online, possible;
     struct core *cores;
     struct cpu_kind *kinds; /* each CPU number is in exactly one */
@@ -49,6 +52,7 @@ struct machine {
 void machine_close(struct machine **machine);
 /* "GenuineIntel-6-55" */
 const char *machine_id(const struct machine *machine);
+void format_cpu_id(char id[CPU_ID_SIZE], const char *vendor, unsigned family, unsigned number);
 
 /* Whether every core has the feature. */
 bool machine_has(const struct machine *machine, const char *feature);

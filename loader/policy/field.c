@@ -10,8 +10,6 @@
 #include <stdarg.h>
 #include <string.h>
 
-#define DIGITS "0123456789"
-
 bool field_fault(struct reader *reader, const struct node *node, const char *format, ...)
 {
     char message[512];
@@ -174,6 +172,22 @@ char *field_account(struct reader *reader, const struct node *node)
 bool field_is_name(const struct node *node)
 {
     return node && node->kind == NODE_TEXT && isalpha((unsigned char)node->text[0]);
+}
+
+/* Names are restricted, because they appear in command lines, logs and the environment of `monitor
+ * wait`. */
+bool field_check_name(struct reader *reader, const struct node *node, size_t max)
+{
+    const char *name = field_text(reader, node);
+
+    if (!name)
+        return false;
+    if (!field_is_name(node) || name[strspn(name, NAME_CHARACTERS)] || strlen(name) > max)
+        return field_fault(
+            reader, node,
+            "'%.64s' must start with a letter and hold at most %zu letters, digits, - and _", name,
+            max);
+    return true;
 }
 
 static const struct unit *find_unit(const char *symbol, const struct unit *units)

@@ -14,6 +14,9 @@ struct reader {
     int status; /* BAD_INPUT after any fault */
 };
 
+#define DIGITS "0123456789"
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ" DIGITS "-_"
+
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /* Reports at the node's line, after its key if it has one. Returns false. */
@@ -39,6 +42,8 @@ bool field_flag(struct reader *reader, const struct node *node, bool *flag);
 char *field_account(struct reader *reader, const struct node *node);
 /* Whether the node holds text that is meant as a name rather than a number. */
 bool field_is_name(const struct node *node);
+/* Whether the node holds a name that the site may give to a monitor or a profile. */
+bool field_check_name(struct reader *reader, const struct node *node, size_t max);
 
 struct unit {
     const char *symbol; /* NULL ends a table */

@@ -41,13 +41,15 @@ static struct cpuset read_cpus(struct reader *reader, const struct node *node)
     return cpus;
 }
 
-static char *beside_policy(const char *policy_path, const char *name)
+void read_profile_names(struct reader *reader, const struct node *parent,
+                        struct policy_name **names, size_t *count)
 {
-    const char *slash = strrchr(policy_path, '/');
+    struct node items = field_list(reader, node_member(parent, "profiles"), MAX_PROFILES);
 
-    if (name[0] == '/' || !slash)
-        return xstrdup(name);
-    return xasprintf("%.*s/%s", (int)(slash - policy_path), policy_path, name);
+    FOR_EACH_CHILD (item, &items)
+        if (field_text(reader, item))
+            *APPEND(*names, *count) =
+                (struct policy_name){reader->path, item->line, xstrdup(item->text)};
 }
 
 void read_grant(struct reader *reader, const struct node *node, struct policy_grant *grant)
@@ -55,30 +57,22 @@ void read_grant(struct reader *reader, const struct node *node, struct policy_gr
     grant->file = reader->path;
     grant->line = node->line;
     if (!field_map(reader, node, "a grant",
-                   WORDS("group", "user", "cpus", "reserve", "profiles", "allowlist", "unsafe",
-                         "registers")))
+                   WORDS("group", "user", "optional", "when", "cpus", "reserve", "profiles",
+                         "allowlist", "unsafe", "registers")))
         return;
     read_subject(reader, node, grant);
+    field_flag(reader, node_member(node, "optional"), &grant->optional);
+    read_when(reader, node_member(node, "when"), &grant->when);
     grant->cpus = read_cpus(reader, node_member(node, "cpus"));
     field_flag(reader, node_member(node, "reserve"), &grant->reserve);
-
-    struct node profiles = field_list(reader, node_member(node, "profiles"), MAX_PROFILES);
-
-    FOR_EACH_CHILD (item, &profiles)
-        if (field_text(reader, item))
-            *APPEND(grant->profiles, grant->profile_count) =
-                (struct policy_name){reader->path, item->line, xstrdup(item->text)};
+    read_profile_names(reader, node, &grant->profiles, &grant->profile_count);
 
     const char *allowlist = field_text(reader, node_member(node, "allowlist"));
 
     if (allowlist)
-        grant->allowlist_path = beside_policy(reader->path, allowlist);
+        grant->allowlist_path = path_beside(reader->path, allowlist);
     field_flag(reader, node_member(node, "unsafe"), &grant->unsafe);
-
-    struct node rules = field_list(reader, node_member(node, "registers"), MAX_POLICY_RULES);
-
-    FOR_EACH_CHILD (item, &rules)
-        read_rule(reader, item, APPEND(grant->rules, grant->rule_count));
+    read_rules(reader, node, &grant->rules, &grant->rule_count);
     if (reader->status || allowlist)
         return;
     if (grant->unsafe)

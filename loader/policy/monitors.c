@@ -12,7 +12,6 @@
 #define SECOND UINT64_C(1000000000)
 #define LAST_SIGNAL 64
 #define LAST_NAMED_SIGNAL 31
-#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
 
 const char *const action_words[] = {"log", "signal", "lockout", NULL};
 
@@ -80,7 +79,7 @@ static void read_match(struct reader *reader, const struct node *node,
         monitor->register_name = xstrdup(msr->text);
     else
         monitor->msr = read_predicate(reader, msr, word32);
-    if (user && user->text && !strchr("0123456789", user->text[0]))
+    if (user && user->text && !strchr(DIGITS, user->text[0]))
         monitor->user_name = xstrdup(user->text);
     else
         monitor->user = read_predicate(reader, user, word32);
@@ -133,29 +132,11 @@ static void read_action(struct reader *reader, const struct node *node,
         field_fault(reader, signal, "has no meaning without 'action: signal'");
 }
 
-/* Names are restricted, because they appear in command lines, logs and the environment of `monitor
- * wait`. */
-static void read_name(struct reader *reader, const struct node *node,
-                      struct policy_monitor *monitor)
-{
-    const char *name = field_text(reader, node);
-
-    if (!name)
-        return;
-    if (!field_is_name(node) || name[strspn(name, NAME_CHARACTERS)] ||
-        strlen(name) > MAX_MONITOR_NAME)
-        field_fault(reader, node,
-                    "'%.64s' must start with a letter and hold at most %d letters, digits, - and _",
-                    name, MAX_MONITOR_NAME);
-    else
-        snprintf(monitor->name, sizeof(monitor->name), "%s", name);
-}
-
 static void read_monitor(struct reader *reader, const struct node *node,
                          struct policy_monitor *monitor)
 {
     const struct node *threshold = node_member(node, "threshold");
-    const struct node *within = node_member(node, "within");
+    const struct node *within = node_member(node, "within"), *after = node_member(node, "after");
     uint64_t matches = 1, window = 0;
     bool enabled = true;
 
@@ -165,7 +146,13 @@ static void read_monitor(struct reader *reader, const struct node *node,
             reader, node, "a monitor",
             WORDS("name", "match", "threshold", "within", "after", "action", "signal", "enabled")))
         return;
-    read_name(reader, field_required(reader, node, "name"), monitor);
+
+    const struct node *name = field_required(reader, node, "name");
+
+    if (field_check_name(reader, name, MAX_MONITOR_NAME))
+        snprintf(monitor->name, sizeof(monitor->name), "%s", name->text);
+    if (field_text(reader, after))
+        monitor->after_name = (struct policy_name){reader->path, after->line, xstrdup(after->text)};
     read_match(reader, node_member(node, "match"), monitor);
     if (field_number(reader, threshold, UINT32_MAX, &matches) && matches == 0)
         field_fault(reader, threshold, "must be at least 1");
@@ -187,30 +174,39 @@ static uint8_t find_monitor(const struct policy *policy, const char *name)
     return 0;
 }
 
-static void link_monitor(struct reader *reader, const struct node *node, struct policy *policy,
-                         size_t index)
+static int check_name_is_free(const struct policy *policy, const struct policy_monitor *monitor)
 {
-    struct policy_monitor *monitor = &policy->monitors[index];
     const struct policy_monitor *first = &policy->monitors[find_monitor(policy, monitor->name) - 1];
-    const struct node *after = node_member(node, "after");
 
-    if (*monitor->name && first != monitor)
-        field_fault(reader, node, "a monitor named '%s' is already on line %u", monitor->name,
-                    first->line);
-    if (!field_text(reader, after))
-        return;
-    monitor->after = find_monitor(policy, after->text);
+    if (!*monitor->name || first == monitor)
+        return 0;
+    AUTO_FREE char *place = first->file == monitor->file
+                                ? xasprintf("on line %u", first->line)
+                                : xasprintf("at %s:%u", first->file, first->line);
+
+    return error_at(monitor->file, monitor->line, "a monitor named '%s' is already %s",
+                    monitor->name, place);
+}
+
+static int link_monitor(const struct policy *policy, struct policy_monitor *monitor)
+{
+    const struct policy_name *after = &monitor->after_name;
+
+    if (!after->name)
+        return 0;
+    monitor->after = find_monitor(policy, after->name);
     if (monitor->after)
-        return;
+        return 0;
 
-    struct suggestion suggestion = {.typo = after->text};
+    struct suggestion suggestion = {.typo = after->name};
 
     for (size_t i = 0; i < policy->monitor_count; i++)
         suggestion_offer(&suggestion, policy->monitors[i].name);
 
     AUTO_FREE char *hint = suggestion_hint(&suggestion);
 
-    field_fault(reader, after, "no monitor is named '%.64s'%s", after->text, hint);
+    return error_at(after->file, after->line, "after: no monitor is named '%.64s'%s", after->name,
+                    hint);
 }
 
 static bool waits_for_itself(const struct policy *policy, size_t index)
@@ -226,12 +222,27 @@ void read_monitors(struct reader *reader, const struct node *node, struct policy
 {
     struct node items = field_list(reader, node, MAX_MONITORS);
 
-    FOR_EACH_CHILD (item, &items)
+    FOR_EACH_CHILD (item, &items) {
+        if (!has_room(reader, item, policy->monitor_count, MAX_MONITORS, "monitors"))
+            return;
         read_monitor(reader, item, APPEND(policy->monitors, policy->monitor_count));
-    for (size_t i = 0; i < items.count; i++)
-        link_monitor(reader, &items.children[i], policy, i);
-    for (size_t i = 0; i < items.count; i++)
+    }
+}
+
+int monitors_link(struct policy *policy)
+{
+    int status = 0;
+
+    for (size_t i = 0; i < policy->monitor_count; i++) {
+        status = check_name_is_free(policy, &policy->monitors[i]) ?: status;
+        status = link_monitor(policy, &policy->monitors[i]) ?: status;
+    }
+    for (size_t i = 0; i < policy->monitor_count; i++) {
+        const struct policy_monitor *monitor = &policy->monitors[i];
+
         if (waits_for_itself(policy, i))
-            field_fault(reader, node_member(&items.children[i], "after"),
-                        "'%s' would wait for itself", policy->monitors[i].name);
+            status = error_at(monitor->file, monitor->after_name.line,
+                              "after: '%s' would wait for itself", monitor->name);
+    }
+    return status;
 }

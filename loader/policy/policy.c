@@ -1,91 +1,94 @@
 #include "policy/policy.h"
 
 #include "policy/allowlist.h"
-#include "policy/sections.h"
+#include "policy/document.h"
+#include "policy/drop_ins.h"
+#include "policy/profiles.h"
+#include "policy/yaml.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
-#define POLICY_VERSION 1
 #define MAX_PROFILE_LIST 255 /* letters after --profile */
-
-/* If the file is for another version, only that is reported, and not its unknown keys. */
-static bool version_is_foreign(struct reader *reader, const struct node *root)
-{
-    const struct node *node = node_member(root, "version");
-    uint64_t version = POLICY_VERSION;
-
-    if (!field_number(reader, node, UINT32_MAX, &version) || version == POLICY_VERSION)
-        return false;
-    field_fault(reader, node, "this msrgate reads version %d, not %s", POLICY_VERSION, node->text);
-    return true;
-}
-
-static bool asks_for_pause(struct reader *reader, const struct node *node)
-{
-    enum {
-        KEEP,
-        PAUSE
-    };
-    unsigned choice = KEEP;
-
-    field_word(reader, node, WORDS("keep", "pause"), &choice);
-    return choice == PAUSE;
-}
-
-static void read_document(struct reader *reader, const struct node *root, struct policy *policy)
-{
-    if (root->text && !*root->text) {
-        field_fault(reader, root, "the policy is empty; 'version: 1' alone grants nothing");
-        return;
-    }
-    if (version_is_foreign(reader, root) ||
-        !field_map(reader, root, "a policy",
-                   WORDS("version", "watchdog", "audit", "grants", "monitors", "exempt")))
-        return;
-    field_required(reader, root, "version");
-    policy->pause_watchdog = asks_for_pause(reader, node_member(root, "watchdog"));
-
-    unsigned audit = 0;
-
-    field_word(reader, node_member(root, "audit"), WORDS("refusals", "writes"), &audit);
-    policy->audit_writes = audit;
-
-    struct node grants = field_list(reader, node_member(root, "grants"), MAX_GRANTS);
-
-    FOR_EACH_CHILD (item, &grants)
-        read_grant(reader, item, APPEND(policy->grants, policy->grant_count));
-    read_monitors(reader, node_member(root, "monitors"), policy);
-
-    struct node exempt = field_list(reader, node_member(root, "exempt"), MAX_EXEMPT);
-
-    FOR_EACH_CHILD (item, &exempt)
-        *APPEND(policy->exempt, policy->exempt_count) =
-            (struct policy_name){reader->path, item->line, field_account(reader, item)};
-}
 
 int policy_parse(const char *path, const char *data, size_t size, struct policy *policy)
 {
-    AUTO(tree_free) struct node root = {0};
-    struct reader reader = {.path = path, .status = tree_parse(path, data, size, &root)};
+    struct assembly assembly = {.policy = policy};
 
     *policy = (struct policy){.path = xstrdup(path)};
-    reader.path = *APPEND(policy->files, policy->file_count) = xstrdup(path);
-    if (!reader.status)
-        read_document(&reader, &root, policy);
-    return reader.status;
+
+    int status = document_add(&assembly, MAIN_FILE, path, data, size);
+
+    return documents_link(&assembly) ?: status;
 }
 
-static int read_allowlist(const char *policy_path, enum trust trust, struct policy_grant *grant)
+static int add_drop_in(struct assembly *assembly, const char *path, enum trust trust)
+{
+    AUTO_FREE char *data = NULL;
+    struct stat status;
+    size_t size = 0;
+
+    /* `check` reads a pipe that it was given, but must not wait for one that it merely found. */
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        report_at(path, 0, "error", "a drop-in must be a regular file");
+    else if (source_read(path, trust, MAX_YAML_BYTES, &data, &size) == 0)
+        return document_add(assembly, DROP_IN, path, data, size);
+    assembly->incomplete = true;
+    return BAD_INPUT;
+}
+
+/* Only policy.yaml has drop-ins unasked. A file of another name, such as a site's policy for
+ * emergencies, has always granted just what it says, whatever lies beside it. */
+static bool wants_drop_ins(const struct assembly *assembly)
+{
+    const char *path = assembly->policy->path;
+
+    if (assembly->says_drop_ins)
+        return assembly->drop_ins;
+    if (strcmp(basename(path), MAIN_FILE_NAME) == 0)
+        return true;
+    if (!assembly->incomplete && has_drop_ins(path))
+        report_at(path, 0, "note",
+                  DROP_IN_FOLDER
+                  " is not read, because this file is not named " MAIN_FILE_NAME
+                  "; 'drop-ins: true' reads it, and 'drop-ins: false' ends this note");
+    return false;
+}
+
+static int add_drop_ins(struct assembly *assembly, enum trust trust)
+{
+    AUTO(drop_ins_free) struct drop_ins list = {0};
+    int status = drop_ins_list(assembly->policy->path, trust, &list);
+
+    if (status)
+        assembly->incomplete = true;
+    for (size_t i = 0; i < list.count && !assembly->full; i++)
+        if (add_drop_in(assembly, list.paths[i], trust))
+            status = BAD_INPUT;
+    return status;
+}
+
+static int read_allowlist(enum trust trust, struct policy_grant *grant)
 {
     const char *path = grant->allowlist_path;
     AUTO_FREE char *data = NULL;
     size_t size = 0;
 
     if (source_read(path, trust, MAX_ALLOWLIST_BYTES, &data, &size))
-        return error_at(policy_path, grant->line, "this grant's allowlist cannot be used");
+        return error_at(grant->file, grant->line, "this grant's allowlist cannot be used");
     return allowlist_parse(path, data, size, &grant->allowlist, &grant->allowlist_count);
+}
+
+/* What a profile holds counts once for each grant that has it, however many ways lead to it. So the
+ * limit on rules also bounds the work that nesting can cause. */
+static size_t size_of_grant(const struct policy *policy, const struct policy_grant *grant)
+{
+    bool marked[MAX_SITE_PROFILES] = {0};
+
+    return grant->rule_count + grant->allowlist_count +
+           profiles_mark(policy, grant->profiles, grant->profile_count, marked);
 }
 
 static int read_allowlists(enum trust trust, struct policy *policy)
@@ -96,29 +99,28 @@ static int read_allowlists(enum trust trust, struct policy *policy)
     for (size_t i = 0; i < policy->grant_count; i++) {
         struct policy_grant *grant = &policy->grants[i];
 
-        if (grant->allowlist_path && read_allowlist(policy->path, trust, grant))
+        if (grant->allowlist_path && read_allowlist(trust, grant))
             status = BAD_INPUT;
-        rule_count += grant->rule_count + grant->allowlist_count;
+        rule_count += size_of_grant(policy, grant);
         if (rule_count > MAX_POLICY_RULES)
-            return error_at(policy->path, grant->line,
+            return error_at(grant->file, grant->line,
                             "this grant takes the policy past the limit of %u rules",
                             MAX_POLICY_RULES);
     }
     return status;
 }
 
-int policy_read(const char *path, enum trust trust, struct policy *policy)
+static int assemble(const char *path, enum document_kind kind, const char *data, size_t size,
+                    enum trust trust, struct policy *policy)
 {
-    AUTO_FREE char *data = NULL;
-    struct policy parsed;
-    size_t size = 0;
+    struct policy parsed = {.path = xstrdup(path)};
+    struct assembly assembly = {.policy = &parsed};
+    int status = document_add(&assembly, kind, path, data, size);
 
-    path = path ?: DEFAULT_POLICY_PATH;
-    if (source_read(path, trust, MAX_YAML_BYTES, &data, &size))
-        return BAD_INPUT;
-
-    int status = policy_parse(path, data, size, &parsed);
-
+    if (kind == MAIN_FILE && wants_drop_ins(&assembly) && add_drop_ins(&assembly, trust))
+        status = BAD_INPUT;
+    if (documents_link(&assembly))
+        status = BAD_INPUT;
     if (read_allowlists(trust, &parsed))
         status = BAD_INPUT;
     if (status)
@@ -126,6 +128,47 @@ int policy_read(const char *path, enum trust trust, struct policy *policy)
     else
         *policy = parsed;
     return status;
+}
+
+/* A drop-in may use the profiles and monitors of other files, and may clash with them. So it is
+ * checked with them if they are there. */
+static int read_from_drop_in(const char *path, const char *data, size_t size, enum trust trust,
+                             struct policy *policy)
+{
+    AUTO_FREE char *main_file = main_file_of(path);
+    AUTO_FREE char *main_data = NULL;
+    size_t main_size = 0;
+
+    if (trust == TRUST_ROOT_ONLY)
+        return error_at(path, 0, "this is a drop-in; name the policy that it belongs to");
+    if (!main_file)
+        return assemble(path, DROP_IN, data, size, trust, policy);
+    report_at(path, 0, "note", "this is a drop-in, so it is read as a part of %s", main_file);
+    if (source_read(main_file, trust, MAX_YAML_BYTES, &main_data, &main_size))
+        return BAD_INPUT;
+    if (assemble(main_file, MAIN_FILE, main_data, main_size, trust, policy))
+        return BAD_INPUT;
+    if (policy->file_count == 1)
+        warning_at(path, 0, "not read: %s says 'drop-ins: false'", main_file);
+    return 0;
+}
+
+int policy_read(const char *path, enum trust trust, struct policy *policy)
+{
+    AUTO_FREE char *data = NULL;
+    size_t size = 0;
+
+    path = path ?: DEFAULT_POLICY_PATH;
+    if (source_read(path, trust, MAX_YAML_BYTES, &data, &size))
+        return BAD_INPUT;
+    if (!is_in_drop_in_folder(path))
+        return assemble(path, MAIN_FILE, data, size, trust, policy);
+    if (document_lacks_version(data, size))
+        return read_from_drop_in(path, data, size, trust, policy);
+    report_at(path, 0, "note",
+              "it has 'version', so it is read alone; name " MAIN_FILE_NAME
+              " to read all the files");
+    return assemble(path, MAIN_FILE, data, size, trust, policy);
 }
 
 int policy_for_group(const char *group, const char *profiles, struct policy *policy)
@@ -149,6 +192,23 @@ int policy_for_group(const char *group, const char *profiles, struct policy *pol
     return 0;
 }
 
+int policy_borrow_profiles(const char *path, enum trust trust, struct policy *policy)
+{
+    AUTO(policy_free) struct policy lender = {0};
+
+    if (policy_read(path, trust, &lender))
+        return BAD_INPUT;
+    policy->files = lender.files;
+    policy->file_count = lender.file_count;
+    policy->profiles = lender.profiles;
+    policy->profile_count = lender.profile_count;
+    policy->borrows_profiles = true;
+    lender.files = NULL;
+    lender.profiles = NULL;
+    lender.file_count = lender.profile_count = 0;
+    return 0;
+}
+
 static void free_names(struct policy_name *names, size_t count)
 {
     for (size_t i = 0; i < count; i++)
@@ -156,17 +216,37 @@ static void free_names(struct policy_name *names, size_t count)
     free(names);
 }
 
+static void free_rules(struct policy_rule *rules, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        free(rules[i].reg.name);
+        free(rules[i].bounds);
+    }
+    free(rules);
+}
+
+static void free_when(struct when *when)
+{
+    free_names(when->cpus.items, when->cpus.count);
+    free_names(when->hosts.items, when->hosts.count);
+}
+
 static void free_grant(struct policy_grant *grant)
 {
-    for (size_t i = 0; i < grant->rule_count; i++) {
-        free(grant->rules[i].reg.name);
-        free(grant->rules[i].bounds);
-    }
+    free_when(&grant->when);
     free_names(grant->profiles, grant->profile_count);
-    free(grant->rules);
+    free_rules(grant->rules, grant->rule_count);
     free(grant->subject);
     free(grant->allowlist_path);
     free(grant->allowlist);
+}
+
+static void free_profile(struct policy_profile *profile)
+{
+    free_when(&profile->when);
+    free_names(profile->profiles, profile->profile_count);
+    free_rules(profile->rules, profile->rule_count);
+    free(profile->name);
 }
 
 void policy_free(struct policy *policy)
@@ -176,7 +256,11 @@ void policy_free(struct policy *policy)
     for (size_t i = 0; i < policy->monitor_count; i++) {
         free(policy->monitors[i].register_name);
         free(policy->monitors[i].user_name);
+        free(policy->monitors[i].after_name.name);
     }
+    for (size_t i = 0; i < policy->profile_count; i++)
+        free_profile(&policy->profiles[i]);
+    free(policy->profiles);
     free_names(policy->exempt, policy->exempt_count);
     for (size_t i = 0; i < policy->file_count; i++)
         free(policy->files[i]);

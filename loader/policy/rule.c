@@ -112,7 +112,7 @@ static void read_write_keys(struct reader *reader, const struct node *node,
         read_bound(reader, item, rule->write, APPEND(rule->bounds, rule->bound_count));
 }
 
-void read_rule(struct reader *reader, const struct node *node, struct policy_rule *rule)
+static void read_rule(struct reader *reader, const struct node *node, struct policy_rule *rule)
 {
     uint64_t number = 0;
 
@@ -135,4 +135,13 @@ void read_rule(struct reader *reader, const struct node *node, struct policy_rul
     for (const char *const *key = WORDS("others", "set", "bounds"); *key; key++)
         if (node_member(node, *key))
             field_fault(reader, node_member(node, *key), "has no meaning without 'write'");
+}
+
+void read_rules(struct reader *reader, const struct node *parent, struct policy_rule **rules,
+                size_t *count)
+{
+    struct node items = field_list(reader, node_member(parent, "registers"), MAX_POLICY_RULES);
+
+    FOR_EACH_CHILD (item, &items)
+        read_rule(reader, item, APPEND(*rules, *count));
 }

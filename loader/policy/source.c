@@ -78,23 +78,29 @@ static int check_path(struct walk *walk, const char *path, size_t checked)
     return 0;
 }
 
-/* Returns the descriptor. */
-static int open_trusted(const char *path)
+static int check_from_the_top(const char *path)
 {
     AUTO_FREE char *directory = path[0] == '/' ? xstrdup("") : getcwd(NULL, 0);
     struct walk walk = {.file = path};
-    struct stat status;
 
     if (!directory)
         return cannot_read(path, errno);
 
     AUTO_FREE char *absolute = xasprintf("%s%s%s", directory, *directory ? "/" : "", path);
 
-    if (check_path(&walk, absolute, 0))
+    return check_path(&walk, absolute, 0);
+}
+
+/* Returns the descriptor. */
+static int open_trusted(const char *path)
+{
+    struct stat status;
+
+    if (check_from_the_top(path))
         return BAD_INPUT;
 
     /* O_NONBLOCK keeps a FIFO from hanging the load. */
-    int fd = open(absolute, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
 
     if (fd < 0)
         return cannot_read(path, errno);
@@ -119,4 +125,28 @@ int source_read(const char *path, enum trust trust, size_t limit, char **data, s
     if (error == -EFBIG)
         return error_at(path, 0, "larger than the limit of %zu MiB", limit >> 20);
     return error ? cannot_read(path, -error) : 0;
+}
+
+int source_check_folder(const char *path, enum trust trust)
+{
+    struct stat status;
+
+    if (trust == TRUST_ANY_FILE)
+        return 0;
+    if (check_from_the_top(path))
+        return BAD_INPUT;
+    if (stat(path, &status))
+        return cannot_read(path, errno);
+    /* The sticky bit does not keep others from adding a name for some other file of root's. */
+    status.st_mode &= ~(mode_t)S_ISVTX;
+    return check_entry(path, path, &status);
+}
+
+char *path_beside(const char *file, const char *name)
+{
+    const char *slash = strrchr(file, '/');
+
+    if (name[0] == '/' || !slash)
+        return xstrdup(name);
+    return xasprintf("%.*s/%s", (int)(slash - file), file, name);
 }

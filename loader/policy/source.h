@@ -10,3 +10,7 @@ enum trust {
 
 /* Reports a fault and returns BAD_INPUT. The caller frees *data. */
 int source_read(const char *path, enum trust trust, size_t limit, char **data, size_t *size);
+/* For a folder whose files are read because they are there. Reports a fault. */
+int source_check_folder(const char *path, enum trust trust);
+/* The path of `name`, which if it is relative starts in the folder of `file`. */
+char *path_beside(const char *file, const char *name);

@@ -50,7 +50,8 @@ static int refuse_marks(const struct builder *builder, const void *anchor, const
 {
     if (anchor)
         return error_at(builder->path, event_line(builder),
-                        "anchors and aliases are not allowed; write the value out");
+                        "anchors and aliases are not allowed; write the value out, and put a "
+                        "pattern that starts with * in quotes");
     if (tag)
         return error_at(builder->path, event_line(builder), "tags are not allowed");
     return 0;
@@ -190,7 +191,13 @@ static int build_document(struct builder *builder, struct node *root)
 
 int tree_parse(const char *path, const char *data, size_t size, struct node *root)
 {
-    struct builder builder = {.path = path};
+    return tree_parse_counted(path, data, size, &(size_t){0}, root);
+}
+
+int tree_parse_counted(const char *path, const char *data, size_t size, size_t *node_count,
+                       struct node *root)
+{
+    struct builder builder = {.path = path, .node_count = *node_count};
     AUTO_FREE char *text = NULL;
     struct node built = {0};
     int status;
@@ -202,6 +209,7 @@ int tree_parse(const char *path, const char *data, size_t size, struct node *roo
         return failure(-ENOMEM, "out of memory");
     yaml_parser_set_input_string(&builder.parser, (const unsigned char *)text, strlen(text));
     status = build_document(&builder, &built);
+    *node_count = builder.node_count;
     yaml_event_delete(&builder.event);
     yaml_parser_delete(&builder.parser);
     if (status)

@@ -29,6 +29,9 @@ struct node {
 
 /* Reports a fault under `path` and returns BAD_INPUT, leaving *root untouched. */
 int tree_parse(const char *path, const char *data, size_t size, struct node *root);
+/* The same for one of several files that share MAX_YAML_NODES. Adds its values to *node_count. */
+int tree_parse_counted(const char *path, const char *data, size_t size, size_t *node_count,
+                       struct node *root);
 void tree_free(struct node *root);
 
 /* The member with this key in any letter case. NULL if absent, or if `map` is NULL or no map. */

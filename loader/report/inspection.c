@@ -14,22 +14,48 @@
 #include <inttypes.h>
 #include <string.h>
 
-int inspection_open(const struct policy *policy, const char *cpu_id, enum purpose purpose,
-                    struct inspection *inspection)
+static int name_host(struct machine *machine, const char *host)
 {
-    AUTO(accounts_free) struct accounts accounts = accounts_look_up(policy);
+    if (!*host || strlen(host) > MAX_HOST_NAME || host[strcspn(host, "*?[, ")])
+        return failure(BAD_INPUT, "--host takes the name of one host, not '%.64s'", host);
+    snprintf(machine->host, sizeof(machine->host), "%s", host);
+    machine->host_given = true;
+    return 0;
+}
+
+int machine_to_inspect(struct target target, struct machine **machine)
+{
     AUTO(plan_free) struct plan live = {0};
 
-    if (!cpu_id && plan_load(LIVE_PLAN_PATH, &live) == 0)
-        cpu_id = live.cpu_id;
+    if (!target.cpu && plan_load(LIVE_PLAN_PATH, &live) == 0)
+        target.cpu = live.cpu_id;
 
-    int error = machine_open(cpu_id, &inspection->machine);
+    int error = machine_open(target.cpu, machine);
 
     if (error)
         return error;
-    if (!inspection->machine->stand_in)
-        machine_survey(inspection->machine);
+    if (!(*machine)->stand_in)
+        machine_survey(*machine);
+    return target.host ? name_host(*machine, target.host) : 0;
+}
+
+int inspection_open_on(const struct policy *policy, struct target target, enum purpose purpose,
+                       struct inspection *inspection)
+{
+    int error = machine_to_inspect(target, &inspection->machine);
+
+    if (error)
+        return error;
+    AUTO(accounts_free)
+    struct accounts accounts = accounts_look_up_for(policy, target_of(inspection->machine));
+
     return resolve_policy(policy, &accounts, inspection->machine, purpose, &inspection->plan);
+}
+
+int inspection_open(const struct policy *policy, const char *cpu_id, enum purpose purpose,
+                    struct inspection *inspection)
+{
+    return inspection_open_on(policy, (struct target){.cpu = cpu_id}, purpose, inspection);
 }
 
 void inspection_close(struct inspection *inspection)
@@ -99,7 +125,10 @@ char *exempt_name(uint32_t uid)
 char *describe_origin(const struct plan *plan, const struct plan_rule *rule)
 {
     AUTO_FREE char *origin = printable(plan->text + rule->origin);
+    const char *profile = plan_site_profile_of(plan, rule);
 
+    if (profile)
+        return xasprintf("profile %s, %s:%u", profile, origin, rule->line);
     return rule->line ? xasprintf("%s:%u", origin, rule->line) : xstrdup(origin);
 }
 
@@ -154,7 +183,29 @@ void json_add_subject(struct json_object *object, const struct plan *plan,
 
     json_add_account(object, grant->kind, grant->id, name);
     json_add_text(object, "cpus", cpus);
-    json_add_number(object, "line", grant->line);
+    json_add_mention(object, plan, (struct plan_mention){grant->name, grant->file, grant->line});
+}
+
+void json_add_mention(struct json_object *object, const struct plan *plan,
+                      struct plan_mention mention)
+{
+    json_add_text(object, "file", plan->text + mention.file);
+    json_add_number(object, "line", mention.line);
+}
+
+void json_add_skipped(struct json_object *object, const struct plan *plan)
+{
+    struct json_object *list = json_add_array(object, "skipped");
+
+    for (size_t i = 0; i < plan->skipped_count; i++) {
+        const struct plan_skipped *skipped = &plan->skipped[i];
+        struct json_object *item = json_append_object(list);
+
+        json_add_account(item, skipped->kind, UNKNOWN_ACCOUNT, plan->text + skipped->mention.name);
+        json_add_mention(item, plan, skipped->mention);
+        json_add_text(item, "reason",
+                      skipped->reason == SKIPPED_UNRESOLVED ? "unresolved" : "when");
+    }
 }
 
 void json_add_rule(struct json_object *object, const struct inspection *inspection,
@@ -162,12 +213,15 @@ void json_add_rule(struct json_object *object, const struct inspection *inspecti
 {
     AUTO_FREE char *name = register_name(inspection->machine, rule->msr);
     AUTO_FREE char *danger = describe_danger(inspection->machine, rule);
+    const char *profile = plan_site_profile_of(&inspection->plan, rule);
 
     json_add_hex(object, "msr", rule->msr);
     if (name)
         json_add_text(object, "name", name);
     json_add_text(object, "origin", inspection->plan.text + rule->origin);
     json_add_number(object, "line", rule->line);
+    if (profile)
+        json_add_text(object, "profile", profile);
     if (danger)
         json_add_text(object, "unsafe", danger);
     json_add_bool(object, "writable", rule->writable);

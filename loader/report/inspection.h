@@ -12,6 +12,11 @@ struct inspection {
  * inspection after a failure too. */
 int inspection_open(const struct policy *policy, const char *cpu_id, enum purpose purpose,
                     struct inspection *inspection);
+/* The same with --host. A NULL member of the target stands for this machine's. */
+int inspection_open_on(const struct policy *policy, struct target target, enum purpose purpose,
+                       struct inspection *inspection);
+/* The first step of that. Close the machine after a failure too. */
+int machine_to_inspect(struct target target, struct machine **machine);
 void inspection_close(struct inspection *inspection);
 
 /* The rules of neighbouring bindings, sorted by register. */
@@ -29,7 +34,7 @@ size_t end_of_section(const struct plan *plan, size_t first);
 /* "group perf" */
 char *describe_subject(const struct plan *plan, const struct plan_grant *grant);
 char *exempt_name(uint32_t uid);
-/* "FILE:LINE", or "profile monitor". */
+/* "FILE:LINE", "profile monitor", or for a site's profile "profile NAME, FILE:LINE". */
 char *describe_origin(const struct plan *plan, const struct plan_rule *rule);
 /* "read", or "write 0xff, others keep, bits 0-7 in 1..9". */
 char *describe_access(const struct plan *plan, const struct plan_rule *rule);
@@ -38,6 +43,11 @@ struct json_object;
 void json_add_exempt(struct json_object *object, uint32_t uid);
 void json_add_subject(struct json_object *object, const struct plan *plan,
                       const struct plan_binding *binding);
+/* Adds "file" and "line". */
+void json_add_mention(struct json_object *object, const struct plan *plan,
+                      struct plan_mention mention);
+/* Adds the array "skipped". */
+void json_add_skipped(struct json_object *object, const struct plan *plan);
 void json_add_rule(struct json_object *object, const struct inspection *inspection,
                    const struct plan_rule *rule);
 

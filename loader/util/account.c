@@ -1,29 +1,29 @@
 #include "util/account.h"
 
+#include "util/cleanup.h"
+#include "util/directory.h"
 #include "util/memory.h"
 #include "util/number.h"
 #include "util/report.h"
 
-#include <grp.h>
-#include <pwd.h>
+/* NULL: no limit. */
+static int *name_time_left;
+
+int account_number(const char *text, uint32_t *id)
+{
+    uint64_t number = 0;
+    int error = parse_number(text, SELF_TEST_UID - 1, &number);
+
+    if (!error)
+        *id = (uint32_t)number;
+    return error;
+}
 
 int account_id(enum subject_kind kind, const char *name, uint32_t *id)
 {
-    uint64_t number = 0;
-    int error = parse_number(name, SELF_TEST_UID - 1, &number);
+    int error = account_number(name, id);
 
-    if (error == -EINVAL) {
-        const struct group *group = kind == SUBJECT_GROUP ? getgrnam(name) : NULL;
-        const struct passwd *user = kind == SUBJECT_GROUP ? NULL : getpwnam(name);
-
-        if (!group && !user)
-            return -ENOENT;
-        number = group ? group->gr_gid : user->pw_uid;
-    } else if (error) {
-        return error;
-    }
-    *id = (uint32_t)number;
-    return 0;
+    return error == -EINVAL ? directory_find_id(kind, name, NULL, id) : error;
 }
 
 int account_parse(enum subject_kind kind, const char *name, uint32_t *id)
@@ -40,10 +40,15 @@ const char *account_noun(enum subject_kind kind)
 
 char *account_name(enum subject_kind kind, uint32_t id)
 {
-    const struct group *group = kind == SUBJECT_GROUP ? getgrgid(id) : NULL;
-    const struct passwd *user = kind == SUBJECT_GROUP ? NULL : getpwuid(id);
+    AUTO_FREE char *name = directory_find_name(kind, id, name_time_left);
 
-    if (!group && !user)
-        return xasprintf("%u", id);
-    return printable(group ? group->gr_name : user->pw_name);
+    return name ? printable(name) : xasprintf("%u", id);
+}
+
+void account_names_limit(int milliseconds)
+{
+    static int left;
+
+    left = milliseconds;
+    name_time_left = &left;
 }

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <stdbool.h>
+#include <stddef.h>
 
 /* The code for a bad policy or bad usage, which ends in exit status 2. */
 #define BAD_INPUT (-EBADMSG)
@@ -35,6 +36,30 @@ void report_errno(int code, const char *format, ...) PRINTF_LIKE(2);
         saved_code;                                 \
     })
 #define warning_at(file, line, ...) report_at(file, line, "warning", __VA_ARGS__)
+/* A warning about what this machine cannot find out for another. It is no fault of the policy, so
+ * it is only a note under `check --strict`, and while messages are held. */
+#define caveat_at(file, line, ...) report_at(file, line, caveat_severity(), __VA_ARGS__)
+const char *caveat_severity(void);
+
+struct message {
+    char *file; /* NULL for a notice */
+    unsigned line;
+    const char *severity; /* "error", "warning" or "note" */
+    char *text;
+};
+
+/* Start with {0}. */
+struct messages {
+    struct message *items;
+    size_t count;
+    struct messages *outer;
+};
+
+/* Between these calls, which may nest, the messages of `notice` and `report_at` are added to the
+ * list and not printed. They do not count for some_warning_was_an_error. */
+void messages_hold(struct messages *messages);
+void messages_release(struct messages *messages);
+void messages_free(struct messages *messages);
 
 /* For `check --strict`: from now on, report_at calls every warning an error. */
 void make_warnings_errors(void);

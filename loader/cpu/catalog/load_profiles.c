@@ -137,9 +137,10 @@ void load_profiles(struct catalog *catalog)
         const struct node *writes = data_optional(node, "write");
         struct profile profile = {.name = node->key,
                                   .internal = data_flag(node, "internal"),
+                                  .reserved = data_flag(node, "reserved"),
                                   .replaceable = data_flag(node, "replaceable")};
 
-        data_keys(node, WORDS("internal", "replaceable", "include", "read", "write"));
+        data_keys(node, WORDS("internal", "reserved", "replaceable", "include", "read", "write"));
         FOR_EACH_ITEM (name, includes)
             include(catalog, &profile, name);
         FOR_EACH_ITEM (name, reads)

@@ -158,6 +158,7 @@ struct profile_entry {
 struct profile {
     const char *name;
     bool internal;    /* only for other profiles to include */
+    bool reserved;    /* a site may not give this name to a profile of its own */
     bool replaceable; /* a grant's own rule for a register takes the place of the profile's */
     struct profile_entry *entries;
     size_t entry_count;

@@ -25,7 +25,7 @@ static void identify(struct machine *machine, const char *vendor, unsigned famil
 {
     const struct catalog *catalog = catalog_get();
 
-    snprintf(machine->id, sizeof(machine->id), "%s-%u-%X", vendor, family, number);
+    format_cpu_id(machine->id, vendor, family, number);
     for (size_t i = 0; i < catalog->model_count; i++) {
         const struct model *model = &catalog->models[i];
 
