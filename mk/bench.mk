@@ -17,8 +17,12 @@ $(MEASURE): tests/bench/measure.c
 	@mkdir -p $(@D)
 	$(CC) $(DIALECT) -Wall -Werror $(CFLAGS) -o $@ $< -pthread
 
-.PHONY: bench bench-here
-bench: all $(MEASURE)
+.PHONY: bench bench-changes bench-here
+bench-changes: all $(BUILD)/guest/many-jobs
+	tests/rig/guest --kernel 6.1 --timeout 240 $(BENCH_GUEST_instructions) \
+		--append 'possible_cpus=256 rcupdate.rcu_expedited=1' -- tests/bench/changes
+
+bench: all $(MEASURE) bench-changes
 	@$(foreach run,$(BENCH_RUNS),$(call bench_run,$(subst :, ,$(run))) &&) :
 	tests/bench/policy-scale $(MSRGATE)
 

@@ -20,7 +20,7 @@ put = install -D -m $1 -t '$(DESTDIR)$2' $3
 install: all
 	$(call put,755,$(PREFIX)/bin,$(MSRGATE))
 	$(call put,644,$(PREFIX)/lib/msrgate,$(BUILD)/lib/msrgate/libmsrgate-run.so)
-	$(call put,755,$(PREFIX)/lib/msrgate,packaging/package-hook)
+	$(call put,755,$(PREFIX)/lib/msrgate,packaging/package-hook packaging/systemd/stop-hook)
 	$(call put,755,$(PREFIX)/lib/msrgate/slurm,packaging/slurm/prolog packaging/slurm/epilog)
 	$(call put,644,$(UDEVDIR),packaging/udev/70-msrgate.rules)
 	$(call put,644,$(PREFIX)/share/bash-completion/completions,packaging/completion/msrgate)

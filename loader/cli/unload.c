@@ -10,7 +10,8 @@ COMMAND(unload, .name = "unload",
         .summary = "Remove the gate, and make the device root's alone again", .options = "force ",
         .help = "Refuses while a confined descriptor is open, and names its holder: without the "
                 "gate it would reach every register. With --force the gate closes instead: it "
-                "stays in the kernel and refuses everything, until a later `unload` or `load`.\n\n"
+                "stays in the kernel and refuses everything, until a later `unload` or `load`. "
+                "Either way, temporary grants end and their registers are put back.\n\n"
                 "Examples:\n"
                 "  msrgate unload\n"
                 "  msrgate unload --force",

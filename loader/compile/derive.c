@@ -18,11 +18,10 @@ static int finish_unless(int error, struct plan_draft *draft, struct plan *next)
     return error;
 }
 
-/* A `load` that was killed may have left its self-test's grant behind. */
-static bool is_users_job(const struct plan_grant *grant, const void *unused)
+static bool outlasts_apply(const struct plan_grant *grant, const void *unused)
 {
     (void)unused;
-    return grant->job[0] && grant->id != SELF_TEST_UID;
+    return is_users_job(grant);
 }
 
 int plan_replacing(const struct plan *old, const struct plan *fresh, struct plan *next)
@@ -37,7 +36,7 @@ int plan_replacing(const struct plan *old, const struct plan *fresh, struct plan
 
         plan_add_monitor(&draft, &monitor);
     }
-    return finish_unless(plan_copy_grants(&draft, old, is_users_job, NULL), &draft, next);
+    return finish_unless(plan_copy_grants(&draft, old, outlasts_apply, NULL), &draft, next);
 }
 
 int plan_with_grant(const struct plan *old, const struct plan_grant *grant, const char *origin,

@@ -289,10 +289,15 @@ int plan_bind(struct plan_draft *draft, const struct cpuset *cpus, const struct 
 }
 
 /* `origins` maps each offset in from->text to the offset of the same text in the draft, plus one. 0
- * means that the text has not been copied yet. */
+ * means that the text has not been copied yet. `copies` does the same for rulesets, so that one
+ * which many bindings share, and its bounds, are copied once. */
 static int copy_binding(struct plan_draft *draft, const struct plan *from,
-                        const struct plan_binding *binding, uint32_t *origins)
+                        const struct plan_binding *binding, uint32_t *origins, uint32_t *copies)
 {
+    if (copies[binding->ruleset] && draft->plan.binding_count < MAX_BINDINGS) {
+        plan_add_binding(draft, &binding->cpus, copies[binding->ruleset] - 1);
+        return 0;
+    }
     const struct plan_ruleset *ruleset = &from->rulesets[binding->ruleset];
     AUTO_FREE struct plan_rule *rules = xcalloc(ruleset->rule_count, sizeof(*rules));
 
@@ -307,13 +312,18 @@ static int copy_binding(struct plan_draft *draft, const struct plan *from,
             rule->first_bound =
                 plan_add_bounds(draft, &from->bounds[rule->first_bound], rule->bound_count);
     }
-    return bind_ruleset(draft, &binding->cpus, rules, ruleset->rule_count);
+    int error = bind_ruleset(draft, &binding->cpus, rules, ruleset->rule_count);
+
+    if (!error)
+        copies[binding->ruleset] = draft->plan.bindings[draft->plan.binding_count - 1].ruleset + 1;
+    return error;
 }
 
 int plan_copy_grants(struct plan_draft *draft, const struct plan *from, grant_filter *wanted,
                      const void *context)
 {
     AUTO_FREE uint32_t *origins = xcalloc(from->text_size, sizeof(*origins));
+    AUTO_FREE uint32_t *copies = xcalloc(from->ruleset_count, sizeof(*copies));
     size_t next = 0;
     int error = 0;
 
@@ -325,7 +335,7 @@ int plan_copy_grants(struct plan_draft *draft, const struct plan *from, grant_fi
             plan_add_grant(draft, grant, from->text + grant->name, from->text + grant->file);
         for (; next < from->binding_count && from->bindings[next].grant == i; next++) {
             if (copied && !error)
-                error = copy_binding(draft, from, &from->bindings[next], origins);
+                error = copy_binding(draft, from, &from->bindings[next], origins, copies);
         }
     }
     return error;

@@ -13,6 +13,19 @@ size_t kept_register_index(const struct kept_register *registers, size_t count, 
     return found ? (size_t)(found - registers) : count;
 }
 
+/* Where each ruleset is in force. Thousands of bindings may share one. */
+static struct cpuset *cpus_of_rulesets(const struct plan *plan)
+{
+    struct cpuset *cpus = xcalloc(plan->ruleset_count, sizeof(*cpus));
+
+    for (size_t i = 0; i < plan->binding_count; i++) {
+        const struct plan_binding *binding = &plan->bindings[i];
+
+        cpus[binding->ruleset] = cpuset_union(&cpus[binding->ruleset], &binding->cpus);
+    }
+    return cpus;
+}
+
 struct kept_register *kept_registers(const struct plan *plan, size_t *count)
 {
     AUTO_FREE uint32_t *msrs = xcalloc(plan->rule_count, sizeof(*msrs));
@@ -29,9 +42,12 @@ struct kept_register *kept_registers(const struct plan *plan, size_t *count)
         if (i == 0 || msrs[i] != msrs[i - 1])
             APPEND(registers, *count)->msr = msrs[i];
     }
-    for (size_t b = 0; registers && b < plan->binding_count; b++) {
-        const struct plan_binding *binding = &plan->bindings[b];
-        const struct plan_ruleset *ruleset = &plan->rulesets[binding->ruleset];
+    if (!registers)
+        return NULL;
+    AUTO_FREE struct cpuset *cpus = cpus_of_rulesets(plan);
+
+    for (size_t set = 0; set < plan->ruleset_count; set++) {
+        const struct plan_ruleset *ruleset = &plan->rulesets[set];
 
         for (size_t i = 0; i < ruleset->rule_count; i++) {
             const struct plan_rule *rule = &plan->rules[ruleset->first_rule + i];
@@ -39,7 +55,7 @@ struct kept_register *kept_registers(const struct plan *plan, size_t *count)
                 continue;
             struct kept_register *kept =
                 &registers[kept_register_index(registers, *count, rule->msr)];
-            kept->cpus = cpuset_union(&kept->cpus, &binding->cpus);
+            kept->cpus = cpuset_union(&kept->cpus, &cpus[set]);
             kept->never_kept |= never_kept_bits(rule->role);
         }
     }

@@ -87,6 +87,11 @@ bool plan_exempts(const struct plan *plan, uint32_t uid)
     return false;
 }
 
+bool is_users_job(const struct plan_grant *grant)
+{
+    return grant->job[0] && grant->id != SELF_TEST_UID;
+}
+
 bool plan_has_job(const struct plan *plan, const char *job)
 {
     for (size_t i = 0; i < plan->grant_count; i++) {

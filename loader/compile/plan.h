@@ -4,7 +4,7 @@
  * A grant says who was given access, and where that was written. Its rules form one or more
  * rulesets, and a binding puts a ruleset in force for the grant on some of its CPUs.
  *
- * The arrays are stored under /run as they are, so their elements are part of MSRGATE_LAYOUT. Spare
+ * The arrays are stored as they are, so their elements are part of MSRGATE_LAYOUT. Spare
  * bytes are stored as zero, so a field can be added there if zero means what it meant before. */
 #pragma once
 
@@ -168,6 +168,8 @@ const struct plan_profile *plan_find_profile(const struct plan *plan, const char
 /* The name of the site's profile in which the rule is written, or NULL. */
 const char *plan_site_profile_of(const struct plan *plan, const struct plan_rule *rule);
 bool plan_exempts(const struct plan *plan, uint32_t uid);
+/* Whether `grant` made it. A `load` that was killed may have left its self-test's job behind. */
+bool is_users_job(const struct plan_grant *grant);
 bool plan_has_job(const struct plan *plan, const char *job);
 /* Whether the binding grants anything to this identity on this CPU. */
 bool binding_applies(const struct plan *plan, const struct plan_binding *binding,

@@ -2,8 +2,10 @@
 #include "gate/internal.h"
 
 #include "compile/derive.h"
+#include "gate/live.h"
 #include "gate/maps.h"
 #include "gate/perf/room.h"
+#include "gate/policy_map.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 #include "util/report.h"
@@ -33,7 +35,8 @@ int gate_lock(struct gate *gate)
 
     if (geteuid() != 0)
         return failure(-EPERM, "this command needs root");
-    gate->lock = open(LOCK_PATH, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    /* For reading only, which also works where /run is read-only. */
+    gate->lock = open(LOCK_PATH, O_RDONLY | O_CREAT | O_CLOEXEC, 0600);
     if (gate->lock < 0 || flock(gate->lock, LOCK_EX))
         return system_failure("cannot lock %s", LOCK_PATH);
     int error = cpuset_read("possible", &possible);
@@ -50,8 +53,18 @@ static int open_map(struct gate *gate, enum gate_map map)
     return gate->maps[map] < 0 ? system_failure("cannot open %s", path) : 0;
 }
 
-/* A loader that was killed may have left the file of a plan that never came into force. So the
- * generation is taken from the kernel, and not from the newest file. */
+/* The release of layout 2 kept each generation's plan in a file, and a closed gate could do without
+ * one. */
+static int read_layout2_plan(const struct gate *gate, struct plan *plan)
+{
+    AUTO_FREE char *path = xasprintf(RUN_DIRECTORY "/plan.%u", gate->generation);
+    int error = plan_load(path, plan);
+
+    if (error != -ENOENT)
+        return error;
+    return gate->state->closing ? 0 : failure(-EINVAL, "%s is missing", path);
+}
+
 static int read_plan_in_force(struct gate *gate)
 {
     const uint32_t first = 0;
@@ -69,14 +82,16 @@ static int read_plan_in_force(struct gate *gate)
     if (!gate->state->header_generation)
         state_copy_header(gate->state, &header.header);
 
-    AUTO_FREE char *path = plan_path(gate->generation);
-    int error = plan_load(path, &stored);
-    if (error == -ENOENT && gate->state->closing)
-        return 0;
+    int error = policy_map_read_plan(cells, &stored);
+    /* The last command may have been killed, or have found no room, before it wrote the copy. */
+    if (!error)
+        live_update(&stored);
+    if (error == -ENODATA)
+        error = read_layout2_plan(gate, &stored);
     if (error)
-        return error == -ENOENT ? failure(-EINVAL, "%s is missing", path) : error;
+        return error;
 
-    /* `monitor disable` changes the kernel's bank, and not the file. */
+    /* `monitor disable` changes the kernel's bank, and not the stored plan. */
     error = gate_read_monitors(gate, &bank);
     if (!error)
         gate->plan = plan_with_switches(&stored, &bank);

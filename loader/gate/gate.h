@@ -44,15 +44,19 @@ void gate_close(struct gate *gate);
 /* Needs no privilege. */
 bool gate_is_loaded(void);
 
-/* The generation that the next image must have. Fails, and says so, when there are none left. */
-int gate_next_generation(const struct gate *gate, uint32_t *generation);
+/* Each image has the next generation. Fails, and says so, unless so many are left. */
+int gate_check_generations(const struct gate *gate, uint32_t needed);
 /* Puts a finished plan and its image in force, whole or not at all. Once they are in force, the
  * plan has moved to gate->plan, even if a later step fails, and no hook uses the old policy any
  * more. Commands change the plan through tools/change, which calls this. */
 int gate_publish(struct gate *gate, struct plan *plan, const struct image *image);
+/* Fails, and says so, if the plan adds users or groups for which a node's ACL has no room. */
+int gate_check_nodes(const struct gate *gate, const struct plan *next);
 /* Sets the device nodes' ACLs to admit the users and groups of gate->plan, or nobody if the gate is
  * closed. */
 int gate_match_nodes(const struct gate *gate);
+/* The CPUs whose nodes that would change, on a gate that is open. */
+int gate_wrong_nodes(const struct gate *gate, struct cpuset *wrong);
 
 /* The number of records in a table. For FILES, it is the number of confined descriptors that are
  * open now. */

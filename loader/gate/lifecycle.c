@@ -113,7 +113,7 @@ bool gate_has_programs(void)
  * one right now. The hook records the descriptor first and then reads `closing`; we set `closing`
  * first and then count the records. So either the hook sees the flag and refuses the open, or we
  * see its record and give up. */
-int gate_retire_if_unused(const struct gate *gate)
+int gate_stop_if_unused(const struct gate *gate)
 {
     uint32_t was_closing = gate->state->closing;
 
@@ -125,7 +125,13 @@ int gate_retire_if_unused(const struct gate *gate)
         gate->state->closing = was_closing;
         return -EBUSY;
     }
+    return 0;
+}
+
+int gate_retire(void)
+{
     int error = nodes_restore();
+
     if (!error && rename(PINS_IN_FORCE, PINS_IN_TRANSIT))
         error = system_failure("cannot remove %s", PINS_IN_FORCE);
     return error;

@@ -21,9 +21,12 @@ int candidate_install(struct gate *gate, struct candidate *candidate);
 void candidate_close(struct candidate **candidate);
 
 bool gate_has_programs(void);
-/* Takes the programs out of force and restores the nodes; gate_remove_remains does the rest. If a
- * confined descriptor is open, it changes nothing and returns -EBUSY without a message. */
-int gate_retire_if_unused(const struct gate *gate);
+/* Lets no more confined descriptors be opened. If one is open, it changes nothing and returns
+ * -EBUSY without a message. */
+int gate_stop_if_unused(const struct gate *gate);
+/* Only after that: takes the programs out of force and restores the nodes. gate_remove_remains does
+ * the rest. */
+int gate_retire(void);
 /* With no programs in force: restores the nodes, and removes all of RUN_DIRECTORY. */
 int gate_remove_remains(void);
 /* Names, on stderr, who opened the confined descriptors, and the processes that hold the device. */

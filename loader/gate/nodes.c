@@ -3,6 +3,7 @@
  * first. */
 #include "gate/internal.h"
 
+#include "gate/acl.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 #include "util/msr.h"
@@ -27,86 +28,50 @@ static void free_acl(acl_t *acl)
         acl_free(*acl);
 }
 
-static acl_t saved_acl(const char *path)
+static int read_saved_acl(const char *path, struct acl *acl)
 {
     char text[MAX_ACL_TEXT + 1] = "";
 
-    return getxattr(path, ORIGINAL_ACL, text, MAX_ACL_TEXT) < 0 ? NULL : acl_from_text(text);
+    return getxattr(path, ORIGINAL_ACL, text, MAX_ACL_TEXT) < 0 ? -1 : acl_parse(text, acl);
 }
 
-static acl_t original_acl(const char *path)
+static int save_acl(const char *path)
 {
-    acl_t acl = saved_acl(path);
-
-    if (acl || errno != ENODATA)
-        return acl;
     AUTO(free_acl) acl_t present = acl_get_file(path, ACL_TYPE_ACCESS);
     char *text = present ? acl_to_any_text(present, NULL, ',', TEXT_NUMERIC_IDS) : NULL;
+
     if (!text)
-        return NULL;
+        return -1;
     int failed = setxattr(path, ORIGINAL_ACL, text, strlen(text), 0);
     acl_free(text);
-    return failed ? NULL : saved_acl(path);
+    return failed;
 }
 
-static acl_entry_t find_entry(acl_t acl, acl_tag_t wanted_tag, id_t wanted_id)
+static int set_permissions(const struct admissions *admissions, unsigned cpu, const char *path)
 {
-    acl_entry_t entry;
+    AUTO(acl_release) struct acl original = {0};
 
-    for (int which = ACL_FIRST_ENTRY; acl_get_entry(acl, which, &entry) == 1;
-         which = ACL_NEXT_ENTRY) {
-        acl_tag_t tag;
-
-        if (acl_get_tag_type(entry, &tag) || tag != wanted_tag)
-            continue;
-        id_t *id = acl_get_qualifier(entry);
-        bool same = id && *id == wanted_id;
-        acl_free(id);
-        if (same)
-            return entry;
-    }
-    return NULL;
-}
-
-static int admit(acl_t *acl, const struct plan_grant *grant)
-{
-    acl_tag_t tag = grant->kind == SUBJECT_GROUP ? ACL_GROUP : ACL_USER;
-    acl_entry_t entry = find_entry(*acl, tag, grant->id);
-    acl_permset_t permissions;
-
-    if (!entry && (acl_create_entry(acl, &entry) || acl_set_tag_type(entry, tag) ||
-                   acl_set_qualifier(entry, &grant->id)))
+    if (read_saved_acl(path, &original) &&
+        (errno != ENODATA || save_acl(path) || read_saved_acl(path, &original)))
         return -1;
-    /* Even a read-only grant gets write permission on the node, because likwid and PCM always open
-     * it for writing. */
-    return acl_get_permset(entry, &permissions) || acl_add_perm(permissions, ACL_READ) ||
-           acl_add_perm(permissions, ACL_WRITE);
+    AUTO(acl_release) struct acl acl = acl_admitting(&original, admissions, cpu);
+
+    return acl_is_set(path, &acl) ? 0 : acl_store(path, &acl);
 }
 
-static int set_permissions(const struct plan *plan, unsigned cpu, const char *path)
+static bool is_our_alias(const char *alias)
 {
-    AUTO(free_acl) acl_t acl = original_acl(path);
+    char target[sizeof(ALIAS_TARGET) + 1] = "";
 
-    if (!acl)
-        return -1;
-    for (size_t i = 0; i < plan->binding_count; i++) {
-        const struct plan_binding *binding = &plan->bindings[i];
-        const struct plan_grant *grant = grant_of(plan, binding);
-
-        if (grant->id != SELF_TEST_UID && cpuset_has(&binding->cpus, cpu) &&
-            (admit(&acl, grant) || acl_calc_mask(&acl)))
-            return -1;
-    }
-    return acl_set_file(path, ACL_TYPE_ACCESS, acl);
+    return readlink(alias, target, sizeof(target) - 1) >= 0 && strcmp(target, ALIAS_TARGET) == 0;
 }
 
 /* Removes the msr_safe link. A device node of that name belongs to the real msr-safe, and stays. */
 static int remove_alias(unsigned cpu)
 {
     AUTO_FREE char *alias = xasprintf(ALIAS_FORMAT, cpu);
-    char target[sizeof(ALIAS_TARGET) + 1] = "";
 
-    if (readlink(alias, target, sizeof(target) - 1) < 0 || strcmp(target, ALIAS_TARGET) != 0)
+    if (!is_our_alias(alias))
         return 0;
     if (unlink(alias))
         return system_failure("cannot remove %s", alias);
@@ -116,14 +81,20 @@ static int remove_alias(unsigned cpu)
     return 0;
 }
 
-static int open_node(const struct plan *plan, unsigned cpu)
+static int open_node(const struct admissions *admissions, unsigned cpu)
 {
     AUTO_FREE char *path = xasprintf(MSR_NODE_FORMAT, cpu);
     AUTO_FREE char *alias = xasprintf(ALIAS_FORMAT, cpu);
 
     /* A CPU may go offline, and the module may be removed, at any time. */
-    if (set_permissions(plan, cpu, path))
+    if (set_permissions(admissions, cpu, path)) {
+        if (errno == E2BIG)
+            return failure(-E2BIG,
+                           "the ACL of %s stays as it was: with the entries that the node had "
+                           "before the gate, it would have more than the kernel's limit of %zu",
+                           path, MAX_ACL_ENTRIES);
         return errno == ENOENT ? 0 : system_failure("cannot set the ACL of %s", path);
+    }
     if (access(MSR_SAFE_MODULE, F_OK) == 0)
         return remove_alias(cpu);
     if (symlink(ALIAS_TARGET, alias) && errno != EEXIST && errno != ENOENT)
@@ -133,15 +104,45 @@ static int open_node(const struct plan *plan, unsigned cpu)
 
 static int open_nodes(const struct plan *plan)
 {
+    AUTO(admissions_free) struct admissions admissions = admissions_of(plan);
     struct cpuset online;
     int error = cpuset_read("online", &online);
 
     if (error)
         return error;
     FOR_EACH_CPU (cpu, &online) {
-        int failed = open_node(plan, cpu);
+        int failed = open_node(&admissions, cpu);
 
         error = error ? error : failed;
+    }
+    return error;
+}
+
+static bool node_is_wrong(const struct admissions *admissions, unsigned cpu)
+{
+    AUTO_FREE char *path = xasprintf(MSR_NODE_FORMAT, cpu);
+    AUTO_FREE char *alias = xasprintf(ALIAS_FORMAT, cpu);
+    AUTO(acl_release) struct acl original = {0};
+
+    if (read_saved_acl(path, &original))
+        return errno != ENOENT;
+    AUTO(acl_release) struct acl acl = acl_admitting(&original, admissions, cpu);
+
+    if (!acl_is_set(path, &acl))
+        return true;
+    return access(MSR_SAFE_MODULE, F_OK) == 0 ? is_our_alias(alias) : access(alias, F_OK) != 0;
+}
+
+int gate_wrong_nodes(const struct gate *gate, struct cpuset *wrong)
+{
+    AUTO(admissions_free) struct admissions admissions = admissions_of(&gate->plan);
+    struct cpuset online = {0};
+    int error = cpuset_read("online", &online);
+
+    *wrong = (struct cpuset){0};
+    FOR_EACH_CPU (cpu, &online) {
+        if (node_is_wrong(&admissions, cpu))
+            cpuset_add(wrong, cpu);
     }
     return error;
 }
@@ -149,9 +150,10 @@ static int open_nodes(const struct plan *plan)
 static int restore_node(unsigned cpu)
 {
     AUTO_FREE char *path = xasprintf(MSR_NODE_FORMAT, cpu);
-    AUTO(free_acl) acl_t acl = saved_acl(path);
+    AUTO(acl_release) struct acl acl = {0};
 
-    if (acl && (acl_set_file(path, ACL_TYPE_ACCESS, acl) || removexattr(path, ORIGINAL_ACL)))
+    if (read_saved_acl(path, &acl) == 0 &&
+        (acl_store(path, &acl) || removexattr(path, ORIGINAL_ACL)))
         return system_failure("cannot restore the permissions of %s", path);
     return remove_alias(cpu);
 }
@@ -169,6 +171,22 @@ int nodes_restore(void)
         error = error ? error : failed;
     }
     return error;
+}
+
+int gate_check_nodes(const struct gate *gate, const struct plan *next)
+{
+    if (next->binding_count <= MAX_ADMITTED)
+        return 0;
+    size_t most = most_admitted(next, gate->cpu_count);
+
+    /* An earlier release may have put too many in force, and that must not keep any of them there.
+     */
+    if (most <= MAX_ADMITTED || most <= most_admitted(&gate->plan, gate->cpu_count))
+        return 0;
+    return failure(-E2BIG,
+                   "the policy in force stays: %zu users and groups would be granted one CPU, and "
+                   "its node's ACL has room for %zu; grant a group in place of its members",
+                   most, MAX_ADMITTED);
 }
 
 int gate_match_nodes(const struct gate *gate)

@@ -1,6 +1,7 @@
 /* The gate's own BPF file system, and clearing it. */
 #include "gate/internal.h"
 
+#include "gate/live.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 #include "util/report.h"
@@ -112,7 +113,7 @@ int pins_remove_transit(void)
 
 int pins_remove_all(void)
 {
-    int error = pins_remove_transit();
+    int error = pins_remove_transit() ?: live_remove();
 
     if (!error && is_mounted() && umount2(PIN_ROOT, MNT_DETACH))
         error = system_failure("cannot unmount %s", PIN_ROOT);

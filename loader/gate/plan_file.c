@@ -1,4 +1,4 @@
-/* A plan's file is a header, and then the plan's arrays as they lie in memory. */
+/* A stored plan is a header, and then the plan's arrays as they lie in memory. */
 #include "gate/plan_file.h"
 
 #include "gate/layout2.h"
@@ -8,6 +8,7 @@
 #include "util/memory.h"
 #include "util/report.h"
 
+#include <fcntl.h>
 #include <string.h>
 
 PINNED_SIZE(struct plan_grant, 640);
@@ -40,12 +41,7 @@ struct file_header {
 };
 PINNED_SIZE(struct file_header, 1168);
 
-char *plan_path(uint32_t generation)
-{
-    return xasprintf(RUN_DIRECTORY "/plan.%u", generation);
-}
-
-static char *format_plan(const struct plan *plan, size_t *size)
+char *plan_format(const struct plan *plan, size_t *size)
 {
     const struct signature signature = {MAGIC, MSRGATE_LAYOUT};
     struct file_header header = {.pause_watchdog = plan->pause_watchdog,
@@ -66,14 +62,6 @@ static char *format_plan(const struct plan *plan, size_t *size)
     return content;
 }
 
-int plan_save(const struct plan *plan, const char *path, unsigned mode)
-{
-    size_t size = 0;
-    AUTO_FREE char *content = format_plan(plan, &size);
-
-    return file_replace(path, content, size, mode);
-}
-
 /* The file's layout, or 0 if it is no plan. */
 static uint32_t read_signature(FILE *stream)
 {
@@ -85,21 +73,25 @@ static uint32_t read_signature(FILE *stream)
     return signature.layout;
 }
 
-int plan_save_live(const struct plan *plan, const char *path)
+char *plan_format_live(const struct plan *plan, size_t *size)
 {
     AUTO_FCLOSE FILE *present = fopen(LIVE_PLAN_PATH, "re");
+    struct plan public_part = *plan;
 
+    /* Kept values are the contents of registers, which not everyone may read. */
+    public_part.kept_count = 0;
     if (!present || read_signature(present) != 2)
-        return plan_save(plan, path, 0644);
+        return plan_format(&public_part, size);
     const struct signature signature = {MAGIC, 2};
-    size_t inner_size = 0, size = 0;
-    AUTO_FREE char *inner = format_plan(plan, &inner_size), *content = NULL;
-    FILE *stream = xopen_memstream(&content, &size);
+    size_t inner_size = 0;
+    AUTO_FREE char *inner = plan_format(&public_part, &inner_size);
+    char *content = NULL;
+    FILE *stream = xopen_memstream(&content, size);
 
     array_write(stream, &signature, 1, sizeof(signature));
-    layout2_write_envelope(stream, plan, inner, inner_size);
+    layout2_write_envelope(stream, &public_part, inner, inner_size);
     fclose(stream);
-    return file_replace(path, content, size, 0644);
+    return content;
 }
 
 /* Reads what follows the signature. False if the file ends early. */
@@ -136,27 +128,71 @@ static bool open_envelope(struct plan *plan)
     return stream && read_plan(stream, plan);
 }
 
-int plan_load(const char *path, struct plan *plan)
+int plan_parse(const char *name, char *content, size_t size, struct plan *plan)
 {
-    AUTO_FCLOSE FILE *stream = fopen(path, "re");
+    AUTO_FCLOSE FILE *stream = fmemopen(content, size, "r");
     struct plan loaded = {0};
 
     if (!stream)
-        return errno == ENOENT ? -ENOENT : system_failure("cannot read %s", path);
+        return system_failure("cannot read %s", name);
     uint32_t layout = read_signature(stream);
 
     if (!layout)
-        return failure(-EINVAL, "%s is not a plan of msrgate's", path);
+        return failure(-EINVAL, "%s is not a plan of msrgate's", name);
     if (layout != MSRGATE_LAYOUT && layout != 2)
-        return failure(-EPROTO, "%s has layout %u, and this msrgate knows layouts 2 to %d", path,
+        return failure(-EPROTO, "%s has layout %u, and this msrgate knows layouts 2 to %d", name,
                        layout, MSRGATE_LAYOUT);
     bool whole = layout == 2 ? layout2_read_plan(stream, &loaded) && open_envelope(&loaded)
                              : read_plan(stream, &loaded);
 
     if (!whole || fgetc(stream) != EOF || loaded.monitor_count > MAX_MONITORS) {
         plan_free(&loaded);
-        return failure(-EINVAL, "%s is damaged", path);
+        return failure(-EINVAL, "%s is damaged", name);
     }
     *plan = loaded;
     return 0;
+}
+
+bool live_is_outdated(void)
+{
+    struct stat mount;
+
+    return stat(PIN_ROOT, &mount) == 0 && (mount.st_mode & LIVE_IS_OUTDATED);
+}
+
+/* With /run full, the live plan is written over while it is marked as out of date. So the mark
+ * tells of a write that began before our first look at the file, and the file's time of any later
+ * one. Returns -EAGAIN for that. */
+static int read_once(const char *path, char **content, size_t *size)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    struct stat before = {0}, after = {0};
+    int error = fd < 0 || fstat(fd, &before) ? -errno : 0;
+
+    if (strcmp(path, LIVE_PLAN_PATH) == 0 && live_is_outdated())
+        return -ESTALE;
+    if (error)
+        return error;
+    error = file_read_all(fd, (size_t)before.st_size, content, size);
+    if (fstat(fd, &after))
+        return -errno;
+    return memcmp(&before.st_mtim, &after.st_mtim, sizeof(after.st_mtim)) != 0 ? -EAGAIN : error;
+}
+
+int plan_load(const char *path, struct plan *plan)
+{
+    for (;;) {
+        AUTO_FREE char *content = NULL;
+        size_t size = 0;
+        int error = read_once(path, &content, &size);
+
+        if (error == -EAGAIN)
+            continue;
+        if (error == -ESTALE)
+            notice("cannot tell what is granted now, because root could not bring %s up to date",
+                   path);
+        else if (error && error != -ENOENT)
+            report_errno(error, "cannot read %s", path);
+        return error ?: plan_parse(path, content, size, plan);
+    }
 }

@@ -1,18 +1,26 @@
-/* Plans as files under /run. Only root writes them. */
+/* Plans as they are stored: in the policy's map, and in a file for users. */
 #pragma once
 
 #include "compile/plan.h"
 #include "util/paths.h"
 
+#include <sys/stat.h>
+
 /* The plan in force, without the kept values, for commands that run unprivileged. */
 #define LIVE_PLAN_PATH RUN_DIRECTORY "/live"
 
-/* The file of one generation's plan. The caller frees the string. */
-char *plan_path(uint32_t generation);
-int plan_save(const struct plan *plan, const char *path, unsigned mode);
-/* Writes the file that is to replace LIVE_PLAN_PATH, in a layout that the programs which read the
- * present file understand (see layout2.h). */
-int plan_save_live(const struct plan *plan, const char *path);
-/* Also reads the files of earlier layouts. Returns -ENOENT, without a message, if there is no such
- * file, and reports other failures. */
+/* This bit of PIN_ROOT's mode says that LIVE_PLAN_PATH could not be written. Every user can see it,
+ * and root can set it even when /run is full or read-only, because PIN_ROOT is a mount of its own.
+ */
+#define LIVE_IS_OUTDATED S_ISVTX
+bool live_is_outdated(void);
+
+/* The caller frees the result of either. The second is the next content of LIVE_PLAN_PATH, in a
+ * layout that the programs which read the present file understand (see layout2.h). */
+char *plan_format(const struct plan *plan, size_t *size);
+char *plan_format_live(const struct plan *plan, size_t *size);
+/* Also reads earlier layouts. `name` is for messages. */
+int plan_parse(const char *name, char *content, size_t size, struct plan *plan);
+/* Returns -ENOENT, without a message, if there is no such file. Reports other failures, among them
+ * -ESTALE for a LIVE_PLAN_PATH that is out of date. */
 int plan_load(const char *path, struct plan *plan);

@@ -61,6 +61,12 @@ void messages_hold(struct messages *messages);
 void messages_release(struct messages *messages);
 void messages_free(struct messages *messages);
 
+/* For work that goes on after a failure. */
+static inline int first_error(int earlier, int later)
+{
+    return earlier ? earlier : later;
+}
+
 /* For `check --strict`: from now on, report_at calls every warning an error. */
 void make_warnings_errors(void);
 bool warnings_are_errors(void);

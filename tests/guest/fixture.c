@@ -158,6 +158,22 @@ void expect_no_entry(void)
     assert_fails(open(OPEN_NODE, O_RDONLY), EPERM);
 }
 
+uint64_t bpf_array_bytes(void)
+{
+    uint64_t bytes = 0;
+
+    for (__u32 id = 0; bpf_map_get_next_id(id, &id) == 0;) {
+        struct bpf_map_info map = {0};
+        __u32 size = sizeof(map);
+        int fd = bpf_map_get_fd_by_id(id);
+
+        if (bpf_obj_get_info_by_fd(fd, &map, &size) == 0 && map.type == BPF_MAP_TYPE_ARRAY)
+            bytes += (uint64_t)map.max_entries * map.value_size;
+        close(fd);
+    }
+    return bytes;
+}
+
 void assert_no_gate(void)
 {
     struct stat node;

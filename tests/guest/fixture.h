@@ -54,5 +54,7 @@ pid_t start_with_rawio(uid_t user, void (*body)(void));
 /* When a race that starts now ends: in $RACE_SECONDS, or 2. */
 double race_deadline(void);
 
+/* The size of the kernel's BPF arrays, the policies among them. */
+uint64_t bpf_array_bytes(void);
 /* No program is attached, and the nodes are root's alone. */
 void assert_no_gate(void);

@@ -25,7 +25,7 @@ enum {
 
 #define POLICY_PATH "/etc/msrgate/policy.yaml"
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
-#define PRINTF_LIKE __attribute__((format(printf, 1, 2)))
+#define PRINTF_FIRST __attribute__((format(printf, 1, 2)))
 
 /* All of main(): runs the tests that match one of the shell patterns in argv, or all. */
 #define run_guest_tests(argc, argv, tests) run_matching(argc, argv, tests, COUNT_OF(tests))
@@ -34,9 +34,9 @@ int run_matching(int argc, char **argv, const struct CMUnitTest *tests, size_t c
 /* Commands, run by sh. */
 
 int exit_status(int wait_status);               /* as a shell reports it */
-PRINTF_LIKE int shell(const char *format, ...); /* the exit status */
+PRINTF_FIRST int shell(const char *format, ...); /* the exit status */
 /* Standard output, valid until the next call. The command must succeed. */
-PRINTF_LIKE const char *shell_output(const char *format, ...);
+PRINTF_FIRST const char *shell_output(const char *format, ...);
 #define assert_shell(...) assert_int_equal(shell(__VA_ARGS__), 0)
 void assert_mentions(const char *text, const char *part);
 /* The command exits with `status`, and has printed `words` on either stream. */
@@ -45,7 +45,7 @@ void assert_says(int status, const char *command, const char *words);
 void write_file(const char *path, const char *text);
 
 /* Writes POLICY_PATH and applies it, or loads the gate if none is loaded. */
-PRINTF_LIKE void use_policy(const char *format, ...);
+PRINTF_FIRST void use_policy(const char *format, ...);
 /* Loads the gate afresh or over a running one, with these options to `load`. */
 void load_policy(const char *options, const char *yaml);
 

@@ -1,7 +1,6 @@
 /* The largest policy that is promised: 64 grants of 4,096 rules, for 1,024 CPUs. */
 #include "fixture.h"
 
-#include <bpf/bpf.h>
 #include <stdio.h>
 
 enum {
@@ -14,22 +13,6 @@ enum {
 static uint32_t register_of(unsigned grant, unsigned rule)
 {
     return rule << 20 | 0x80000 | grant << 1;
-}
-
-static uint64_t bpf_array_bytes(void)
-{
-    uint64_t bytes = 0;
-
-    for (__u32 id = 0; bpf_map_get_next_id(id, &id) == 0;) {
-        struct bpf_map_info map = {0};
-        __u32 size = sizeof(map);
-        int fd = bpf_map_get_fd_by_id(id);
-
-        if (bpf_obj_get_info_by_fd(fd, &map, &size) == 0 && map.type == BPF_MAP_TYPE_ARRAY)
-            bytes += (uint64_t)map.max_entries * map.value_size;
-        close(fd);
-    }
-    return bytes;
 }
 
 static void write_large_policy(void)

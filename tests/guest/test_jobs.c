@@ -4,6 +4,7 @@
 #include "counting.h"
 #include "harness.h"
 #include "ioctl_trace.h"
+#include "jobs.h"
 #include "opener.h"
 #include "stepper.h"
 
@@ -67,11 +68,6 @@ static int start(void **state)
     plant(0, SCRATCH, 0x1105);
     plant(1, SCRATCH, 0x1105);
     return 0;
-}
-
-static void assert_no_jobs(void)
-{
-    assert_string_equal(shell_output("echo /run/msrgate/jobs/*"), "/run/msrgate/jobs/*\n");
 }
 
 static void test_a_grant_lasts_until_revoked(void **state)
@@ -184,15 +180,15 @@ static void test_grants_revocations_and_apply_run_together(void **state)
     assert_no_jobs();
 }
 
-/* Kills the command as it is about to rename or unlink a file for the nth time, which is how each
- * of its steps takes effect. False if it finished first. */
+/* Kills the command as it is about to rename or unlink a file, or to set an ACL, for the nth time.
+ * One of these follows each step that takes effect. False if it finished first. */
 static bool kill_before_step(const char *command, unsigned step)
 {
     pid_t child = steps_start(command);
     int status;
 
     for (const char *name; (name = steps_next(child, &status));) {
-        if ((strcmp(name, "rename") == 0 || strcmp(name, "unlink") == 0) && !step--)
+        if (strstr("rename, unlink, set permissions", name) && !step--)
             kill(child, SIGKILL);
     }
     assert_true(WIFSIGNALED(status) || WEXITSTATUS(status) == 0);
@@ -207,6 +203,7 @@ static void test_either_can_be_killed_and_run_again(void **state)
     for (bool killed = true; killed; step++) {
         killed = kill_before_step("grant k --user alice --profile monitor --cpus 1", step);
         assert_shell(GRANT("k", alice, "1"));
+        assert_true(users_see_job("k"));
         assert_fails(ioctl_msr(node, SELECT0, INSTRUCTIONS), 0);
         plant(1, SCRATCH, 0x2200);
 
@@ -214,12 +211,13 @@ static void test_either_can_be_killed_and_run_again(void **state)
         if (inspect(1, SCRATCH) != 0x2200)
             assert_fails(ioctl_msr(node, SELECT0, INSTRUCTIONS), EACCES);
         assert_shell("msrgate revoke k");
+        assert_false(users_see_job("k"));
         assert_fails(ioctl_msr(node, SELECT0, INSTRUCTIONS), EACCES);
         assert_fails(ioctl_msr(bob, SELECT0, 0), 0);
         assert_int_equal(inspect(1, SCRATCH), 0x1105);
         assert_no_jobs();
     }
-    assert_true(step > 3);
+    assert_true(step > 2);
 }
 
 static void test_a_damaged_record_does_not_keep_access_open(void **state)

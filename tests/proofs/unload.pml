@@ -71,7 +71,7 @@ inline count_descriptors()
     count = count + slots[1]
 }
 
-/* gate_retire_if_unused, in loader/gate/lifecycle.c. */
+/* gate_stop_if_unused and gate_retire, in loader/gate/lifecycle.c. */
 proctype unload()
 {
     byte count;

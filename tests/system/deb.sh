@@ -168,7 +168,8 @@ test_an_upgrade_reloads_in_place() {
     expect 0 systemctl is-active msrgate msrgate-journal
 }
 
-test_removal_leaves_no_descriptor_unconfined() {
+# Starts a process that reads registers through one descriptor of alice's; see assert_held_read.
+hold_a_descriptor() {
     coproc as alice python3 -uc '
 import os, sys
 fd = os.open("/dev/cpu/0/msr", os.O_RDONLY)
@@ -178,8 +179,74 @@ for line in sys.stdin:
     except OSError as error:
         print(error.strerror)'
     assert_held_read 0x20e 8
-    expect 0 dpkg -r msrgate
+}
+
+# alice's job changes a register that the policy lets her write.
+start_a_job() {
+    wrmsr -p 0 0x20e 0x6000
+    expect 0 msrgate grant job2 --user alice --profile monitor --cpus 0
+    expect 0 as alice wrmsr -p 0 0x20e 0x7000
+}
+
+assert_the_job_goes_on() {
+    assert_held_read 0x186 8
+    assert_held_read 0x20c 'Permission denied'
+    assert_equal "$(rdmsr -p 0 0x20e)" 7000
+}
+
+assert_the_job_has_ended() {
+    assert_held_read 0x186 'Permission denied'
     assert_held_read 0x20e 'Permission denied'
+    assert_equal "$(rdmsr -p 0 0x20e)" 6000
+}
+
+test_restart_keeps_jobs_and_stop_ends_them() {
+    echo 'monitors: [{name: trap, match: {msr: 0x1234}, action: lockout}]' >>$policy
+    expect 0 systemctl reload msrgate
+    expect 127 as bob rdmsr 0x1234
+    start_a_job
+    expect 0 as alice wrmsr -p 0 0x186 0x4100c0
+    hold_a_descriptor
+
+    expect 0 systemctl restart msrgate
+    assert_the_job_goes_on
+    expect 0 msrgate status
+    assert_output 'owner +CPU 0 general0: alice'
+    expect 127 as bob rdmsr 0x20e
+    expect 0 msrgate unlock bob
+    expect 0 as bob rdmsr 0x20e
+
+    expect 0 systemctl stop msrgate
+    assert_the_job_has_ended
+    assert_root_only
+    write_policy
+    expect 0 systemctl start msrgate
+    assert_held_read 0x186 'Permission denied'
+}
+
+test_a_failed_restart_keeps_jobs_until_stop() {
+    start_a_job
+    hold_a_descriptor
+    echo '  - {' >>$policy
+    expect 1 systemctl restart msrgate
+    assert_the_job_goes_on
+    eventually systemctl --quiet is-active msrgate-kept
+    expect 1 systemctl restart msrgate
+    assert_the_job_goes_on
+    eventually systemctl --quiet is-active msrgate-kept
+
+    expect 0 systemctl stop msrgate
+    assert_the_job_has_ended
+    write_policy
+    expect 0 systemctl reset-failed msrgate
+    expect 0 systemctl start msrgate
+}
+
+test_removal_leaves_no_descriptor_unconfined() {
+    start_a_job
+    hold_a_descriptor
+    expect 0 dpkg -r msrgate
+    assert_the_job_has_ended
     assert_held_read 0x20c 'Permission denied'
     assert_root_only
     expect 0 rdmsr 0x20c
@@ -221,7 +288,8 @@ case $RIG_BOOT in
     run_tests test_the_gate_is_up_before_logins test_refusals_reach_the_journal \
         test_reload_applies_or_keeps_the_policy test_a_cpu_that_comes_online \
         test_udev_leaves_the_permissions_alone test_the_driver_loaded_again \
-        test_an_upgrade_reloads_in_place test_removal_leaves_no_descriptor_unconfined \
+        test_an_upgrade_reloads_in_place test_restart_keeps_jobs_and_stop_ends_them \
+        test_a_failed_restart_keeps_jobs_until_stop test_removal_leaves_no_descriptor_unconfined \
         test_a_gate_loaded_by_hand
     ;;
 esac

@@ -2,7 +2,10 @@
 
 #include "compile/derive.h"
 #include "compile/draft.h"
+#include "gate/plan_file.h"
 #include "tests/unit/scratch.h"
+#include "util/cleanup.h"
+#include "util/file.h"
 
 void add_rules(struct plan *plan, const struct plan_grant *grant, const struct plan_rule *rules,
                size_t count)
@@ -21,4 +24,12 @@ void add_kept(struct plan *plan, struct plan_kept kept)
     plan_add_kept(&draft, kept);
     plan_free(plan);
     *plan = draft_finish(&draft);
+}
+
+void save_plan(const struct plan *plan, const char *path)
+{
+    size_t size = 0;
+    AUTO_FREE char *content = plan_format(plan, &size);
+
+    assert_int_equal(file_replace(path, content, size, 0600), 0);
 }

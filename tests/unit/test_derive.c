@@ -167,7 +167,7 @@ static void a_file_and_its_envelope_hold_the_whole_plan(void **state)
 
     (void)state;
     close(mkstemp(path));
-    assert_int_equal(plan_save(&plan, path, 0600), 0);
+    save_plan(&plan, path);
     assert_int_equal(plan_load(path, &plain), 0);
     assert_same_plan(&plain, &plan);
     AUTO_CLOSE int fd = open(path, O_RDONLY);

@@ -3,6 +3,7 @@
 #include "compile/draft.h"
 #include "compile/image.h"
 #include "gate/plan_file.h"
+#include "tests/unit/plans.h"
 #include "util/memory.h"
 
 #include <errno.h>
@@ -259,7 +260,7 @@ static void test_a_plan_file_opens_whole_or_not_at_all(void **state)
     (void)state;
     close(mkstemp(path));
     grant(SUBJECT_GROUP, GROUP, "3", "job", &rule, 1);
-    assert_int_equal(plan_save(&draft.plan, path, 0600), 0);
+    save_plan(&draft.plan, path);
     plan_free(&draft.plan);
     assert_int_equal(plan_load(path, &loaded), 0);
     draft = draft_from(&loaded);

@@ -25,9 +25,9 @@ static size_t read_kept(struct plan_kept *values, size_t count)
 int change_kernel(struct gate *gate, const struct plan *next)
 {
     struct cpuset online;
-    uint32_t generation = 0;
+    const uint32_t generation = gate->generation + 1;
     size_t count = 0;
-    int error = gate_next_generation(gate, &generation);
+    int error = gate_check_generations(gate, 1) ?: gate_check_nodes(gate, next);
 
     if (!error)
         error = cpuset_read("online", &online);

@@ -5,71 +5,14 @@
 #include "cpu/probe/probe.h"
 #include "gate/perf/room.h"
 #include "tools/change/change.h"
+#include "tools/jobs/ending.h"
 #include "util/cleanup.h"
 #include "util/report.h"
 
 #include <string.h>
 
-static int first_error(int earlier, int later)
-{
-    return earlier ? earlier : later;
-}
-
-static const struct job *find_job(const struct job_list *list, const char *id)
-{
-    for (size_t i = 0; i < list->count; i++) {
-        if (strcmp(list->jobs[i].terms.id, id) == 0)
-            return &list->jobs[i];
-    }
-    return NULL;
-}
-
-/* The registers are restored first, and the job's counters freed afterwards. In the other order,
- * another user could claim a counter in between, and we would then overwrite their setup. */
-static int finish_cpu(const struct gate *gate, const struct job *job, const struct job_list *others,
-                      unsigned cpu, struct registers *registers)
-{
-    struct claims claims;
-    int error = gate_read_claims(gate, cpu, &claims);
-
-    if (error)
-        return error;
-    uint64_t counters = job_counters(job, others, cpu, &claims);
-    error = job_restore_cpu(job, others, cpu, &claims, registers);
-    /* EPERM means that the kernel is locked down. Then the job could not write either. */
-    if (error == -EPERM)
-        error = 0;
-    return first_error(error, counters ? gate_release(gate, cpu, counters, job->terms.uid) : 0);
-}
-
-/* The record is erased even if a register cannot be restored. Otherwise every later `revoke` would
- * try it again, and fail. */
-static int finish(const struct gate *gate, const struct job *job, const struct job_list *others)
-{
-    AUTO(msr_nodes_close) struct msr_nodes nodes = msr_nodes_open();
-    int error = 0;
-
-    FOR_EACH_CPU (cpu, &job->terms.cpus)
-        error = first_error(error, finish_cpu(gate, job, others, cpu, &nodes.registers));
-    if (error)
-        notice("grant %s has ended, but not all of its registers are back", job->terms.id);
-    return first_error(error, job_erase(JOBS_DIRECTORY, job));
-}
-
-/* Finishes the records whose grant has ended, and removes them from the list. */
-static int finish_ungranted(const struct gate *gate, struct job_list *list)
-{
-    int error = 0;
-
-    for (size_t i = list->count; i-- > 0;) {
-        if (plan_has_job(&gate->plan, list->jobs[i].terms.id))
-            continue;
-        AUTO(job_free) struct job job = list->jobs[i];
-        list->jobs[i] = list->jobs[--list->count];
-        error = first_error(error, finish(gate, &job, list));
-    }
-    return error;
-}
+/* `grant` leaves so many generations for the commands that take access away. */
+#define GENERATIONS_HELD_BACK (1U << 20)
 
 static int record(const struct gate *gate, const struct plan *next, const struct machine *machine,
                   const struct job_terms *terms, const struct job_list *others)
@@ -78,7 +21,8 @@ static int record(const struct gate *gate, const struct plan *next, const struct
     struct identity user = identity_of_user(terms->uid);
     AUTO_FREE uint32_t *groups = user.groups;
     const struct job_scope scope = {terms->id, &user, machine_holding(machine, &terms->cpus)};
-    AUTO(job_free) struct job job = {*terms, snapshot_cover(next, &terms->cpus, &scope)};
+    AUTO(job_free)
+    struct job job = {.terms = *terms, .found = snapshot_cover(next, &terms->cpus, &scope)};
 
     FOR_EACH_CPU (cpu, &terms->cpus) {
         struct claims claims;
@@ -118,13 +62,14 @@ static int begin(struct gate *gate, const struct job_terms *terms)
 {
     AUTO(plan_free) struct plan next = {0};
     AUTO(job_list_free) struct job_list list = {0};
-    int error = job_list_load(JOBS_DIRECTORY, &list);
+    int error =
+        gate_check_generations(gate, GENERATIONS_HELD_BACK) ?: job_list_load(JOBS_DIRECTORY, &list);
 
     if (error)
         return error;
     /* A failure here is reported, but it concerns an earlier job and does not stop this one. */
-    finish_ungranted(gate, &list);
-    const struct job *earlier = find_job(&list, terms->id);
+    jobs_finish_ended(gate, &list);
+    const struct job *earlier = job_list_find(&list, terms->id);
     if (earlier ? memcmp(&earlier->terms, terms, sizeof(*terms)) != 0
                 : plan_has_job(&gate->plan, terms->id))
         return failure(-EEXIST, "%s is granted already, on other terms; revoke it first",
@@ -135,25 +80,27 @@ static int begin(struct gate *gate, const struct job_terms *terms)
         return perf_make_room(&gate->plan, &gate->plan, terms->id)
                    ?: change_plan(gate, &gate->plan);
     error = prepare(gate, terms, &list, &next);
-    return error ? error : change_plan(gate, &next);
+    if (error)
+        return error;
+    error = change_plan(gate, &next);
+    if (error && !plan_has_job(&gate->plan, terms->id))
+        job_erase(JOBS_DIRECTORY, &(struct job){.terms = *terms});
+    return error;
 }
 
+/* No failure holds up the steps after it: access ends even if a record cannot be read, and the
+ * registers come back even if a node's ACL cannot be set. */
 static int end(struct gate *gate, const char *id)
 {
     AUTO(job_list_free) struct job_list list = {0};
-    /* Access ends even if the job's record cannot be read. That error is returned afterwards. */
-    int unreadable = job_list_load(JOBS_DIRECTORY, &list);
+    AUTO(plan_free) struct plan next = {0};
+    int error = job_list_load(JOBS_DIRECTORY, &list);
 
-    if (plan_has_job(&gate->plan, id) || find_job(&list, id)) {
-        AUTO(plan_free) struct plan next = {0};
-        int error = plan_without_job(&gate->plan, id, &next);
-
-        if (!error)
-            error = change_plan(gate, &next);
-        if (error)
-            return error;
-    }
-    return first_error(unreadable, finish_ungranted(gate, &list));
+    jobs_add_lost(&list, &gate->plan, id);
+    if (job_list_find(&list, id))
+        error = first_error(error,
+                            plan_without_job(&gate->plan, id, &next) ?: change_plan(gate, &next));
+    return first_error(error, jobs_finish_ended(gate, &list));
 }
 
 int job_grant(struct gate *gate, const struct job_terms *terms)

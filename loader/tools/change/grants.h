@@ -3,7 +3,7 @@
  * Either command may be killed at any point, and the registers must still come back. So `grant`
  * stores the job's record before it publishes the grant, and `revoke` erases the record only after
  * it has ended the grant and restored the registers. A record without a grant is therefore always
- * unfinished work, and the next `grant` or `revoke` finishes it. */
+ * unfinished work, and the next `grant`, `revoke`, `load` or `unload` finishes it. */
 #pragma once
 
 #include "gate/gate.h"

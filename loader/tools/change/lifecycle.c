@@ -3,6 +3,7 @@
 #include "compile/derive.h"
 #include "gate/perf/room.h"
 #include "tools/change/change.h"
+#include "tools/jobs/ending.h"
 #include "util/cleanup.h"
 #include "util/report.h"
 
@@ -20,23 +21,48 @@ static int install_programs(struct gate *gate, const struct plan *basis)
     return error ? error : candidate_install(gate, candidate);
 }
 
-/* Grants nothing from here on, to descriptors old or new. */
+/* Grants nothing from here on, to descriptors old or new, and restores the jobs' registers. One
+ * that cannot be restored is reported, and is no reason to fail. */
 static int close_gate(struct gate *gate)
 {
     AUTO(plan_free) struct plan closed = plan_closed(&gate->plan);
+    AUTO(job_list_free) struct job_list jobs = {0};
 
+    job_list_load(JOBS_DIRECTORY, &jobs);
+    jobs_add_lost(&jobs, &gate->plan, NULL);
     gate->state->closing = 1;
-    return change_settle(gate, change_plan(gate, &closed));
+    int error = change_plan(gate, &closed);
+
+    jobs_finish_ended(gate, &jobs);
+    return change_settle(gate, error);
+}
+
+static bool has_jobs(const struct plan *plan)
+{
+    for (size_t i = 0; i < plan->grant_count; i++) {
+        if (is_users_job(&plan->grants[i]))
+            return true;
+    }
+    return false;
 }
 
 /* Returns -EBUSY, without a message, if a confined descriptor is open. */
 static int remove_if_unused(struct gate *gate)
 {
-    int error = gate_has_programs() ? gate_retire_if_unused(gate) : 0;
+    const bool has_programs = gate_has_programs();
+    int error = has_programs ? gate_stop_if_unused(gate) : 0;
 
     if (error)
         return error;
+    /* The grants end before their records go. Otherwise, if we were killed here, an `apply` would
+     * open the gate again to jobs whose registers nobody would restore. */
+    if (has_jobs(&gate->plan))
+        close_gate(gate);
     plan_free(&gate->plan);
+    jobs_finish_stored(gate);
+    error = has_programs ? gate_retire() : 0;
+    if (error)
+        return error;
     error = change_settle(gate, 0) ?: gate_remove_remains();
     /* Again, in case the reservations could not be ended before: unmounting has ended them. */
     return change_settle(gate, error);
@@ -72,6 +98,8 @@ static int upgrade(struct gate *gate, const struct plan *fresh)
 
 int gate_load(struct gate *gate, const struct plan *fresh)
 {
+    /* A first `load` clears RUN_DIRECTORY, where a gate that was lost may have left records. */
+    jobs_finish_stored(gate);
     return gate->state ? upgrade(gate, fresh) : load_first(gate, fresh);
 }
 

@@ -1,15 +1,13 @@
 /* The gate and the device nodes. */
 #include "tools/doctor/doctor.h"
 
+#include "gate/acl.h"
 #include "gate/gate.h"
 #include "policy/policy.h"
-#include "util/account.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 #include "util/msr.h"
 
-#include <acl/libacl.h>
-#include <string.h>
 #include <sys/stat.h>
 
 void examine_gate(struct findings *findings, const struct plan *plan, int plan_error)
@@ -22,6 +20,10 @@ void examine_gate(struct findings *findings, const struct plan *plan, int plan_e
     else if (plan_error == -ENOENT)
         found_failure(findings, "gate", "as root, run `msrgate load`, which names any fault",
                       DEFAULT_POLICY_PATH " is not in force");
+    else if (plan_error == -ESTALE)
+        found_failure(findings, "gate",
+                      "make /run writable, with room to spare, then run `msrgate status` as root",
+                      LIVE_PLAN_PATH " is out of date, so users cannot see what is granted");
     else if (plan_error)
         found_failure(findings, "gate", "use the msrgate that loaded the gate",
                       "cannot read " LIVE_PLAN_PATH);
@@ -37,26 +39,6 @@ void examine_gate(struct findings *findings, const struct plan *plan, int plan_e
         found_ok(findings, "gate", "in force: %s", plan->source);
 }
 
-static bool admits_all_granted(const struct plan *plan, unsigned cpu, const char *path)
-{
-    acl_t acl = acl_get_file(path, ACL_TYPE_ACCESS);
-    char *text = acl ? acl_to_any_text(acl, NULL, ',', TEXT_NUMERIC_IDS) : NULL;
-    bool admits = true;
-
-    for (size_t i = 0; i < plan->binding_count && admits; i++) {
-        const struct plan_binding *binding = &plan->bindings[i];
-        const struct plan_grant *grant = grant_of(plan, binding);
-
-        if (!cpuset_has(&binding->cpus, cpu))
-            continue;
-        AUTO_FREE char *entry = xasprintf("%s:%u:rw", account_noun(grant->kind), grant->id);
-        admits = text && strstr(text, entry) && strstr(text, "mask::rw");
-    }
-    acl_free(text);
-    acl_free(acl);
-    return admits;
-}
-
 static bool is_open_to_others(const char *path)
 {
     struct stat node;
@@ -67,13 +49,14 @@ static bool is_open_to_others(const char *path)
 
 void examine_nodes(struct findings *findings, const struct plan *plan)
 {
+    AUTO(admissions_free) struct admissions admissions = admissions_of(plan);
     struct cpuset online = {0}, shut = {0}, open = {0};
 
     cpuset_read("online", &online);
     FOR_EACH_CPU (cpu, &online) {
         AUTO_FREE char *path = xasprintf(MSR_NODE_FORMAT, cpu);
 
-        if (!admits_all_granted(plan, cpu, path))
+        if (!acl_admits(path, &admissions, cpu))
             cpuset_add(&shut, cpu);
         if (is_open_to_others(path))
             cpuset_add(&open, cpu);

@@ -20,8 +20,10 @@ struct job_terms {
 struct job {
     struct job_terms terms;
     struct snapshot found;
+    bool lost; /* the record is gone, and this only stands in for it */
 };
 
+/* Sorted by id. */
 struct job_list {
     struct job *jobs;
     size_t count;
@@ -33,6 +35,8 @@ int job_store(const char *directory, const struct job *job);
 int job_erase(const char *directory, const struct job *job);
 /* Reports the records that it cannot read, and lists the others all the same. */
 int job_list_load(const char *directory, struct job_list *list);
+void job_list_sort(struct job_list *list);
+const struct job *job_list_find(const struct job_list *list, const char *id);
 void job_list_free(struct job_list *list);
 void job_free(struct job *job);
 

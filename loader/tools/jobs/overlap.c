@@ -12,14 +12,14 @@ int job_capture_cpu(struct job *job, const struct job_list *others, unsigned cpu
     struct snapshot part = snapshot_of_cpu(&job->found, cpu);
     int error = snapshot_read_cpu(&part, registers, counters_owned(claims, ANY_USER));
 
-    for (size_t i = 0; i < part.count; i++) {
-        struct saved_register *mine = &part.registers[i];
+    for (size_t other = 0; other < others->count; other++) {
+        const struct snapshot shared = snapshot_of_cpu(&others->jobs[other].found, cpu);
 
-        for (size_t other = 0; other < others->count; other++) {
-            const struct saved_register *theirs =
-                snapshot_find(&others->jobs[other].found, cpu, mine->msr);
+        for (size_t i = 0; i < shared.count; i++) {
+            const struct saved_register *theirs = &shared.registers[i];
+            struct saved_register *mine = snapshot_find(&part, cpu, theirs->msr);
 
-            if (theirs)
+            if (mine)
                 mine->value = (mine->value & ~theirs->mask) | (theirs->value & theirs->mask);
         }
     }
@@ -50,15 +50,20 @@ uint64_t job_counters(const struct job *job, const struct job_list *others, unsi
     return counters_owned(claims, job->terms.uid);
 }
 
-static uint64_t bits_held(const struct job_list *others, const struct saved_register *saved)
+/* For each register of one CPU's part, the bits that the other jobs cover. */
+static uint64_t *bits_held(const struct job_list *others, const struct snapshot *part, unsigned cpu)
 {
-    uint64_t bits = 0;
+    uint64_t *bits = xcalloc(part->count, sizeof(*bits));
 
-    for (size_t i = 0; i < others->count; i++) {
-        const struct saved_register *theirs =
-            snapshot_find(&others->jobs[i].found, saved->cpu, saved->msr);
+    for (size_t other = 0; other < others->count; other++) {
+        const struct snapshot shared = snapshot_of_cpu(&others->jobs[other].found, cpu);
 
-        bits |= theirs ? theirs->mask : 0;
+        for (size_t i = 0; i < shared.count; i++) {
+            const struct saved_register *mine = snapshot_find(part, cpu, shared.registers[i].msr);
+
+            if (mine)
+                bits[mine - part->registers] |= shared.registers[i].mask;
+        }
     }
     return bits;
 }
@@ -68,6 +73,7 @@ int job_restore_cpu(const struct job *job, const struct job_list *others, unsign
 {
     struct snapshot found = snapshot_of_cpu(&job->found, cpu);
     AUTO(snapshot_free) struct snapshot due = {0};
+    AUTO_FREE uint64_t *held = bits_held(others, &found, cpu);
     uint64_t own = job_counters(job, others, cpu, claims);
     size_t written = 0;
 
@@ -77,7 +83,7 @@ int job_restore_cpu(const struct job *job, const struct job_list *others, unsign
          * running without an owner, they would look busy to that job. */
         uint64_t own_bits = saved.role == ROLE_FILTER ? 0 : bits_of_counters(&saved, own);
 
-        saved.mask &= own_bits | ~bits_held(others, &saved);
+        saved.mask &= own_bits | ~held[i];
         *APPEND(due.registers, due.count) = saved;
     }
     return snapshot_restore_cpu(&due, registers, counters_owned(claims, ANY_USER) & ~own, &written);

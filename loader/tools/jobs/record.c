@@ -76,7 +76,8 @@ static int load_record(const char *directory, const char *path, struct job_list 
         memcmp(header.magic, MAGIC, sizeof(MAGIC)) == 0 &&
         header.register_count <= MAX_RECORD_BYTES / sizeof(struct saved_register)) {
         size_t count = header.register_count;
-        struct job job = {header.terms, {xcalloc(count, sizeof(struct saved_register)), count}};
+        struct job job = {.terms = header.terms,
+                          .found = {xcalloc(count, sizeof(struct saved_register)), count}};
         AUTO_FREE char *own_path = path_of(directory, &job);
 
         /* job_erase finds a record by its job's id, so a record whose file has another name counts
@@ -95,7 +96,7 @@ int job_list_load(const char *directory, struct job_list *list)
 {
     AUTO_FREE char *pattern = xasprintf("%s/*", directory);
     AUTO(globfree) glob_t files = {0};
-    int error = 0, outcome = glob(pattern, 0, NULL, &files);
+    int error = 0, outcome = glob(pattern, GLOB_NOSORT, NULL, &files);
 
     if (outcome && outcome != GLOB_NOMATCH)
         return failure(-EIO, "cannot list %s", directory);
@@ -107,7 +108,31 @@ int job_list_load(const char *directory, struct job_list *list)
         else if (load_record(directory, path, list))
             error = -EINVAL;
     }
+    job_list_sort(list);
     return error;
+}
+
+static int compare_id_to_job(const void *id, const void *job)
+{
+    return strcmp(id, ((const struct job *)job)->terms.id);
+}
+
+static int compare_jobs(const void *left, const void *right)
+{
+    return compare_id_to_job(((const struct job *)left)->terms.id, right);
+}
+
+void job_list_sort(struct job_list *list)
+{
+    if (list->count)
+        qsort(list->jobs, list->count, sizeof(*list->jobs), compare_jobs);
+}
+
+const struct job *job_list_find(const struct job_list *list, const char *id)
+{
+    return list->count
+               ? bsearch(id, list->jobs, list->count, sizeof(*list->jobs), compare_id_to_job)
+               : NULL;
 }
 
 void job_free(struct job *job)

@@ -161,7 +161,8 @@ static int watch_policy(void)
 
     sigemptyset(&signals);
     sigaddset(&signals, SIGIO);
-    fcntl(open(RUN_DIRECTORY, O_RDONLY | O_DIRECTORY), F_NOTIFY, DN_RENAME | DN_MULTISHOT);
+    fcntl(open(RUN_DIRECTORY, O_RDONLY | O_DIRECTORY), F_NOTIFY,
+          DN_RENAME | DN_ATTRIB | DN_MULTISHOT);
     return signalfd(-1, &signals, 0);
 }
 
