@@ -23,6 +23,7 @@ install: all
 	$(call put,755,$(PREFIX)/lib/msrgate,packaging/package-hook packaging/systemd/stop-hook)
 	$(call put,755,$(PREFIX)/lib/msrgate/slurm,packaging/slurm/prolog packaging/slurm/epilog)
 	$(call put,644,$(UDEVDIR),packaging/udev/70-msrgate.rules)
+	install -D -m 644 packaging/systemd/tmpfiles.conf '$(DESTDIR)$(PREFIX)/lib/tmpfiles.d/msrgate.conf'
 	$(call put,644,$(PREFIX)/share/bash-completion/completions,packaging/completion/msrgate)
 	$(call put,644,$(DOCDIR),README.md CONTRIBUTING.md SECURITY.md)
 	$(call put,644,$(DOCDIR)/docs,docs/*.md)
@@ -35,6 +36,7 @@ install: all
 
 uninstall:
 	rm -f '$(DESTDIR)$(PREFIX)/bin/msrgate' '$(DESTDIR)$(UDEVDIR)/70-msrgate.rules' \
+		'$(DESTDIR)$(PREFIX)/lib/tmpfiles.d/msrgate.conf' \
 		'$(DESTDIR)$(PREFIX)/share/bash-completion/completions/msrgate' \
 		$(foreach page,$(MAN_PAGES),'$(DESTDIR)$(call man_path,$(page))') \
 		$(foreach unit,$(UNITS),'$(DESTDIR)$(UNITDIR)/$(unit)')

@@ -1,7 +1,7 @@
 #include "cli/command.h"
+#include "util/inherited.h"
 #include "util/report.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -45,24 +45,14 @@ static int dispatch(int argc, char **argv)
     return failure(BAD_INPUT, "no command is named '%s'; see `msrgate --help`", argv[1]);
 }
 
-/* If descriptor 2 were closed, the next file opened would get that number, and then our messages.
- * That file may be the msr device. These stand-ins fail as closed descriptors do, and a command
- * that we start does not inherit them. */
-static int occupy_standard_descriptors(void)
-{
-    for (int fd = 0; fd <= 2; fd++) {
-        if (fcntl(fd, F_GETFD) < 0 && open("/", O_PATH | O_CLOEXEC) != fd)
-            return -errno;
-    }
-    return 0;
-}
-
 int main(int argc, char **argv)
 {
-    int status = occupy_standard_descriptors() ?: dispatch(argc, argv);
+    int status = inherited_set_aside() ?: dispatch(argc, argv);
 
-    if ((fflush(stdout) || ferror(stdout)) && status == 0)
-        status = system_failure("cannot write the output");
+    if (fflush(stdout) || ferror(stdout)) {
+        inherited_deliver_sigpipe();
+        status = status ?: system_failure("cannot write the output");
+    }
     if (status < 0)
         return status == BAD_INPUT ? 2 : 1;
     return status;

@@ -5,6 +5,7 @@
 #include "report/events/monitors.h"
 #include "report/events/sink.h"
 #include "util/cleanup.h"
+#include "util/inherited.h"
 #include "util/report.h"
 
 #include <string.h>
@@ -47,6 +48,7 @@ static int wait_for(const char *name, char **command, bool json)
     error = sink_environment(record);
     if (error)
         return error;
+    inherited_hand_on();
     execvp(*command, command);
     return system_failure("cannot run %s", *command);
 }

@@ -1,16 +1,21 @@
 #include "cli/command.h"
 #include "tools/change/grants.h"
 #include "util/cleanup.h"
+#include "util/report.h"
 
 static int run_revoke(const struct options *options)
 {
     AUTO(gate_close) struct gate gate = {0};
     int error = job_check_id(options->operands[0]);
 
-    /* Without a gate there is no grant to end. */
-    if (error || !gate_is_loaded())
+    if (error || (geteuid() != 0 && !gate_is_loaded()))
         return error;
-    error = gate_open(&gate);
+    error = gate_lock(&gate) ?: gate_attach_pinned(&gate);
+    if (error == -ENOENT && gate_is_loaded())
+        return failure(error, "the gate's programs are gone; see `msrgate doctor`");
+    /* Without a gate there is no grant to end. */
+    if (error == -ENOENT)
+        return 0;
     return error ? error : job_revoke(&gate, options->operands[0]);
 }
 

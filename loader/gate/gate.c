@@ -4,6 +4,7 @@
 #include "compile/derive.h"
 #include "gate/live.h"
 #include "gate/maps.h"
+#include "gate/mounts.h"
 #include "gate/perf/room.h"
 #include "gate/policy_map.h"
 #include "util/cleanup.h"
@@ -14,6 +15,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 /* Outside RUN_DIRECTORY, which `unload` removes while it holds the lock. */
 #define LOCK_PATH RUN_DIRECTORY ".lock"
@@ -29,17 +31,34 @@ bool gate_is_loaded(void)
     return access(LIVE_PLAN_PATH, F_OK) == 0;
 }
 
+/* The lock file can be deleted, and a container that is given RUN_DIRECTORY has its own. But whoever
+ * reaches the pins reaches this directory. */
+int gate_lock_pins(struct gate *gate)
+{
+    close_descriptor(&gate->pins_lock);
+    gate->pins_lock = open(PIN_ROOT, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (gate->pins_lock < 0 ? errno != ENOENT : flock(gate->pins_lock, LOCK_EX))
+        return system_failure("cannot lock %s", PIN_ROOT);
+    return 0;
+}
+
 int gate_lock(struct gate *gate)
 {
     struct cpuset possible;
 
     if (geteuid() != 0)
         return failure(-EPERM, "this command needs root");
+    gate->has_descriptors = true;
+    gate->pins_lock = -1;
+    for (size_t i = 0; i < MAP_COUNT; i++)
+        gate->maps[i] = -1;
+    /* The modes of the gate's files are not the caller's choice. */
+    umask(022);
     /* For reading only, which also works where /run is read-only. */
     gate->lock = open(LOCK_PATH, O_RDONLY | O_CREAT | O_CLOEXEC, 0600);
     if (gate->lock < 0 || flock(gate->lock, LOCK_EX))
         return system_failure("cannot lock %s", LOCK_PATH);
-    int error = cpuset_read("possible", &possible);
+    int error = mounts_recover() ?: gate_lock_pins(gate) ?: cpuset_read("possible", &possible);
     if (!error)
         gate->cpu_count = cpuset_limit(&possible);
     return error;
@@ -108,10 +127,22 @@ int gate_settle_programs(const struct gate *gate)
     return pins_remove_transit() ?: state_adopt_layout(gate);
 }
 
+/* To take a hidden gate for none would report a grant as ended, or remove a live gate's files. */
+static int confirm_no_gate(void)
+{
+    int hidden = mounts_find_hidden_gate();
+
+    if (hidden == -EXDEV)
+        return failure(hidden, GATE_IS_HIDDEN "; " GATE_IS_HIDDEN_ADVICE);
+    if (hidden)
+        report_errno(hidden, "no gate is in sight, but cannot ask the kernel whether one runs");
+    return hidden ?: -ENOENT;
+}
+
 static int attach(struct gate *gate)
 {
     if (access(PINS_IN_FORCE, F_OK))
-        return errno == ENOENT ? -ENOENT : system_failure("cannot reach %s", PINS_IN_FORCE);
+        return errno == ENOENT ? confirm_no_gate() : system_failure("cannot reach %s", PINS_IN_FORCE);
 
     int error = open_map(gate, MAP_STATE);
     if (!error)
@@ -150,17 +181,17 @@ int gate_open(struct gate *gate)
 
 void gate_unlock(struct gate *gate)
 {
-    if (gate->lock > 0)
-        close(gate->lock);
-    gate->lock = 0;
+    if (!gate->has_descriptors)
+        return;
+    close_descriptor(&gate->pins_lock);
+    close_descriptor(&gate->lock);
+    gate->lock = gate->pins_lock = -1;
 }
 
 void gate_close(struct gate *gate)
 {
-    for (size_t i = 0; i < MAP_COUNT; i++) {
-        if (gate->maps[i] > 0)
-            close(gate->maps[i]);
-    }
+    for (size_t i = 0; i < MAP_COUNT && gate->has_descriptors; i++)
+        close_descriptor(&gate->maps[i]);
     if (gate->state)
         munmap(gate->state, gate->state_size);
     plan_free(&gate->plan);

@@ -19,7 +19,9 @@ enum gate_map {
 };
 
 struct gate {
+    bool has_descriptors; /* since gate_lock; from then on, -1 stands for none */
     int lock;
+    int pins_lock;
     int maps[MAP_COUNT];
     struct gate_state *state; /* mapped from the kernel, so always current */
     size_t state_size;
@@ -29,11 +31,12 @@ struct gate {
 };
 
 /* The directory that pins the maps, and the programs in force. It always holds a complete set. */
-#define PINS_IN_FORCE PIN_ROOT "/current"
+#define IN_FORCE "/current"
+#define PINS_IN_FORCE PIN_ROOT IN_FORCE
 
 /* Takes the lock that orders all changes, and holds it until gate_close or gate_unlock.
- * -ENOENT if no gate is loaded. Every failure is reported. Use: AUTO(gate_close) struct gate
- * gate = {0}. */
+ * -ENOENT if no gate is loaded, and -EXDEV if one is that this mount namespace does not show. Every
+ * failure is reported. Use: AUTO(gate_close) struct gate gate = {0}. */
 int gate_open(struct gate *gate);
 /* gate_open in two steps. The second returns -ENOENT, and prints nothing, if no gate is loaded. */
 int gate_lock(struct gate *gate);

@@ -2,9 +2,11 @@
 #pragma once
 
 #include "gate/gate.h"
+#include "gate/probes.h"
 
 /* A set of programs on its way in or out. Whatever is found here can be removed. */
-#define PINS_IN_TRANSIT PIN_ROOT "/transit"
+#define IN_TRANSIT "/transit"
+#define PINS_IN_TRANSIT PIN_ROOT IN_TRANSIT
 #define ADMIN_PIN "administer"
 /* Only the programs use this map. Layout 2 lacks it. */
 #define TAKEOVERS_PIN "takeovers"
@@ -24,7 +26,14 @@ void state_copy_header(struct gate_state *state, const struct policy_header *hea
 /* Once no older programs are left, marks the state as this release's. */
 int state_adopt_layout(const struct gate *gate);
 
-int pins_mount(void);
+/* Part of gate_lock. Call it again after mounting a new file system. */
+int gate_lock_pins(struct gate *gate);
+
+/* The id of a link's program, or 0. */
+uint32_t program_of_link(int link);
+/* Notes how many links the set in transit has, so that pins_lack_a_link can miss one later. */
+int pins_count_links(void);
+bool pins_lack_a_link(void);
 /* Returns when the programs that were pinned in transit are detached. */
 int pins_remove_transit(void);
 /* Removes all of RUN_DIRECTORY. No set may be in force. */
@@ -50,9 +59,6 @@ struct calibration {
     uint64_t driver;
     struct frame_layout frames[FRAME_COUNT];
 };
-
-/* No CPU has this register, so a probe that got through would only fault. */
-#define PROBE_REGISTER 0xdeadbeefU
 
 int calibrate(struct calibration *calibration);
 void calibration_store(const struct calibration *calibration, struct gate_state *state);

@@ -1,14 +1,14 @@
 #include "gate/lifecycle.h"
 
+#include "gate/ftrace.h"
 #include "gate/internal.h"
+#include "gate/mounts.h"
 #include "util/cleanup.h"
-#include "util/file.h"
 #include "util/memory.h"
 #include "util/report.h"
 
 #include <fcntl.h>
 #include <spawn.h>
-#include <string.h>
 #include <sys/wait.h>
 
 #define MODPROBE "/sbin/modprobe"
@@ -26,16 +26,6 @@ static int load_driver(void)
     return driver_instance() ? 0 : failure(-ENODEV, "cannot load the msr module");
 }
 
-static int check_ftrace(void)
-{
-    AUTO_FREE char *setting = file_first_line("/proc/sys/kernel/ftrace_enabled");
-
-    if (setting && strcmp(setting, "0") == 0)
-        return failure(-EOPNOTSUPP, "kernel.ftrace_enabled is 0, so the kernel would not run the "
-                                    "gate's programs; run `sysctl kernel.ftrace_enabled=1`");
-    return 0;
-}
-
 int gate_prepare(struct gate *gate)
 {
     int error = gate_lock(gate);
@@ -43,7 +33,7 @@ int gate_prepare(struct gate *gate)
     if (error)
         return error;
     error = gate_attach_pinned(gate);
-    return error && error != -ENOENT ? error : check_ftrace() ?: load_driver();
+    return error && error != -ENOENT ? error : ftrace_check_on() ?: load_driver();
 }
 
 struct candidate {
@@ -60,7 +50,9 @@ int candidate_open(struct gate *gate, struct candidate **candidate)
     int error = opened->upgrading ? 0 : pins_remove_all();
 
     if (!error)
-        error = pins_mount();
+        error = mounts_make();
+    if (!error && !opened->upgrading)
+        error = gate_lock_pins(gate);
     if (!error)
         error = calibrate(&opened->calibration);
     if (!error)
@@ -84,7 +76,9 @@ int candidate_install(struct gate *gate, struct candidate *candidate)
 
     gate->state->closing = was_closing;
     if (!error)
-        error = programs_pin_in_transit(candidate->programs);
+        error = ftrace_check_stays_on();
+    if (!error)
+        error = programs_pin_in_transit(candidate->programs) ?: pins_count_links();
     if (!error && renameat2(AT_FDCWD, PINS_IN_TRANSIT, AT_FDCWD, PINS_IN_FORCE,
                             candidate->upgrading ? RENAME_EXCHANGE : 0))
         error = system_failure("cannot put the gate's programs in force");

@@ -1,7 +1,9 @@
-/* The gate's own BPF file system, and clearing it. */
+/* Counting and removing pins. */
 #include "gate/internal.h"
 
 #include "gate/live.h"
+#include "gate/mounts.h"
+#include "gate/perf/holds.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 #include "util/report.h"
@@ -9,52 +11,37 @@
 #include <bpf/bpf.h>
 #include <ftw.h>
 #include <glob.h>
-#include <linux/magic.h>
-#include <sys/mount.h>
 #include <sys/stat.h>
-#include <sys/statfs.h>
 
 #define DETACH_POLL_US 5000
 #define DETACH_POLLS 2000
+/* A symbolic link whose text is the number of links in the set. Layout 2 lacks it. */
+#define LINK_COUNT "/links"
+#define EVERY_LINK "/link_*"
 
-static bool is_mounted(void)
+static size_t count_matches(const char *pattern)
 {
-    struct statfs file_system;
+    AUTO(globfree) glob_t found = {0};
 
-    return statfs(PIN_ROOT, &file_system) == 0 && file_system.f_type == BPF_FS_MAGIC;
+    glob(pattern, GLOB_NOSORT, NULL, &found);
+    return found.gl_pathc;
 }
 
-/* Whether the path leads to the same file for process 1 as for us. */
-static bool same_for_init(const char *ours, const char *inits)
+int pins_count_links(void)
 {
-    struct stat a, b;
+    AUTO_FREE char *count = xasprintf("%zu", count_matches(PINS_IN_TRANSIT EVERY_LINK));
 
-    return !stat(ours, &a) && !stat(inits, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+    if (symlink(count, PINS_IN_TRANSIT LINK_COUNT))
+        return system_failure("cannot make %s", PINS_IN_TRANSIT LINK_COUNT);
+    return 0;
 }
 
-/* Pins last only as long as their mount. One that was made in a private mount namespace goes when
- * the last process there exits, and the gate with it. */
-static int check_mount_lasts(void)
+bool pins_lack_a_link(void)
 {
-    if (same_for_init("/proc/self/ns/mnt", "/proc/1/ns/mnt") ||
-        same_for_init(PIN_ROOT, "/proc/1/root" PIN_ROOT))
-        return 0;
-    return failure(-EXDEV, "process 1 does not see our mounts, so the gate would vanish with this "
-                           "private mount namespace; run `load` outside `unshare -m` and "
-                           "systemd's sandboxing");
-}
+    char count[16] = "";
 
-int pins_mount(void)
-{
-    /* chmod, because users must reach the live plan whatever root's umask is. */
-    if ((mkdir(RUN_DIRECTORY, 0755) && errno != EEXIST) || chmod(RUN_DIRECTORY, 0755) ||
-        (mkdir(PIN_ROOT, 0700) && errno != EEXIST))
-        return system_failure("cannot make %s", PIN_ROOT);
-    if (is_mounted())
-        return 0;
-    if (mount("msrgate", PIN_ROOT, "bpf", MS_NOSUID | MS_NODEV | MS_NOEXEC, "mode=0700"))
-        return system_failure("cannot mount a BPF file system on %s", PIN_ROOT);
-    return check_mount_lasts();
+    return readlink(PINS_IN_FORCE LINK_COUNT, count, sizeof(count) - 1) > 0 &&
+           count_matches(PINS_IN_FORCE EVERY_LINK) < strtoul(count, NULL, 10);
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
@@ -70,9 +57,8 @@ static int remove_tree(const char *path)
     return 0;
 }
 
-static uint32_t program_of_link(const char *path)
+uint32_t program_of_link(int link)
 {
-    AUTO_CLOSE int link = bpf_obj_get(path);
     struct bpf_link_info info = {0};
     uint32_t size = sizeof(info);
 
@@ -92,9 +78,12 @@ int pins_remove_transit(void)
     size_t count = 0;
     glob_t links;
 
-    if (glob(PINS_IN_TRANSIT "/link_*", 0, NULL, &links) == 0) {
-        for (size_t i = 0; i < links.gl_pathc; i++)
-            *APPEND(programs, count) = program_of_link(links.gl_pathv[i]);
+    if (glob(PINS_IN_TRANSIT EVERY_LINK, 0, NULL, &links) == 0) {
+        for (size_t i = 0; i < links.gl_pathc; i++) {
+            AUTO_CLOSE int link = bpf_obj_get(links.gl_pathv[i]);
+
+            *APPEND(programs, count) = program_of_link(link);
+        }
         globfree(&links);
     }
     int error = remove_tree(PINS_IN_TRANSIT);
@@ -115,7 +104,8 @@ int pins_remove_all(void)
 {
     int error = pins_remove_transit() ?: live_remove();
 
-    if (!error && is_mounted() && umount2(PIN_ROOT, MNT_DETACH))
-        error = system_failure("cannot unmount %s", PIN_ROOT);
-    return error ? error : remove_tree(RUN_DIRECTORY);
+    /* Unmounting would not end the reservations, since other mounts of the file system may exist. */
+    if (!error)
+        error = remove_tree(HOLDS_PIN);
+    return error ?: mounts_remove() ?: remove_tree(RUN_DIRECTORY);
 }

@@ -10,28 +10,14 @@
 #include "util/msr.h"
 #include "util/report.h"
 
-#include <asm/msr.h>
 #include <bpf/bpf.h>
-#include <fcntl.h>
 #include <gate.skel.h>
 #include <linux/capability.h>
-#include <signal.h>
-#include <sys/ioctl.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #define TIME_STAMP_COUNTER 0x10
-#define UNLISTED_REGISTER (PROBE_REGISTER + 1)
 #define WRITABLE_BIT 0x1
 #define PROTECTED_BIT 0x2
-
-enum call {
-    PREAD,
-    READ,
-    PWRITE,
-    IOCTL,
-};
 
 static const struct probe {
     const char *what;
@@ -55,48 +41,17 @@ static bool applies(const struct probe *probe, const struct calibration *calibra
     return probe->call != IOCTL || !calibration->locked_down;
 }
 
-static int make_call(int fd, const struct probe *probe, struct calibration *calibration)
-{
-    uint32_t *buffer = calibration->probe_buffer;
-    uint64_t value;
-    long result;
-
-    memset(buffer, 0, sizeof(calibration->probe_buffer));
-    buffer[0] = probe->value;
-    if (probe->call == PREAD) {
-        result = pread(fd, &value, sizeof(value), probe->msr);
-    } else if (probe->call == READ) {
-        result = lseek(fd, probe->msr, SEEK_SET) < 0 ? -1 : read(fd, &value, sizeof(value));
-    } else if (probe->call == PWRITE) {
-        result = pwrite(fd, buffer, sizeof(value), probe->msr);
-    } else {
-        buffer[1] = probe->msr;
-        result = ioctl(fd, X86_IOC_WRMSR_REGS, buffer);
-    }
-    return result < 0 ? errno : 0;
-}
-
-static int open_with(unsigned cpu, uint32_t capabilities)
-{
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {
-        {.effective = capabilities,
-         .permitted = CAP_TO_MASK(CAP_DAC_OVERRIDE) | CAP_TO_MASK(CAP_SYS_RAWIO)}};
-
-    return syscall(SYS_capset, &header, sets) ? -errno : msr_open(cpu, O_RDWR);
-}
-
 /* The child needs CAP_DAC_OVERRIDE, because the nodes' ACLs do not admit it yet. */
 static int open_as_confined_user(unsigned cpu)
 {
-    if (seteuid(SELF_TEST_UID) || prctl(PR_SET_PDEATHSIG, SIGKILL))
+    if (probe_become_user())
         return -errno;
-    int fd = open_with(cpu, CAP_TO_MASK(CAP_DAC_OVERRIDE));
+    int fd = probe_open(cpu, CAP_TO_MASK(CAP_DAC_OVERRIDE));
     if (fd != -EPERM)
         return fd;
     notice("warning: this kernel does not let the gate open the device for users. Tools that are "
            "given cap_sys_rawio with setcap still work, and are confined");
-    return open_with(cpu, CAP_TO_MASK(CAP_DAC_OVERRIDE) | CAP_TO_MASK(CAP_SYS_RAWIO));
+    return probe_open(cpu, CAP_TO_MASK(CAP_DAC_OVERRIDE) | CAP_TO_MASK(CAP_SYS_RAWIO));
 }
 
 static int run_probes(struct calibration *calibration)
@@ -108,7 +63,7 @@ static int run_probes(struct calibration *calibration)
     for (size_t i = 0; i < COUNT_OF(probes); i++) {
         if (!applies(&probes[i], calibration))
             continue;
-        int result = make_call(fd, &probes[i], calibration);
+        int result = probe_call(fd, probes[i].call, probes[i].msr, probes[i].value, calibration->probe_buffer);
         if (result != probes[i].expected)
             return failure(-EIO, "self-test: %s gave '%s'", probes[i].what, strerror(result));
     }

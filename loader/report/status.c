@@ -61,6 +61,16 @@ static void add_policy(struct json_object *status, const struct gate *gate)
         json_add_user(json_append_object(exempt), plan->exempt[i]);
 }
 
+static void add_hooks(struct json_object *status, const struct proof *proof)
+{
+    static const char *const states[] = {
+        [HOOKS_UNPROVED] = "unproved", [HOOKS_RUN] = "running", [HOOKS_FAIL] = "failed"};
+    struct json_object *hooks = json_add_object(status, "hooks");
+
+    json_add_text(hooks, "state", states[proof->state]);
+    json_add_text(hooks, "reason", proof->reason);
+}
+
 /* packaging/package-hook looks for "watchdog":{"policy":"pause". */
 static void add_perf(struct json_object *status, const struct gate *gate)
 {
@@ -118,6 +128,8 @@ static void print_text(struct json_object *status)
     struct json_object *entry;
 
     printf("state        %s\n", json_text(status, "state"));
+    entry = json_object_object_get(status, "hooks");
+    printf("hooks        %s: %s\n", json_text(entry, "state"), json_text(entry, "reason"));
     printf("policy       %s (%s rules, %s monitors)\n", json_text(status, "source"),
            json_text(status, "rules"), json_text(status, "monitors"));
     if (*json_text(status, "cpu"))
@@ -147,18 +159,21 @@ static void print_text(struct json_object *status)
         printf("warning      %s\n", json_object_get_string(entry));
 }
 
-int status_print(const struct gate *gate, bool json)
+int status_print(const struct gate *gate, const struct proof *proof, bool json)
 {
     struct json_object *status = json_object_new_object();
     AUTO_FREE char *warning = watchdog_warning(&gate->plan);
 
     add_policy(status, gate);
+    add_hooks(status, proof);
     add_perf(status, gate);
     int error = add_activity(status, gate);
     struct json_object *warnings = json_add_array(status, "warnings");
 
     if (warning)
         json_object_array_add(warnings, json_object_new_string(warning));
+    if (proof->miscalibrated)
+        json_object_array_add(warnings, json_object_new_string(MISCALIBRATED "; " MISCALIBRATED_ADVICE));
     if (!error && json)
         json_print(json_object_get(status));
     else if (!error)

@@ -2,5 +2,6 @@
 #pragma once
 
 #include "gate/gate.h"
+#include "gate/hooks.h"
 
-int status_print(const struct gate *gate, bool json);
+int status_print(const struct gate *gate, const struct proof *proof, bool json);

@@ -1,5 +1,6 @@
 #include "util/exec.h"
 
+#include "util/inherited.h"
 #include "util/report.h"
 
 #include <unistd.h>
@@ -9,6 +10,7 @@
 
 int exec_command(char **argv)
 {
+    inherited_hand_on();
     execvp(*argv, argv);
     return system_failure("cannot run %s", *argv) == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }

@@ -4,3 +4,6 @@
 #define RUN_DIRECTORY "/run/msrgate"
 /* A BPF file system of the gate's own. */
 #define PIN_ROOT RUN_DIRECTORY "/bpf"
+/* A second mount of it. systemd unmounts what lies in /run before it has killed the last processes,
+ * both at shutdown and in a soft reboot, but it leaves /dev alone. */
+#define PIN_ANCHOR "/dev/msrgate"

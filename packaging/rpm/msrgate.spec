@@ -48,6 +48,7 @@ systemctl daemon-reload || :
 %{_bindir}/msrgate
 %{_prefix}/lib/msrgate
 %{_prefix}/lib/systemd/system/msrgate*.service
+%{_prefix}/lib/tmpfiles.d/msrgate.conf
 %{_prefix}/lib/udev/rules.d/70-msrgate.rules
 %{_datadir}/bash-completion/completions/msrgate
 %{_mandir}/man?/msrgate*

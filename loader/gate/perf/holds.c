@@ -12,7 +12,6 @@
 
 /* The map of holds is pinned outside the directory of the programs' pins, so that an upgrade leaves
  * it alone. */
-#define HOLDS_PIN PIN_ROOT "/holds"
 
 /* Each CPU has two slots in the map, one for each event of its hold. The sibling is stored first
  * and erased last, so its slot records that the CPU has a hold or the remains of one. */

@@ -7,6 +7,9 @@
 #pragma once
 
 #include "util/cpuset.h"
+#include "util/paths.h"
+
+#define HOLDS_PIN PIN_ROOT "/holds"
 
 struct holds {
     struct holds_bpf *kernel; /* NULL while no CPU has a hold */

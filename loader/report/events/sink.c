@@ -100,6 +100,6 @@ int batch_send(const struct batch *batch, const struct legend *legend, sink *sen
     for (size_t i = 0; !error && i < batch->event_count; i++)
         error = send(record_of_event(legend, &batch->events[i]));
     if (!error && fflush(stdout))
-        error = system_failure("cannot write the output");
+        error = errno == EPIPE ? -EPIPE : system_failure("cannot write the output");
     return error;
 }

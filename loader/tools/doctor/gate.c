@@ -3,6 +3,8 @@
 
 #include "gate/acl.h"
 #include "gate/gate.h"
+#include "gate/hooks.h"
+#include "gate/mounts.h"
 #include "policy/policy.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
@@ -10,9 +12,38 @@
 
 #include <sys/stat.h>
 
+static void examine_hooks(struct findings *findings, const struct plan *plan, bool has_lock)
+{
+    const struct proof proof = has_lock ? hooks_prove() : hooks_prove_as_user();
+
+    if (proof.state == HOOKS_FAIL)
+        found_failure(findings, "gate", "as root, " HOOKS_FAIL_ADVICE,
+                      "the kernel does not run the gate's hooks (%s), so descriptors that are open "
+                      "may be unconfined",
+                      proof.reason);
+    else if (!*plan->source)
+        found_failure(findings, "gate", "as root, run `msrgate load` or `msrgate unload`",
+                      "the gate is closed, and refuses everything");
+    else if (proof.miscalibrated)
+        found_warning(findings, "gate", MISCALIBRATED_ADVICE, MISCALIBRATED);
+    else if (proof.state == HOOKS_RUN)
+        found_ok(findings, "gate", "in force: %s (%s)", plan->source, proof.reason);
+    else
+        found_ok(findings, "gate", "loaded: %s (not proved to run: %s)", plan->source, proof.reason);
+}
+
 void examine_gate(struct findings *findings, const struct plan *plan, int plan_error)
 {
-    if (plan_error == -ENOENT && access(DEFAULT_POLICY_PATH, F_OK))
+    AUTO(gate_close) struct gate gate = {0};
+    const bool has_lock = geteuid() == 0 && gate_lock(&gate) == 0;
+    const bool has_pins = access(PINS_IN_FORCE, F_OK) == 0;
+
+    if (has_lock && !has_pins && mounts_find_hidden_gate() == -EXDEV)
+        found_failure(findings, "gate", GATE_IS_HIDDEN_ADVICE, GATE_IS_HIDDEN);
+    else if (plan_error == -ENOENT && has_pins)
+        found_failure(findings, "gate", "as root, run `msrgate status`, which writes it again",
+                      "a gate is loaded, but " LIVE_PLAN_PATH " is gone");
+    else if (plan_error == -ENOENT && access(DEFAULT_POLICY_PATH, F_OK))
         found_warning(findings, "gate",
                       "as root, write " DEFAULT_POLICY_PATH " and run `msrgate load`, or run "
                       "`msrgate load --group GROUP`",
@@ -27,16 +58,13 @@ void examine_gate(struct findings *findings, const struct plan *plan, int plan_e
     else if (plan_error)
         found_failure(findings, "gate", "use the msrgate that loaded the gate",
                       "cannot read " LIVE_PLAN_PATH);
-    else if (geteuid() == 0 && access(PINS_IN_FORCE, F_OK))
+    else if (geteuid() == 0 && !has_pins)
         found_failure(findings, "gate",
                       "end the users' processes that hold the device, then run `msrgate load`",
                       "the gate's pins are gone from " PIN_ROOT
                       ", so descriptors that are open may be unconfined");
-    else if (!*plan->source)
-        found_failure(findings, "gate", "as root, run `msrgate load` or `msrgate unload`",
-                      "the gate is closed, and refuses everything");
     else
-        found_ok(findings, "gate", "in force: %s", plan->source);
+        examine_hooks(findings, plan, has_lock);
 }
 
 static bool is_open_to_others(const char *path)

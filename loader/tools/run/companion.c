@@ -216,18 +216,10 @@ static int detach(int listener, int tool)
     return companion < 0 ? cannot_start() : 0;
 }
 
-/* If a standard stream is closed, its number must not be taken for something else. */
-static int above_standard_streams(int fd)
-{
-    AUTO_CLOSE int original = fd;
-
-    return fd < 0 ? fd : fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-}
-
 int companion_start(void)
 {
-    AUTO_CLOSE int listener = above_standard_streams(socket(AF_UNIX, SOCK_SEQPACKET, 0));
-    AUTO_CLOSE int tool = above_standard_streams((int)syscall(SYS_pidfd_open, getpid(), 0));
+    AUTO_CLOSE int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    AUTO_CLOSE int tool = (int)syscall(SYS_pidfd_open, getpid(), 0);
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     socklen_t size = sizeof(address);
     AUTO_FREE char *pid = xasprintf("%d", getpid());
@@ -242,7 +234,6 @@ int companion_start(void)
         _exit(detach(listener, tool) ? 1 : 0);
     if (child < 0)
         return cannot_start();
-    /* Where SIGCHLD is ignored there is no status to collect. */
     int status = 0;
     waitpid(child, &status, 0);
     return status ? -ECHILD : 0;

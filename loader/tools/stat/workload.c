@@ -43,14 +43,15 @@ int workload_prepare(struct workload *workload, char **argv)
 
     if (pipe2(ends, O_CLOEXEC))
         return system_failure("cannot create a pipe");
-    /* If we inherited SIGCHLD as ignored, the command's exit status would be lost. */
-    signal(SIGCHLD, SIG_DFL);
+    sigprocmask(SIG_BLOCK, NULL, &workload->original_mask);
     sigemptyset(&workload->awaited);
     for (int signal = 1; signal < NSIG; signal++) {
-        if (would_end_us(signal))
+        /* One that we found blocked may be pending from before, and is not meant for us. */
+        if (would_end_us(signal) && !sigismember(&workload->original_mask, signal))
             sigaddset(&workload->awaited, signal);
     }
-    sigprocmask(SIG_BLOCK, &workload->awaited, &workload->original_mask);
+    sigaddset(&workload->awaited, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &workload->awaited, NULL);
     workload->status = -1;
     workload->start_pipe = ends[1];
     workload->pid = fork();
