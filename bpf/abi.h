@@ -12,6 +12,7 @@
 #define MAX_BINDINGS 8192
 #define MAX_BOUNDS 8
 #define MAX_MONITORS 24
+#define MAX_USERS 4096
 #define LOG_ENTRIES 8192
 #define LOG_ENTRIES_PER_USER 1024
 /* `load` proves the gate under this id, which account tools do not hand out. */

@@ -44,6 +44,8 @@ typedef struct {
 
 struct user_namespace {
     int level;
+    struct user_namespace *parent;
+    kernel_id owner;
 };
 
 struct group_info {
@@ -56,6 +58,7 @@ struct capabilities {
 };
 
 struct cred {
+    kernel_id uid;
     kernel_id euid;
     kernel_id egid;
     struct capabilities cap_effective;

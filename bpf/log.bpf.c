@@ -1,5 +1,8 @@
 /* The log: a ring of entries for each user, so that one user's flood overwrites only their own. */
+#include "bpf/log.h"
+
 #include "bpf/outcome.h"
+#include "bpf/users.h"
 
 INLINE void ring_doorbell(void)
 {
@@ -20,9 +23,10 @@ INLINE bool same_event(const struct log_entry *a, const struct log_entry *b)
            a->verdict.owner == b->verdict.owner && name_a[0] == name_b[0] && name_a[1] == name_b[1];
 }
 
-INLINE bool count_repeat(struct log_entry *latest, const struct log_entry *entry)
+INLINE bool count_repeat(struct log_entry *latest, const struct log_entry *entry,
+                         enum log_kind kind)
 {
-    if (!latest || !same_event(latest, entry))
+    if (!latest || !same_event(latest, entry) || (kind == LOG_AUDIT && latest->pid != entry->pid))
         return false;
     latest->last_ns = entry->last_ns;
     latest->pid = entry->pid;
@@ -33,8 +37,10 @@ INLINE bool count_repeat(struct log_entry *latest, const struct log_entry *entry
 
 /* Under a flood, the log keeps each user's latest 16 entries of each kind. Once it is half full,
  * each new entry sends its user's 17th latest into a queue, and an entry that leaves the queue is
- * dropped. So there is room for users with few entries, however many others flood the log. */
-#define CROWDED_LOG (LOG_ENTRIES / 2)
+ * dropped. So there is room for users with few entries, however many others flood the log.
+ * Audit entries come in floods even from ordinary tools. They count the log as crowded sooner, so
+ * that they leave room for refusals. */
+#define CROWDED_LOG(kind) ((kind) == LOG_AUDIT ? LOG_ENTRIES / 4 : LOG_ENTRIES / 2)
 #define ENTRIES_WHEN_CROWDED 16
 
 INLINE void queue_for_dropping(const struct log_key *key, __u64 sequence)
@@ -43,9 +49,8 @@ INLINE void queue_for_dropping(const struct log_key *key, __u64 sequence)
         &state.queue[__sync_fetch_and_add(&state.queued, 1) % LOG_ENTRIES_PER_USER];
     const struct log_entry *leaving = bpf_map_lookup_elem(&events, &place->key);
 
-    if (leaving && leaving->sequence + 1 == place->next_sequence &&
-        !bpf_map_delete_elem(&events, &place->key))
-        __sync_fetch_and_sub(&state.log_entries, 1);
+    if (leaving && leaving->sequence + 1 == place->next_sequence)
+        drop_entry(&place->key);
     place->key = *key;
     place->key.position = sequence % LOG_ENTRIES_PER_USER;
     place->next_sequence = sequence + 1;
@@ -53,21 +58,41 @@ INLINE void queue_for_dropping(const struct log_key *key, __u64 sequence)
 
 INLINE bool store_entry(const struct log_key *key, const struct log_entry *entry)
 {
-    if (state.log_entries >= CROWDED_LOG && entry->sequence >= ENTRIES_WHEN_CROWDED)
+    if (state.log_entries >= CROWDED_LOG(key->kind) &&
+        entry->sequence - VISIT_START(entry->sequence) >= ENTRIES_WHEN_CROWDED)
         queue_for_dropping(key, entry->sequence - ENTRIES_WHEN_CROWDED);
-    if (!bpf_map_update_elem(&events, key, entry, BPF_EXIST))
+    if (!bpf_map_update_elem(&events, key, entry, BPF_EXIST)) {
+        count_displaced(key);
         return true;
+    }
     if (bpf_map_update_elem(&events, key, entry, BPF_NOEXIST))
         return false;
     __sync_fetch_and_add(&state.log_entries, 1);
     return true;
 }
 
+/* Where the next sequence number of this user and kind is kept. NULL if there is no room. */
+INLINE __u64 *sequence_of(const struct log_key *key)
+{
+    struct user_record *user = entry_for_user(&users, key->uid);
+    const struct upkeep *books = map_at(&upkeep, 0);
+
+    if (!user || !books)
+        return NULL;
+    __u64 *sequence = key->kind == LOG_AUDIT ? entry_for_user(&audit_sequences, key->uid)
+                                             : &user->log_sequence[key->kind & 1];
+
+    if (sequence)
+        __sync_val_compare_and_swap(sequence, 0, books->forgotten_users << VISIT_SHIFT);
+    return sequence;
+}
+
 SUBROUTINE int log_event(const struct access *access, const struct verdict *verdict, __u32 monitor)
 {
     if (!access)
         return 0;
-    struct user_record *user = user_record(access->uid);
+    struct log_key key = {.uid = access->uid,
+                          .kind = monitor ? LOG_MONITOR : (verdict ? LOG_REFUSAL : LOG_AUDIT)};
     struct log_entry entry = {
         .count = 1,
         .value = access->known & KNOWN_VALUE ? access->value : 0,
@@ -84,17 +109,15 @@ SUBROUTINE int log_event(const struct access *access, const struct verdict *verd
     entry.first_ns = entry.last_ns = bpf_ktime_get_boot_ns();
     bpf_get_current_comm(entry.command, sizeof(entry.command));
 
-    struct log_key key = {.uid = access->uid, .kind = monitor ? LOG_MONITOR : LOG_REFUSAL};
-    if (user) {
-        __u64 *sequence = &user->log_sequence[monitor ? LOG_MONITOR : LOG_REFUSAL];
-
+    __u64 *sequence = sequence_of(&key);
+    if (sequence) {
         key.position = (*sequence - 1) % LOG_ENTRIES_PER_USER;
-        if (count_repeat(bpf_map_lookup_elem(&events, &key), &entry))
+        if (count_repeat(bpf_map_lookup_elem(&events, &key), &entry, key.kind))
             return 0;
         entry.sequence = __sync_fetch_and_add(sequence, 1);
         key.position = entry.sequence % LOG_ENTRIES_PER_USER;
     }
-    if (!user || !store_entry(&key, &entry))
+    if (!sequence || !store_entry(&key, &entry))
         __sync_fetch_and_add(&state.unlogged, 1);
     ring_doorbell();
     return 0;

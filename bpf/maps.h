@@ -20,7 +20,11 @@
 MAP_TYPE(monitors, ARRAY, __u32, struct monitor_bank, 2, BPF_F_RDONLY_PROG);
 MAP_TYPE(cpus, ARRAY, __u32, struct cpu_record, SIZED_BY_LOADER, 0);
 MAP_TYPE(takeovers, ARRAY, __u32, struct takeover_record, SIZED_BY_LOADER, 0);
-MAP_TYPE(users, HASH, __u32, struct user_record, 4096, BPF_F_NO_PREALLOC);
+MAP_TYPE(users, HASH, __u32, struct user_record, MAX_USERS, BPF_F_NO_PREALLOC);
+/* The next sequence number of each user's LOG_AUDIT entries. A user_record cannot grow. */
+MAP_TYPE(audit_sequences, HASH, __u32, __u64, MAX_USERS, BPF_F_NO_PREALLOC);
+MAP_TYPE(holders, ARRAY, __u32, struct holder_line, SIZED_BY_LOADER, 0);
+MAP_TYPE(upkeep, ARRAY, __u32, struct upkeep, 1, 0);
 MAP_TYPE(events, HASH, struct log_key, struct log_entry, LOG_ENTRIES, BPF_F_NO_PREALLOC);
 
 /* Wakes those who follow the log. It carries no data. */
@@ -48,6 +52,9 @@ extern struct monitors_map monitors SEC(".maps");
 extern struct cpus_map cpus SEC(".maps");
 extern struct takeovers_map takeovers SEC(".maps");
 extern struct users_map users SEC(".maps");
+extern struct audit_sequences_map audit_sequences SEC(".maps");
+extern struct holders_map holders SEC(".maps");
+extern struct upkeep_map upkeep SEC(".maps");
 extern struct events_map events SEC(".maps");
 extern struct doorbell_map doorbell SEC(".maps");
 extern struct policy_map policy SEC(".maps");
@@ -77,16 +84,4 @@ INLINE bool open_policy(struct policy_view *view)
     view->map = map_at(&policy, 0);
     view->header = view->map ? map_at(view->map, 0) : NULL;
     return view->header;
-}
-
-/* Makes the record if the user has none. NULL if the table is full. */
-INLINE struct user_record *user_record(__u32 uid)
-{
-    extern const __u64 blank_user_record[sizeof(struct user_record) / sizeof(__u64)];
-    struct user_record *user = map_at(&users, uid);
-
-    if (user)
-        return user;
-    bpf_map_update_elem(&users, &uid, blank_user_record, BPF_NOEXIST);
-    return map_at(&users, uid);
 }

@@ -32,9 +32,9 @@ int BPF_PROG(forget_task, struct task_struct *task)
     struct ioctl_note *note = find_ioctl_note(task);
 
     if (privacy)
-        table_remove(privacy);
+        table_remove(TASKS, privacy);
     if (note)
-        table_remove(note);
+        table_remove(IOCTLS, note);
     return 0;
 }
 

@@ -1,5 +1,6 @@
 /* Programmable monitors: match an access, count it for its user, and act at the threshold. */
 #include "bpf/outcome.h"
+#include "bpf/users.h"
 
 INLINE __u64 access_word(const struct access *access, bool refused)
 {
@@ -99,11 +100,12 @@ struct monitor_run {
 INLINE void step_unit(const struct monitor_run *run, __u32 index)
 {
     const struct monitor_unit *unit = unit_at(run->generation, index);
-    struct user_record *user = user_record(run->access->uid);
-    struct tally *tally = tally_of(user, unit);
-    __u64 now = bpf_ktime_get_boot_ns();
-    if (!unit || !user || !tally)
+    /* A descriptor that was opened before `load` does not hold its opener's record. */
+    struct user_record *user = unit ? hold_user(run->access->uid) : NULL;
+    if (!user)
         return;
+    __u64 now = bpf_ktime_get_boot_ns();
+    struct tally *tally = &user->tallies[unit_index(unit->tally)];
 
     bpf_spin_lock(&user->lock);
     bool fires = count_match(tally, unit, now);
@@ -112,6 +114,7 @@ INLINE void step_unit(const struct monitor_run *run, __u32 index)
         __sync_fetch_and_add(&state.lockouts, 1);
     }
     bpf_spin_unlock(&user->lock);
+    release_user(user);
 
     if (!fires)
         return;

@@ -2,6 +2,7 @@
 #include "bpf/mm_privacy.h"
 #include "bpf/opener.h"
 #include "bpf/table.h"
+#include "bpf/users.h"
 
 #include <linux/magic.h>
 
@@ -27,20 +28,24 @@ INLINE int check_other_open(const struct file *file)
     return is_ftrace_switch(file) ? -EBUSY : 0;
 }
 
+INLINE void release_opener(__u32 uid)
+{
+    struct user_record *user = map_at(&users, uid);
+
+    if (user)
+        release_user(user);
+}
+
 INLINE int record_file(__u64 file, __u32 uid)
 {
     /* In an upgrade, the other set of programs has been here. */
     if (find_file_record(file))
         return 0;
-    struct user_record *user = user_record(uid);
-    if (!user)
+    if (!welcome_user(uid))
         return -ENFILE;
-
-    /* One user must leave half for the others. */
-    bool within_share = __sync_fetch_and_add(&user->open_files, 1) < TABLE_SIZE(tables[FILES]) / 2;
-    struct file_record *record = within_share ? table_add(FILES, file) : NULL;
+    struct file_record *record = table_add(FILES, file);
     if (!record) {
-        __sync_fetch_and_sub(&user->open_files, 1);
+        release_opener(uid);
         return -ENFILE;
     }
     record->uid = uid;
@@ -71,12 +76,10 @@ int BPF_PROG(record_close, struct file *file)
 
     if (!record)
         return 0;
-    struct user_record *user = map_at(&users, record->uid);
-    if (user)
-        __sync_fetch_and_sub(&user->open_files, 1);
+    release_opener(record->uid);
     /* The next descriptor in this slot must not inherit these rulesets. */
     record->ruleset_cache = 0;
-    table_remove(record);
+    table_remove(FILES, record);
     return 0;
 }
 
@@ -119,7 +122,7 @@ INLINE bool is_granted_open(const struct cred *cred)
 
     /* An open that record_open has not seen would be missing from `unload`'s count. record_open
      * may be detached before this program is, but by then `closing` is set. */
-    return !state.closing && user && user->open_files && holds_grant(cred, minor_of(inode->i_rdev));
+    return !state.closing && user && user->holds && holds_grant(cred, minor_of(inode->i_rdev));
 }
 
 /* The driver demands CAP_SYS_RAWIO, and an LSM can only refuse. But if a program of this type

@@ -14,7 +14,8 @@ SUBROUTINE int record_refusal(struct access *access, struct verdict *verdict, __
 SUBROUTINE int run_monitors(struct access *access, const struct verdict *verdict, __u64 buffer,
                             __u32 generation, __u32 count);
 
-/* `monitor` is the id of the monitor that fired, or 0. */
+/* `monitor` is the id of the monitor that fired, or 0. With neither a monitor nor a verdict, the
+ * entry is an audit entry. */
 SUBROUTINE int log_event(const struct access *access, const struct verdict *verdict, __u32 monitor);
 
 INLINE int refuse(struct access *access, struct verdict *verdict, __u64 buffer)

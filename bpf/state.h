@@ -29,9 +29,16 @@ enum frame {
 enum log_kind {
     LOG_REFUSAL, /* takeovers too: users can cause both at will */
     LOG_MONITOR,
+    LOG_AUDIT, /* allowed writes */
+    LOG_KIND_COUNT,
 };
 
-/* Each user overwrites only their own entries, and refusals never overwrite monitor events. */
+/* An entry's sequence number counts the entries of its user and kind. A user who was forgotten
+ * starts again from zero, so the upper bits tell their visits apart. */
+#define VISIT_SHIFT 40
+#define VISIT_START(sequence) ((sequence) >> VISIT_SHIFT << VISIT_SHIFT)
+
+/* Each user overwrites only their own entries, and only those of the same kind. */
 struct log_key {
     __u32 uid;
     __u16 kind;
@@ -65,6 +72,16 @@ struct table_extent {
 };
 
 #define TABLE_SIZE(extent) (1ULL << (64 - (extent).shift))
+
+/* In a table that is half full, each user may hold one share; see shares.bpf.c. */
+#define SHARES_PER_TABLE 8
+#define HOLDERS_PER_LINE 16
+
+/* For each slot, the uid whose share it counts towards, plus one; 0 if nobody's. */
+struct holder_line {
+    __u32 holder[HOLDERS_PER_LINE];
+};
+PINNED_SIZE(struct holder_line, 64);
 
 /* A table is a run of slots. Each record type below has this size, and begins as a slot does. */
 struct slot {
@@ -148,12 +165,32 @@ struct tally {
 
 struct user_record {
     struct bpf_spin_lock lock;
-    __u32 locked_out_by; /* a monitor's id; 0: not locked out */
-    __u64 open_files;
-    __u64 log_sequence[2]; /* by enum log_kind: entries ever made */
+    __u32 locked_out_by;   /* a monitor's id; 0: not locked out */
+    __u64 holds;           /* one for each open descriptor; see users.h */
+    __u64 log_sequence[2]; /* the next for LOG_REFUSAL and for LOG_MONITOR */
     struct tally tallies[MAX_MONITORS];
 };
 PINNED_SIZE(struct user_record, 800);
+
+/* What a sweep has counted; see upkeep.bpf.c. */
+struct census {
+    __u64 all;
+    __u64 dated, undated; /* of those that could go */
+    __u64 time_sum;
+    __u64 cutoff;
+};
+
+/* The books of what comes and goes. */
+struct upkeep {
+    __u32 records[TABLE_COUNT]; /* slots that have a holder */
+    __u32 sweeping;
+    __u64 arrivals; /* opens by users who had no record */
+    __u64 forgotten_users;
+    __u64 displaced[LOG_KIND_COUNT]; /* log entries that were overwritten or dropped */
+    struct census census;
+    struct tally forgotten_tallies[MAX_MONITORS]; /* the sums of the forgotten users' */
+};
+PINNED_SIZE(struct upkeep, 864);
 
 struct log_entry {
     __u64 sequence;

@@ -36,9 +36,24 @@ INLINE void *table_find(enum table_name table, __u64 key)
     return NULL;
 }
 
-/* NULL when the table is full. No two callers may add the same key at once. The record still holds
- * what its last user left in it. */
-INLINE void *table_add(enum table_name table, __u64 key)
+/* The caller as a slot's holder, or 0 if the caller has used up their share of the table. */
+SUBROUTINE int holder_within_share(__u64 table);
+
+/* A slot that a gate of layout 2 filled has no holder, and one that it freed may still have one. */
+INLINE void set_holder(enum table_name table, const struct slot *slot, __u32 holder)
+{
+    const __u64 index = (address_of(slot) - address_of(state.slots)) / sizeof(*slot);
+    struct holder_line *line = map_at(&holders, (__u32)(index / HOLDERS_PER_LINE));
+    struct upkeep *books = map_at(&upkeep, 0);
+
+    if (!line || !books)
+        return;
+    const __u32 former = __sync_lock_test_and_set(&line->holder[index % HOLDERS_PER_LINE], holder);
+
+    __sync_fetch_and_add(&books->records[table], (__u32)(!!holder - !!former));
+}
+
+INLINE struct slot *take_free_slot(enum table_name table, __u64 key)
 {
     __u64 hash = key;
     struct slot *home = next_try(table, &hash), *slot = home;
@@ -53,8 +68,21 @@ INLINE void *table_add(enum table_name table, __u64 key)
     return NULL;
 }
 
-INLINE void table_remove(void *record)
+/* NULL when the table, or the caller's share of it, is full. No two callers may add the same key at
+ * once. The record still holds what its last user left in it. */
+INLINE void *table_add(enum table_name table, __u64 key)
 {
+    const __u32 holder = (__u32)holder_within_share(table);
+    struct slot *slot = holder ? take_free_slot(table, key) : NULL;
+
+    if (slot)
+        set_holder(table, slot, holder);
+    return slot;
+}
+
+INLINE void table_remove(enum table_name table, void *record)
+{
+    set_holder(table, record, 0);
     __sync_lock_test_and_set(&((struct slot *)record)->key, 0);
 }
 

@@ -19,6 +19,9 @@ $(BUILD)/guest/%: $(BUILD)/obj/tests/guest/programs/%.o $(BUILD)/obj/guest.a
 	@mkdir -p $(@D)
 	$(CC) $(LDFLAGS) -o $@ $^ $(GUEST_LIBS)
 
+$(BUILD)/guest/nothing: LDFLAGS += -static -nostdlib -e start
+$(BUILD)/guest/nothing: GUEST_LIBS :=
+
 .PHONY: guest-programs
 guest-programs: all $(addprefix $(BUILD)/guest/,$(basename $(notdir $(GUEST_MAINS))))
 

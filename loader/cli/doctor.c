@@ -19,6 +19,8 @@ static int run_doctor(const struct options *options)
     examine_reservations(&findings, &plan);
     if (geteuid() != 0)
         examine_access(&findings, &plan);
+    else if (!plan_error)
+        examine_tables(&findings);
     if (plan.grant_count)
         found_ok(&findings, "selftest",
                  "not run: to see that counting works, run `msrgate selftest` as a granted user");

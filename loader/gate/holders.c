@@ -24,11 +24,11 @@ static void report_openers(const struct gate *gate)
 
     for (const uint32_t *previous = NULL;
          bpf_map_get_next_key(gate->maps[MAP_USERS], previous, &uid) == 0; previous = &uid) {
-        if (bpf_map_lookup_elem(gate->maps[MAP_USERS], &uid, &user) || !user.open_files)
+        if (bpf_map_lookup_elem(gate->maps[MAP_USERS], &uid, &user) || !user.holds)
             continue;
         AUTO_FREE char *name = account_name(SUBJECT_USER, uid);
         notice("user %s (uid %u) opened %" PRIu64 " confined descriptor%s", name, uid,
-               (uint64_t)user.open_files, user.open_files == 1 ? "" : "s");
+               (uint64_t)user.holds, user.holds == 1 ? "" : "s");
     }
 }
 

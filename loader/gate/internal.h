@@ -8,8 +8,9 @@
 #define IN_TRANSIT "/transit"
 #define PINS_IN_TRANSIT PIN_ROOT IN_TRANSIT
 #define ADMIN_PIN "administer"
-/* Only the programs use this map. Layout 2 lacks it. */
+/* Layout 2 lacks these maps. */
 #define TAKEOVERS_PIN "takeovers"
+#define UPKEEP_PIN "upkeep"
 /* A symbolic link whose text is the set's number: a BPF file system holds no files. */
 #define SET_NUMBER_LINK "set"
 
@@ -67,5 +68,4 @@ void calibration_close(struct calibration *calibration);
 uint64_t driver_instance(void);
 
 /* The plan in force must hold the grant of plan_with_self_test. */
-int attach_and_prove(const struct gate *gate, struct gate_bpf *programs,
-                     struct calibration *calibration);
+int attach_and_prove(struct gate_bpf *programs, struct calibration *calibration);

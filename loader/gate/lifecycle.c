@@ -72,7 +72,7 @@ int candidate_install(struct gate *gate, struct candidate *candidate)
 
     /* The self-test has to open the device, also on a gate that `unload --force` closed. */
     gate->state->closing = 0;
-    int error = attach_and_prove(gate, candidate->programs, &candidate->calibration);
+    int error = attach_and_prove(candidate->programs, &candidate->calibration);
 
     gate->state->closing = was_closing;
     if (!error)

@@ -1,5 +1,7 @@
 #include "gate/maps.h"
 
+#include "gate/internal.h"
+#include "util/cleanup.h"
 #include "util/memory.h"
 #include "util/report.h"
 
@@ -31,6 +33,20 @@ void table_free(struct table *table)
 {
     free(table->keys);
     free(table->values);
+}
+
+int gate_read_upkeep(const struct gate *gate, struct upkeep *upkeep)
+{
+    const uint32_t key = 0;
+
+    *upkeep = (struct upkeep){0};
+    if (gate->state->layout == 2)
+        return 0;
+    AUTO_CLOSE int map = bpf_obj_get(PINS_IN_FORCE "/" UPKEEP_PIN);
+
+    if (map < 0 || bpf_map_lookup_elem(map, &key, upkeep))
+        return system_failure("cannot read the map " UPKEEP_PIN);
+    return 0;
 }
 
 int gate_log_id(const struct gate *gate, uint32_t *id)

@@ -14,6 +14,9 @@ struct table {
 int table_read(const struct gate *gate, enum gate_map map, struct table *table);
 void table_free(struct table *table);
 
+/* All zero under a gate of layout 2. */
+int gate_read_upkeep(const struct gate *gate, struct upkeep *upkeep);
+
 /* A number that stays the same across upgrades, and changes when the gate is loaded anew. */
 int gate_log_id(const struct gate *gate, uint32_t *id);
 /* Unit i is gate->plan.monitors[i], with its present `disabled`. */

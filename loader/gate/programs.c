@@ -43,13 +43,26 @@ static int reuse_maps(const struct gate *gate, const struct gate_bpf *programs)
     return 0;
 }
 
-static int prepare_takeovers(const struct gate *gate, const struct gate_bpf *programs)
-{
-    if (access(PINS_IN_FORCE "/" TAKEOVERS_PIN, F_OK))
-        return bpf_map__set_max_entries(programs->maps.takeovers, gate->cpu_count);
-    AUTO_CLOSE int pinned = bpf_obj_get(PINS_IN_FORCE "/" TAKEOVERS_PIN);
+/* These are the maps that layout 2 lacks. An upgrade from it makes them new. */
+static const char *const later_maps[] = {TAKEOVERS_PIN, UPKEEP_PIN, "holders", "audit_sequences"};
 
-    return pinned < 0 ? pinned : bpf_map__reuse_fd(programs->maps.takeovers, pinned);
+static int prepare_later_maps(const struct gate *gate, const struct gate_bpf *programs)
+{
+    const size_t slots =
+        (gate->state_size - offsetof(struct gate_state, slots)) / sizeof(struct slot);
+
+    if (access(PINS_IN_FORCE "/" TAKEOVERS_PIN, F_OK))
+        return bpf_map__set_max_entries(programs->maps.takeovers, gate->cpu_count) ||
+               bpf_map__set_max_entries(programs->maps.holders, (uint32_t)slots / HOLDERS_PER_LINE);
+    for (size_t i = 0; i < COUNT_OF(later_maps); i++) {
+        AUTO_FREE char *path = xasprintf(PINS_IN_FORCE "/%s", later_maps[i]);
+        AUTO_CLOSE int pinned = bpf_obj_get(path);
+
+        if (pinned < 0 ||
+            bpf_map__reuse_fd(bpf_object__find_map_by_name(programs->obj, later_maps[i]), pinned))
+            return -1;
+    }
+    return 0;
 }
 
 static int adopt_new_maps(struct gate *gate, const struct gate_bpf *programs)
@@ -71,7 +84,7 @@ int programs_load(struct gate *gate, bool may_write_user_memory, struct gate_bpf
     struct gate_bpf *programs = *loaded = gate_bpf__open();
 
     if (!programs || (upgrading ? reuse_maps(gate, programs) : size_new_maps(gate, programs)) ||
-        prepare_takeovers(gate, programs))
+        prepare_later_maps(gate, programs))
         return system_failure("cannot prepare the gate's programs");
     /* Each `load` publishes a new generation before it attaches, so no two sets of programs get the
      * same number. */
@@ -110,9 +123,11 @@ int programs_pin_in_transit(const struct gate_bpf *programs)
 
     if (mkdir(PINS_IN_TRANSIT, 0700) || symlink(set, PINS_IN_TRANSIT "/" SET_NUMBER_LINK))
         return system_failure("cannot make %s", PINS_IN_TRANSIT);
-    int error = pin(bpf_program__fd(programs->progs.administer), "", ADMIN_PIN)
-                    ?: pin(bpf_map__fd(programs->maps.takeovers), "", TAKEOVERS_PIN);
+    int error = pin(bpf_program__fd(programs->progs.administer), "", ADMIN_PIN);
 
+    for (size_t i = 0; i < COUNT_OF(later_maps) && !error; i++)
+        error =
+            pin(bpf_object__find_map_fd_by_name(programs->obj, later_maps[i]), "", later_maps[i]);
     for (size_t i = 0; i < MAP_COUNT && !error; i++)
         error = pin(bpf_map__fd(map_of(programs, i)), "", map_names[i]);
     for (int i = 0; i < programs->skeleton->prog_cnt && !error; i++) {

@@ -10,7 +10,6 @@
 #include "util/msr.h"
 #include "util/report.h"
 
-#include <bpf/bpf.h>
 #include <gate.skel.h>
 #include <linux/capability.h>
 #include <sys/wait.h>
@@ -100,14 +99,7 @@ int plan_with_self_test(const struct plan *old, struct plan *next)
     return plan_with_grant(old, &grant, "self-test", rules, COUNT_OF(rules), next);
 }
 
-int attach_and_prove(const struct gate *gate, struct gate_bpf *programs,
-                     struct calibration *calibration)
+int attach_and_prove(struct gate_bpf *programs, struct calibration *calibration)
 {
-    const uint32_t uid = SELF_TEST_UID;
-    int error = programs_attach(programs);
-
-    if (!error)
-        error = prove(programs, calibration);
-    bpf_map_delete_elem(gate->maps[MAP_USERS], &uid);
-    return error;
+    return programs_attach(programs) ?: prove(programs, calibration);
 }

@@ -1,6 +1,7 @@
 #include "report/status.h"
 
 #include "compile/pmu_needs.h"
+#include "gate/fill.h"
 #include "gate/owners.h"
 #include "gate/perf/standing.h"
 #include "util/account.h"
@@ -116,6 +117,22 @@ static int add_activity(struct json_object *status, const struct gate *gate)
     return 0;
 }
 
+static int add_tables(struct json_object *status, const struct gate *gate)
+{
+    struct json_object *tables = json_add_array(status, "tables");
+    struct fill fill[FILL_COUNT];
+    int error = gate_read_fill(gate, fill);
+
+    for (size_t i = 0; !error && i < FILL_COUNT; i++) {
+        struct json_object *table = json_append_object(tables);
+
+        json_add_text(table, "name", fill[i].table);
+        json_add_number(table, "used", fill[i].used);
+        json_add_number(table, "capacity", fill[i].capacity);
+    }
+    return error;
+}
+
 #define FOR_EACH_ENTRY(entry, object, key)                                                  \
     for (size_t index = 0;                                                                  \
          ((entry) = json_object_array_get_idx(json_object_object_get(object, key), index)); \
@@ -152,6 +169,9 @@ static void print_text(struct json_object *status)
     }
     printf("unlogged     %s\nlockouts     %s\n", json_text(status, "unlogged"),
            json_text(status, "lockouts"));
+    FOR_EACH_ENTRY (entry, status, "tables")
+        printf("table        %s: %s of %s\n", json_text(entry, "name"), json_text(entry, "used"),
+               json_text(entry, "capacity"));
     FOR_EACH_ENTRY (entry, status, "owners")
         printf("owner        CPU %s %s: %s\n", json_text(entry, "cpu"), json_text(entry, "counter"),
                json_text(entry, "user"));
@@ -167,7 +187,7 @@ int status_print(const struct gate *gate, const struct proof *proof, bool json)
     add_policy(status, gate);
     add_hooks(status, proof);
     add_perf(status, gate);
-    int error = add_activity(status, gate);
+    int error = add_activity(status, gate) ?: add_tables(status, gate);
     struct json_object *warnings = json_add_array(status, "warnings");
 
     if (warning)

@@ -1,4 +1,5 @@
 /* Upgrades, and trouble on the machine, while the witness works. */
+#include "crowd.h"
 #include "witness.h"
 
 #include "gate/gate.h"
@@ -6,12 +7,9 @@
 #include "util/msr.h"
 
 #include <bpf/bpf.h>
-#include <grp.h>
-#include <sys/resource.h>
 
 /* Another build of msrgate, with other code in the kernel too; see mk/test-package.mk. */
 #define OTHER_BUILD "/opt/next/msrgate"
-#define FIRST_STRANGER 10000
 
 #define CARRIED_POLICY                                                            \
     WITNESS_POLICY                                                                \
@@ -165,21 +163,6 @@ static void test_a_full_disk(void **state)
     witness_stop();
 }
 
-/* The process stays root in all but its effective user, so that it can change again. */
-static int open_as_member(uid_t user)
-{
-    assert_fails(seteuid(user), 0);
-    int fd = msr_open(0, O_RDWR);
-    assert_fails(seteuid(0), 0);
-    return fd;
-}
-
-static void prepare_to_crowd(void)
-{
-    assert_fails(setgroups(1, &(gid_t){PERF_GID}), 0);
-    assert_fails(setrlimit(RLIMIT_NOFILE, &(struct rlimit){1 << 16, 1 << 16}), 0);
-}
-
 static void fill_the_descriptor_table(void)
 {
     int fd, last = -1;
@@ -197,23 +180,19 @@ static void fill_the_descriptor_table(void)
     await_step(2);
 }
 
-static void fill_the_log_and_the_user_table(void)
+/* Nobody opens the device meanwhile, which would make room. */
+static void fill_the_log(void)
 {
-    uid_t user = FIRST_STRANGER;
+    int fds[LOG_ENTRIES / 16];
     uint64_t value;
-    int fd;
 
-    for (; (fd = open_as_member(user)) >= 0; user++) {
-        uint32_t refusals =
-            user < FIRST_STRANGER + LOG_ENTRIES / LOG_ENTRIES_PER_USER ? LOG_ENTRIES_PER_USER : 1;
-
-        for (uint32_t i = 0; i < refusals; i++)
-            assert_fails(pread_msr(fd, 0x1000 + i, &value), EACCES);
-        assert_fails(pread_msr(fd, 0x20e, &value), 0);
-        close(fd);
+    for (uid_t i = 0; i < COUNT_OF(fds); i++)
+        fds[i] = open_as_member(FIRST_STRANGER + i);
+    for (uid_t i = 0; i < COUNT_OF(fds); i++) {
+        for (uint32_t msr = 0x1000; msr <= 0x1010; msr++)
+            assert_fails(pread_msr(fds[i], msr, &value), EACCES);
+        assert_fails(pread_msr(fds[i], 0x20e, &value), 0);
     }
-    assert_int_equal(fd, -ENFILE);
-    assert_true(user > FIRST_STRANGER + 4000);
 }
 
 static void test_full_tables(void **state)
@@ -222,13 +201,13 @@ static void test_full_tables(void **state)
 
     use_policy(WITNESS_POLICY);
     witness_start(WITNESS_HOLDS);
-    finish(start_prepared(prepare_to_crowd, fill_the_log_and_the_user_table));
+    witness_set_mode(WITNESS_KEEPS);
+    finish(start_prepared(prepare_to_crowd, fill_the_log));
     witness_check();
     assert_int_equal(gate_open(&gate), 0);
     gate_unlock(&gate);
     assert_true(gate.state->unlogged > 0);
 
-    witness_set_mode(WITNESS_KEEPS);
     pid_t crowd = start_prepared(prepare_to_crowd, fill_the_descriptor_table);
     await_step(1);
     use_policy(WITNESS_POLICY);

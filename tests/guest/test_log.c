@@ -1,5 +1,6 @@
 /* The log of refusals, and the commands that read it. The last tests fill it and unload the gate.
  */
+#include "crowd.h"
 #include "scenario.h"
 
 #include "bpf/abi.h"
@@ -295,28 +296,31 @@ static void test_many_floods_leave_room_for_the_next_user(void **state)
     assert_fields(member_at(log, "/32"), "{'msr': '%#x'}", 0x100000 + KEPT - 1);
 }
 
+/* Nobody opens the device meanwhile, which would make room. */
 static void fill_the_log(void)
 {
-    /* The gate goes by the opener, so one process can stand for many users. */
-    for (uid_t user = 50000; user <= 50000 + LOG_ENTRIES / 16; user++) {
-        assert_fails(setegid(PERF_GID), 0);
-        assert_fails(seteuid(user), 0);
-        int fd = open_msr(0);
-        take_step(fd, &(struct step){PREAD, UNLISTED, 0, EACCES, .times = 16, .msr_stride = 1});
-        close(fd);
-        assert_fails(seteuid(0), 0);
-    }
+    int fds[LOG_ENTRIES / 16 + 1], late = open_as_member(FIRST_STRANGER - 1);
+
+    for (uid_t i = 0; i < COUNT_OF(fds); i++)
+        fds[i] = open_as_member(FIRST_STRANGER + i);
+    for (uid_t i = 0; i < COUNT_OF(fds); i++)
+        take_step(fds[i], &(struct step){PREAD, UNLISTED, 0, EACCES, .times = 16, .msr_stride = 1});
+    uint64_t before = number_at(log_of(FIRST_STRANGER - 1), "/0/count");
+    take_step(late, &(struct step){PREAD, UNLISTED, 0, EACCES, .times = 3});
+    assert_fields(member_at(log_of(FIRST_STRANGER - 1), "/0"), "{'type': 'unlogged', 'count': %lu}",
+                  before + 3);
 }
 
-static void test_a_full_log_says_what_it_lost(void **state)
+static void test_a_full_log_says_what_it_lost_and_makes_room(void **state)
 {
     uid_t user = new_user();
 
     use_policy(POLICY);
-    run_as(0, fill_the_log);
-    uint64_t before = number_at(log_of(user), "/0/count");
+    finish(start_prepared(prepare_to_crowd, fill_the_log));
+    assert_int_equal(used_of("log"), LOG_ENTRIES);
     perform(user, {PREAD, UNLISTED, 0, EACCES, .times = 3});
-    assert_fields(member_at(log_of(user), "/0"), "{'type': 'unlogged', 'count': %lu}", before + 3);
+    assert_fields(member_at(log_of(user), "/1"), "{'type': 'refusal', 'count': 3}");
+    assert_in_range(used_of("log"), 2, LOG_ENTRIES - 2);
 }
 
 static void test_waiters_end_at_unload(void **state)
@@ -350,7 +354,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(test_the_suggested_policy_allows_what_was_refused_and_no_more),
         cmocka_unit_test(test_waiters_outlast_an_upgrade),
         cmocka_unit_test(test_many_floods_leave_room_for_the_next_user),
-        cmocka_unit_test(test_a_full_log_says_what_it_lost),
+        cmocka_unit_test(test_a_full_log_says_what_it_lost_and_makes_room),
         cmocka_unit_test(test_waiters_end_at_unload),
     };
 

@@ -9,7 +9,7 @@
 
 bit closing;      /* state.closing */
 bit slots[SLOTS]; /* the table of confined descriptors */
-byte open_files;  /* in the user's record */
+byte holds;  /* in the user's record */
 
 /* Which programs are attached. One that has begun to run finishes after it is detached. */
 bit record_open = 1, record_close = 1, grant_open = 1, checks = 1;
@@ -30,7 +30,7 @@ end:
         seen = record_open;
         if
         :: seen ->
-            open_files++;
+            holds++;
 end_full:   if /* a compare-and-swap on any free slot */
             :: atomic { !slots[0] -> slots[0] = 1; slot = 0 }
             :: atomic { !slots[1] -> slots[1] = 1; slot = 1 }
@@ -44,7 +44,7 @@ end_full:   if /* a compare-and-swap on any free slot */
         :: !refused && !capable ->
             refused = !grant_open;
             refused = refused || closing;
-            refused = refused || !open_files
+            refused = refused || !holds
         :: !refused && !capable -> refused = true
         :: else
         fi;
@@ -57,7 +57,7 @@ end_full:   if /* a compare-and-swap on any free slot */
 
         /* The last fput, or the failed open, calls security_file_free, and so record_close. */
         if
-        :: slot != NOWHERE && record_close -> open_files--; slots[slot] = 0
+        :: slot != NOWHERE && record_close -> holds--; slots[slot] = 0
         :: else
         fi;
         d_step { slot = NOWHERE; capable = false; seen = false; refused = false }

@@ -70,6 +70,20 @@ static void test_a_repeat_counts_only_what_is_new(void **state)
     assert_int_equal(news.events[0].entry.count, 7);
 }
 
+static void test_a_forgotten_user_starts_again(void **state)
+{
+    (void)state;
+    store(1, LOG_REFUSAL, 0, 1);
+    store(1, LOG_REFUSAL, 1, 1);
+    advance(DEPTH, 2, 0);
+    store(1, LOG_REFUSAL, 7ULL << VISIT_SHIFT, 1);
+    advance(DEPTH, 1, 0);
+    for (uint64_t i = 1; i <= DEPTH + 2; i++)
+        store(1, LOG_REFUSAL, (7ULL << VISIT_SHIFT) + i, 1);
+    advance(DEPTH, DEPTH, 1);
+    assert_int_equal(news.losses[0].count, 2);
+}
+
 static void test_an_entry_stored_late_is_neither_missed_nor_a_loss(void **state)
 {
     (void)state;
@@ -164,6 +178,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(test_entries_come_once_and_oldest_first, forget),
         cmocka_unit_test_teardown(test_a_repeat_counts_only_what_is_new, forget),
+        cmocka_unit_test_teardown(test_a_forgotten_user_starts_again, forget),
         cmocka_unit_test_teardown(test_an_entry_stored_late_is_neither_missed_nor_a_loss, forget),
         cmocka_unit_test_teardown(test_losses_begin_one_entry_beyond_the_depth, forget),
         cmocka_unit_test_teardown(test_each_entry_is_shown_or_lost_exactly_once, forget),

@@ -10,8 +10,9 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* The kernel never drops the newest entries of a stream, up to this many. So a gap among those is
- * not a loss: another CPU has taken that sequence number, and is still storing its entry. */
+/* The kernel drops the newest entries of a stream, up to this many, only when they are among the
+ * oldest of the whole log. So a gap among those is not counted as a loss: another CPU may have
+ * taken that sequence number, and still be storing its entry. */
 #define UNSETTLED 16U
 #define CURSOR_VERSION 1
 #define MAX_CURSOR_BYTES (16U << 20)
@@ -29,10 +30,10 @@ static struct mark mark_of(const struct event *event)
     return (struct mark){event->uid, event->kind, event->entry.sequence, event->entry.count};
 }
 
-/* A stream is the entries of one user and kind, which share a sequence. */
+/* A stream is the entries of one user, kind and visit, which share a sequence. */
 static int compare_streams(const struct mark *a, const struct mark *b)
 {
-    return ORDER(a->uid, b->uid) ?: ORDER(a->kind, b->kind);
+    return ORDER(a->uid, b->uid) ?: ORDER(a->kind, b->kind) ?: ORDER(VISIT_START(a->sequence), VISIT_START(b->sequence));
 }
 
 static int compare_marks(const void *a, const void *b)
@@ -69,7 +70,9 @@ static const struct mark *mark_up_to(const struct cursor *cursor, const struct m
 /* Where the newest `count` entries of a stream begin. */
 static uint64_t start_of_last(const struct mark *newest, uint64_t count)
 {
-    return newest && newest->sequence >= count ? newest->sequence + 1 - count : 0;
+    const uint64_t start = VISIT_START(newest->sequence);
+
+    return newest->sequence - start >= count ? newest->sequence + 1 - count : start;
 }
 
 /* Adds one stream's new entries to `news`, and counts the lost ones. An entry is settled once it is
@@ -80,7 +83,8 @@ static void advance_stream(const struct cursor *cursor, const struct event *even
 {
     const struct mark newest = mark_of(&events[count - 1]);
     const struct mark *last_seen = mark_up_to(cursor, &newest);
-    const uint64_t from = start_of_last(last_seen, MIN(depth, UNSETTLED));
+    const uint64_t from =
+        last_seen ? start_of_last(last_seen, MIN(depth, UNSETTLED)) : VISIT_START(newest.sequence);
     const uint64_t to = start_of_last(&newest, MIN(depth, UNSETTLED));
     uint64_t lost = to - from;
 

@@ -13,7 +13,8 @@
 
 static struct tally total_of(const struct monitor_counts *counts, const struct monitor_unit *unit)
 {
-    struct tally total = {0};
+    const struct tally *forgotten = tally_of(&counts->forgotten, unit);
+    struct tally total = forgotten ? *forgotten : (struct tally){0};
 
     for (size_t i = 0; i < counts->user_count; i++) {
         const struct tally *tally = tally_of(&counts->users[i], unit);

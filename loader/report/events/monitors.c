@@ -35,12 +35,15 @@ const struct plan_monitor *monitor_named(const struct plan *plan, const char *na
 int monitor_counts_read(const struct gate *gate, struct monitor_counts *counts)
 {
     AUTO(table_free) struct table users = {0};
-    int error = gate_read_monitors(gate, &counts->bank);
+    struct upkeep upkeep;
+    int error = gate_read_monitors(gate, &counts->bank) ?: gate_read_upkeep(gate, &upkeep);
 
     if (!error)
         error = table_read(gate, MAP_USERS, &users);
     if (error)
         return error;
+    memcpy(counts->forgotten.record.tallies, upkeep.forgotten_tallies,
+           sizeof(upkeep.forgotten_tallies));
     const uint32_t *uids = users.keys;
     const struct user_record *records = users.values;
     counts->users = xcalloc(users.count, sizeof(*counts->users));

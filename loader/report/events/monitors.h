@@ -12,6 +12,7 @@ struct monitor_counts {
     struct monitor_bank bank;  /* unit i is plan.monitors[i], with its present `disabled` */
     struct user_counts *users; /* by rising uid */
     size_t user_count;
+    struct user_counts forgotten; /* the sums of users whose records were reclaimed */
 };
 
 /* NULL if the policy in force has no such monitor. */

@@ -12,6 +12,7 @@ void examine_msr_safe(struct findings *findings);
 /* Whether a gate is loaded, and its hooks run. `plan_error` is what plan_load returned. Like every
  * command of root's, it mounts the pins again if they were unmounted. */
 void examine_gate(struct findings *findings, const struct plan *plan, int plan_error);
+void examine_tables(struct findings *findings); /* for root */
 void examine_nodes(struct findings *findings, const struct plan *plan);
 /* Programs and processes that reach the device by CAP_SYS_RAWIO. */
 void examine_rawio(struct findings *findings, const struct plan *plan);

@@ -1,0 +1,54 @@
+/* Keeps one user from filling a table. Until it is half full, anyone may add to it. From then on,
+ * only those who hold less than an eighth of it may. */
+#include "bpf/claims.h"
+#include "bpf/table.h"
+
+#define MAX_NAMESPACE_DEPTH 33
+
+/* A user's subordinate uids, as in a rootless container, count as that user. */
+INLINE __u32 calling_holder(void)
+{
+    const struct cred *cred = bpf_get_current_task_btf()->cred;
+    const struct user_namespace *space = cred->user_ns;
+
+#pragma nounroll
+    for (__u32 i = 0; i < MAX_NAMESPACE_DEPTH && space->level > 1; i++)
+        space = space->parent;
+    return (space->owner.val ?: cred->uid.val) + 1;
+}
+
+struct share_count {
+    __u64 room;
+    __u32 first_line;
+    __u32 holder;
+};
+
+static long count_line(__u32 index, void *context)
+{
+    struct share_count *count = context;
+    const struct holder_line *line = map_at(&holders, count->first_line + index);
+
+    if (!line)
+        return 1;
+    for (__u32 i = 0; i < HOLDERS_PER_LINE; i++)
+        count->room -= 1 ^ is_nonzero(line->holder[i] ^ count->holder);
+    return 0;
+}
+
+/* Counting the slots each time needs no record for each user, which would have to be reclaimed. */
+SUBROUTINE int holder_within_share(__u64 table)
+{
+    const struct upkeep *books = map_at(&upkeep, 0);
+
+    if (!books || table >= TABLE_COUNT)
+        return 0;
+    /* The verifier does not know the copy in `state`, and so assumes nothing of `room`. */
+    const __u64 size = TABLE_SIZE(state.tables[table]);
+    struct share_count count = {.room = size / SHARES_PER_TABLE,
+                                .first_line = state.tables[table].first / HOLDERS_PER_LINE,
+                                .holder = calling_holder()};
+
+    if (books->records[table] >= size / 2)
+        bpf_loop((__u32)(size / HOLDERS_PER_LINE), count_line, &count, 0);
+    return (__s64)count.room > 0 ? (int)count.holder : 0;
+}
