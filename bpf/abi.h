@@ -52,6 +52,9 @@ enum reason {
     REASON_KERNEL_BUSY,  /* counters verdict.bits are in use by the kernel's perf */
     REASON_LOCKED_OUT,
     REASON_TAKEN_OVER, /* only in the log: perf took or disturbed the counters verdict.bits */
+    /* Only in the log: two causes of REASON_NEEDS_RUN. */
+    REASON_UNKNOWN_DRIVER, /* see drivers.h */
+    REASON_UNREADABLE,     /* the value's page was absent, or the mappings were locked */
 };
 
 struct verdict {

@@ -104,10 +104,8 @@ INLINE int search_or_refuse(__u64 file, struct access *access, __u64 buffer)
 
     if (try_all_grants(file, access, buffer, &verdict))
         return 0;
-    /* Only EOPNOTSUPP says that the caller's memory cannot be trusted. The other errors are not the
-     * policy's doing, and go to the caller as they are. */
-    if (verdict.reason == REASON_NEEDS_RUN && access->value_errno &&
-        access->value_errno != EOPNOTSUPP)
-        return -access->value_errno;
+    /* Lockdown's refusal is not the gate's to record. */
+    if (verdict.reason == REASON_NEEDS_RUN && access->value_errno == EPERM)
+        return -EPERM;
     return refuse(access, &verdict, buffer);
 }

@@ -3,13 +3,13 @@
  * whatever other threads do to the original. */
 #include "bpf/access.h"
 #include "bpf/ask.h"
+#include "bpf/drivers.h"
 #include "bpf/frames.h"
 #include "bpf/opener.h"
 
 #include <asm/msr.h>
 
 #define TERMINAL_IOCTLS 'T'
-#define VHOST_SET_OWNER _IO(0xaf, 0x01)
 
 struct ioctl_registers {
     __u32 eax, ecx, edx, ebx, esp, ebp, esi, edi;
@@ -32,13 +32,14 @@ INLINE int note_ioctl(const struct task_struct *task, __u64 confined_file, __u32
 
 INLINE int check_ioctl(const struct file *file, __u32 command, __u64 argument)
 {
-    /* Before Linux 6.4 a vhost worker borrows the caller's memory without a clone. */
-    if (command == VHOST_SET_OWNER)
-        mark_own_mm_shared();
     __u32 device = file->f_inode->i_rdev;
 
+    if (!has_msr_major(device)) {
+        note_other_ioctl(file, command);
+        return 0;
+    }
     /* isatty and FIOCLEX have this type. They never reach a register. */
-    if (!has_msr_major(device) || _IOC_TYPE(command) == TERMINAL_IOCTLS)
+    if (_IOC_TYPE(command) == TERMINAL_IOCTLS)
         return 0;
     struct task_struct *task = bpf_get_current_task_btf();
 

@@ -28,7 +28,11 @@
 #define MMF_HAS_PINNED (1ULL << 27)
 #define VM_DROPPABLE (1ULL << 40)
 #define S_IFMT 0170000
+#define S_IFIFO 0010000
 #define S_IFCHR 0020000
+#define S_IFDIR 0040000
+#define S_IFBLK 0060000
+#define S_IFSOCK 0140000
 #define MAX_ERRNO 4095
 #define AMD_COUNTERS 6
 
@@ -72,8 +76,13 @@ struct cred___before_6_3 {
     } cap_effective;
 };
 
+struct backing_dev_info {
+    __u64 id;
+};
+
 struct super_block {
     unsigned long s_magic;
+    struct backing_dev_info *s_bdi;
 };
 
 struct inode {
@@ -104,6 +113,30 @@ struct file {
     struct inode *f_inode;
     const struct cred *f_cred;
     struct path f_path;
+    void *private_data;
+};
+
+struct fdtable {
+    unsigned int max_fds;
+    struct file **fd;
+    unsigned long *open_fds;
+};
+
+struct files_struct {
+    struct fdtable *fdt;
+};
+
+struct sock_common {
+    unsigned short skc_family;
+};
+
+struct sock {
+    struct sock_common __sk_common;
+    __u16 sk_protocol;
+};
+
+struct socket {
+    struct sock *sk;
 };
 
 struct mm_struct {
@@ -133,6 +166,7 @@ struct task_struct {
     struct mm_struct *mm;
     const struct cred *cred;
     struct nameidata *nameidata;
+    struct files_struct *files;
     void *io_uring;
 };
 

@@ -1,8 +1,12 @@
 /* The hooks that record which address spaces nobody else can write. mm_privacy.h says why. */
 #include "bpf/mm_privacy.h"
 
+#include "bpf/drivers.h"
+
 #include <linux/capability.h>
 #include <linux/sched.h>
+
+#define USERFAULTFD "[userfaultfd]"
 
 INLINE bool owns_mm(const struct task_struct *task)
 {
@@ -19,7 +23,7 @@ int BPF_PROG(record_exec)
     if (!record)
         record = table_add(TASKS, address_of(task));
     if (record) {
-        record->marks = 0;
+        record->marks = holds_unknown_driver() ? MM_DRIVER : 0;
         record->ctx_id = task->mm->context.ctx_id;
     }
     return 0;
@@ -41,18 +45,20 @@ int BPF_PROG(forget_task, struct task_struct *task)
 /* A child that shares its parent's memory makes it shared for good, with one exception. popen and
  * system use vfork, whose parent sleeps until the child execs or exits. That is only a loan, which
  * end_loan can take back. A second borrower could outlive the parent's sleep, so it gets no loan.
- */
+ *
+ * A child that shares the table of descriptors can put any driver's there, past every hook. */
 SEC("lsm/task_alloc")
 int BPF_PROG(note_clone, struct task_struct *child, unsigned long flags)
 {
     const struct task_struct *task = bpf_get_current_task_btf();
-    struct mm_privacy *record = flags & CLONE_VM ? privacy_of(task->mm) : NULL;
+    struct mm_privacy *record = flags & (CLONE_VM | CLONE_FILES) ? privacy_of(task->mm) : NULL;
 
     (void)child;
     if (!record)
         return 0;
-    bool loan = (flags & (CLONE_VFORK | CLONE_THREAD)) == CLONE_VFORK && owns_mm(task) &&
-                !(record->marks & MM_LENT);
+    bool by_vfork = (flags & (CLONE_VFORK | CLONE_THREAD | CLONE_FILES)) == CLONE_VFORK;
+    bool loan = by_vfork && owns_mm(task) && !(record->marks & MM_LENT);
+
     __sync_fetch_and_or(&record->marks, loan ? MM_LENT : MM_SHARED);
     return 0;
 }
@@ -110,8 +116,11 @@ int BPF_PROG(check_attach, struct task_struct *target, unsigned int mode)
 SEC("lsm/inode_init_security_anon")
 int BPF_PROG(note_userfaultfd, struct inode *inode, const struct qstr *name)
 {
+    char text[sizeof(USERFAULTFD)] = "";
+
     (void)inode;
-    if (name_starts_with(name, FOUR_BYTES('[', 'u', 's', 'e')))
-        mark_own_mm_shared();
+    bpf_probe_read_kernel_str(text, sizeof(text), BPF_CORE_READ(name, name));
+    if (bpf_strncmp(text, sizeof(text), USERFAULTFD) == 0)
+        mark_own_mm(MM_SHARED);
     return 0;
 }

@@ -10,7 +10,6 @@
 
 #include "bpf/table.h"
 
-#define FOUR_BYTES(a, b, c, d) ((a) | (b) << 8 | (c) << 16 | (d) << 24)
 #define WRITE_BACK_TRIES 4
 
 /* The record of this address space, if this task made it. */
@@ -30,28 +29,17 @@ INLINE struct mm_privacy *privacy_of(const struct mm_struct *mm)
     return address_of(owner) ? privacy_under(owner, mm) : NULL;
 }
 
-INLINE void mark_own_mm_shared(void)
+INLINE struct mm_privacy *own_privacy(void)
 {
-    struct mm_privacy *record = privacy_of(bpf_get_current_task_btf()->mm);
+    return privacy_of(bpf_get_current_task_btf()->mm);
+}
+
+INLINE void mark_own_mm(enum mm_mark mark)
+{
+    struct mm_privacy *record = own_privacy();
 
     if (record)
-        __sync_fetch_and_or(&record->marks, MM_SHARED);
-}
-
-INLINE bool name_starts_with(const struct qstr *name, __u32 first_four_bytes)
-{
-    __u32 start = 0;
-
-    bpf_probe_read_kernel(&start, sizeof(start), BPF_CORE_READ(name, name));
-    return start == first_four_bytes;
-}
-
-/* A process opens its own /proc/PID/mem with no ptrace check, and can pass the descriptor on.
- * The file is one of /proc, opened for writing. */
-INLINE void note_proc_mem_open(const struct file *file)
-{
-    if (name_starts_with(&file->f_path.dentry->d_name, FOUR_BYTES('m', 'e', 'm', '\0')))
-        mark_own_mm_shared();
+        __sync_fetch_and_or(&record->marks, mark);
 }
 
 /* Whether the caller is alone in its address space. If so, it stays alone until its call returns.

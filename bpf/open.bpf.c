@@ -1,5 +1,5 @@
 /* Opening and closing the device. Each confined descriptor gets a record, which `unload` counts. */
-#include "bpf/mm_privacy.h"
+#include "bpf/drivers.h"
 #include "bpf/opener.h"
 #include "bpf/table.h"
 #include "bpf/users.h"
@@ -24,7 +24,6 @@ INLINE int check_other_open(const struct file *file)
 {
     if (!(file->f_mode & FMODE_WRITE) || file->f_inode->i_sb->s_magic != PROC_SUPER_MAGIC)
         return 0;
-    note_proc_mem_open(file);
     return is_ftrace_switch(file) ? -EBUSY : 0;
 }
 
@@ -59,6 +58,7 @@ INLINE int record_file(__u64 file, __u32 uid)
 SEC("lsm/file_open")
 int BPF_PROG(record_open, struct file *file)
 {
+    note_open(file);
     if (!has_msr_major(file->f_inode->i_rdev))
         return hook_result(check_other_open(file));
     if (!is_confined(file))

@@ -1,11 +1,22 @@
 /* Recording a refusal, and choosing its errno. */
+#include "bpf/mm_privacy.h"
 #include "bpf/outcome.h"
 
 INLINE int errno_for(enum reason reason)
 {
-    if (reason == REASON_NEEDS_RUN || reason == REASON_UNCHECKABLE)
+    if (reason == REASON_NEEDS_RUN || reason == REASON_UNKNOWN_DRIVER ||
+        reason == REASON_UNCHECKABLE)
         return -EOPNOTSUPP;
     return reason == REASON_BUSY || reason == REASON_KERNEL_BUSY ? -EBUSY : -EACCES;
+}
+
+INLINE enum reason why_run_is_needed(const struct access *access)
+{
+    if (access->value_errno == EFAULT || access->value_errno == EAGAIN)
+        return REASON_UNREADABLE;
+    const struct mm_privacy *record = own_privacy();
+
+    return record && record->marks & MM_DRIVER ? REASON_UNKNOWN_DRIVER : REASON_NEEDS_RUN;
 }
 
 /* The kernel stops at the first program that refuses, so even during an upgrade only one set of
@@ -16,6 +27,8 @@ SUBROUTINE int record_refusal(struct access *access, struct verdict *verdict, __
 
     if (!access || !verdict || !open_policy(&view))
         return -EACCES;
+    if (verdict->reason == REASON_NEEDS_RUN)
+        verdict->reason = (__u16)why_run_is_needed(access);
     if (is_locked_out(access->uid))
         *verdict = (struct verdict){.reason = REASON_LOCKED_OUT};
     if (access->uid == SELF_TEST_UID) {
@@ -25,6 +38,9 @@ SUBROUTINE int record_refusal(struct access *access, struct verdict *verdict, __
     peek_at_value(access, buffer);
     __sync_fetch_and_add(&state.refused[access->operation & 1], 1);
     log_event(access, verdict, 0);
+    /* The kernel's paging is no fault of the user's, so no monitor counts it against them. */
+    if (verdict->reason == REASON_UNREADABLE)
+        return -access->value_errno;
     if (view.header->monitor_count)
         run_monitors(access, verdict, 0, view.header->generation, view.header->monitor_count);
     return errno_for(verdict->reason);

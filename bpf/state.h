@@ -104,6 +104,7 @@ enum mm_mark {
     MM_SHARED = 1, /* someone else can write the address space, or once could */
     MM_LENT = 2,   /* to a vfork child that has not exec'ed */
     MM_SEALED = 4, /* a write was checked in it, so users may no longer attach */
+    MM_DRIVER = 8, /* it has been within reach of a driver that is not known; see drivers.h */
 };
 
 /* What has happened to an address space since exec made it. */

@@ -137,6 +137,10 @@ static const struct {
     [REASON_KERNEL_BUSY] = {"kernel-busy", NULL},
     [REASON_LOCKED_OUT] = {"locked-out", "a monitor has locked the user out"},
     [REASON_TAKEN_OVER] = {"taken-over", "perf took or rewrote the user's counter"},
+    [REASON_UNKNOWN_DRIVER] = {"needs-run", "this process has had a device or kernel file whose "
+                                            "driver could change the value; use 'msrgate run'"},
+    [REASON_UNREADABLE] = {"unreadable", "the value's page was out of reach, as under swapping or "
+                                         "NUMA balancing; use 'msrgate run'"},
 };
 
 char *describe_verdict(const struct machine *machine, uint32_t msr, const struct verdict *verdict)

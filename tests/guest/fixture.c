@@ -117,6 +117,19 @@ void expect_confinement(void)
     assert_confined(open_msr(0));
 }
 
+/* r10, where a 64-bit pread has its offset, names a register that the policy allows. */
+long call_32(long number, long fd, long second, long third, long offset)
+{
+    register long decoy __asm__("r10") = ANY_VALUE;
+
+    __asm__ volatile("int $0x80"
+                     : "+a"(number), "+r"(decoy)
+                     : "b"(fd), "c"(second), "d"(third), "S"(offset), "D"(0)
+                     : "r8", "r9", "r11", "memory");
+    errno = (int)-number;
+    return number < 0 ? -1 : number;
+}
+
 void *map_pages(size_t count, int flags)
 {
     void *page = mmap(NULL, count * PAGE, PROT_READ | PROT_WRITE, MAP_ANONYMOUS | flags, -1, 0);

@@ -47,6 +47,15 @@ void assert_unconfined(int fd);
 void expect_confinement(void);
 /* A body: neither the node's permissions nor the driver let the caller in. */
 void expect_no_entry(void);
+enum {
+    I386_READ = 3,
+    I386_WRITE = 4,
+    I386_IOCTL = 54,
+    I386_PREAD = 180,
+    I386_PWRITE = 181
+};
+
+long call_32(long number, long fd, long second, long third, long offset);
 void *map_pages(size_t count, int flags); /* anonymous */
 #define map_page(flags) map_pages(1, flags)
 /* Like start_as, but the body holds CAP_SYS_RAWIO. */

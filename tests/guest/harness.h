@@ -63,6 +63,9 @@ pid_t start_prepared(void (*prepare)(void), void (*body)(void));
 _Noreturn void exec_body(void (*body)(void));
 /* The same from a copy of the test program. */
 _Noreturn void exec_body_from(const char *program, void (*body)(void));
+/* Call first in a body: starts the body again under `msrgate run`. `option` is "--merge" or "--".
+ */
+void enter_run(const char *option);
 void become(uid_t user);
 void finish(pid_t child);
 /* Orders the steps of several processes or threads. Each test starts at step 0. */

@@ -11,27 +11,6 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
-enum {
-    I386_READ = 3,
-    I386_WRITE = 4,
-    I386_IOCTL = 54,
-    I386_PREAD = 180,
-    I386_PWRITE = 181
-};
-
-/* r10, where a 64-bit pread has its offset, names a register that the policy allows. */
-static long call_32(long number, long fd, long second, long third, long offset)
-{
-    register long decoy __asm__("r10") = ANY_VALUE;
-
-    __asm__ volatile("int $0x80"
-                     : "+a"(number), "+r"(decoy)
-                     : "b"(fd), "c"(second), "d"(third), "S"(offset), "D"(0)
-                     : "r8", "r9", "r11", "memory");
-    errno = (int)-number;
-    return number < 0 ? -1 : number;
-}
-
 static int open_used(void)
 {
     int fd = open_msr(0);

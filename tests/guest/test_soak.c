@@ -1,152 +1,190 @@
-/* Long runs of ordinary work, while the witness works, leave nothing behind. */
-#include "witness.h"
+/* Every race of race.h in turn, for $SOAK_SECONDS in all, while root changes the policy, grants and
+ * revokes, upgrades the gate, and takes the rival's CPU away. $SOAK_SEED chooses the race that
+ * comes first, so that different boots pair the races with different disturbances. */
+#include "race.h"
 
-#include "compile/derive.h"
-#include "tools/change/change.h"
-#include "util/cleanup.h"
-#include "util/memory.h"
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
 
-#include <bpf/bpf.h>
-#include <glob.h>
-#include <spawn.h>
-#include <string.h>
+#define LOAD_OPTIONS "--cpu GenuineIntel-6-55" /* the guest has no counters to tell it by */
+#define CPU_1_ONLINE "/sys/devices/system/cpu/cpu1/online"
+#define ROUND_SECONDS 4
+/* A command takes the rival's CPU, so root rests for this many times as long as it has worked. */
+#define REST_FACTOR 2
 
-#define APPLIES (soak_rounds() / 10)
-#define APPLIERS 4
+static const struct race *races[MAX_RACES];
+static struct score scores[MAX_RACES];
+static size_t race_count;
+static size_t rounds_left;
+static double seconds_left;
 
-/* Even, so that the last change undoes the one before. */
-static int soak_rounds(void)
+/* The extra grant gives alice's rules another number, and carol what alice must not have. */
+static void apply(void)
 {
-    const char *text = getenv("SOAK_ROUNDS");
+    static bool other;
 
-    return text ? (int)strtol(text, NULL, 10) / 2 * 2 : 10000;
+    other = !other;
+    if (other)
+        use_policy("version: 1\ngrants:\n  - {user: carol, registers: [{msr: %d, unsafe: true, "
+                   "write: 0xffffffffffffffff}, {msr: %d, unsafe: true, write: "
+                   "0xffffffffffffffff}]}\n%s",
+                   MASKED, UNLISTED, standard_policy + sizeof("version: 1\ngrants:"));
+    else
+        use_policy("%s", standard_policy);
 }
 
-static void test_applies_at_the_same_time(void **state)
+static void grant_and_revoke(void)
 {
-    use_policy(WITNESS_POLICY);
-    witness_start(WITNESS_HOLDS);
-    AUTO_FREE char *before = census_take();
-    for (int i = 0; i < APPLIERS; i++) {
-        AUTO_FREE char *path = xasprintf("/etc/msrgate/%d.yaml", i);
-        /* Each policy gives the witness's rules another number, and carol what it is refused. */
-        AUTO_FREE char *policy = xasprintf(
-            "version: 1\ngrants:\n%s  - {group: perf, registers: [{msr: %d},\n"
-            "     {msr: 0x20e, write: 0xff000, unsafe: true}]}\n",
-            i % 2 ? "  - {user: carol, registers: [{msr: 0x20c, unsafe: true}]}\n" : "", 0x30 + i);
+    assert_shell("msrgate grant soak --user alice --profile monitor --cpus 0 >/dev/null && "
+                 "msrgate revoke soak >/dev/null");
+}
 
-        write_file(path, policy);
+static void upgrade(void)
+{
+    assert_shell("msrgate load " LOAD_OPTIONS " >/dev/null");
+}
+
+static void replug_cpu_1(void)
+{
+    write_file(CPU_1_ONLINE, "0");
+    write_file(CPU_1_ONLINE, "1");
+    pin_to_cpu(1);
+    assert_shell("msrgate hotplug 1 >/dev/null");
+}
+
+static struct disturbance {
+    const char *name;
+    void (*cause)(void);
+    double seconds;
+    unsigned count;
+} disturbances[] = {
+    {"apply", apply},
+    {"grant-and-revoke", grant_and_revoke},
+    {"hotplug", replug_cpu_1},
+    {"upgrade", upgrade},
+};
+
+/* The one that has had the least time, so that slow upgrades do not crowd out the others. */
+static struct disturbance *next_disturbance(const struct race *race)
+{
+    struct disturbance *next = disturbances;
+
+    for (size_t i = 1; i < COUNT_OF(disturbances); i++) {
+        if (disturbances[i].seconds < next->seconds &&
+            !(race->needs_cpu_1 && disturbances[i].cause == replug_cpu_1))
+            next = &disturbances[i];
     }
-    assert_shell("for i in $(seq 0 %d); do"
-                 "  for n in $(seq %d); do"
-                 "    taskset $((i %% 2 + 1)) msrgate apply --policy /etc/msrgate/$i.yaml "
-                 ">/dev/null && echo;"
-                 "  done &"
-                 "done | wc -l | grep -qx %d",
-                 APPLIERS - 1, APPLIES / APPLIERS, APPLIES);
-    witness_check();
-    use_policy(WITNESS_POLICY);
-    census_check(before);
-    witness_stop();
+    return next;
 }
 
-static void start_processes(void)
+static void disturb(const struct race *race, double end)
 {
-    char *const arguments[] = {"/src/bin/brief", NULL};
-    pid_t child;
+    static double rested;
+
+    do {
+        struct disturbance *next = next_disturbance(race);
+
+        /* Even the shortest soak has one of each. */
+        if (next->count) {
+            usleep((useconds_t)(1e6 * fmax(fmin(rested, end) - seconds_now(), 0)));
+            if (rested >= end)
+                return;
+        }
+        const double start = seconds_now();
+
+        next->cause();
+        next->count++;
+        next->seconds += seconds_now() - start;
+        rested = seconds_now() + REST_FACTOR * (seconds_now() - start);
+    } while (seconds_now() < end && !RACE->over);
+}
+
+/* The state is a place in `races`. A round that runs over shortens those that follow. */
+static void run_round(void **state)
+{
+    const struct race *race = *(const struct race **)*state;
+    const double start = seconds_now();
+
+    RACE->deadline = INFINITY;
+    pid_t writer = start_race(race);
+
+    await_step(RACE_RUNS);
+    disturb(race, start + seconds_left / (double)rounds_left--);
+    RACE->deadline = seconds_now();
+    seconds_left -= seconds_now() - start;
+    finish(writer);
+}
+
+static int set_up_round(void **state)
+{
+    static bool loaded;
 
     pin_to_cpu(1);
-    for (int i = 0; i < soak_rounds(); i++) {
-        assert_int_equal(posix_spawn(&child, arguments[0], NULL, NULL, arguments, environ), 0);
-        finish(child);
+    if (!loaded)
+        load_policy(LOAD_OPTIONS, standard_policy);
+    loaded = true;
+    return set_up_race(state);
+}
+
+static int add_up(void **state)
+{
+    const struct score score = race_score();
+
+    add_score(&scores[(const struct race **)*state - races], &score);
+    return 0;
+}
+
+static void print_score(const char *name, const struct score *score)
+{
+    const uint64_t *count = score->count;
+
+    printf("%-44s %10" PRIu64 " %10" PRIu64 " %10" PRIu64 " %10" PRIu64 " %10" PRIu64 "\n", name,
+           count[ALLOWED] + count[REFUSED] + count[FORBIDDEN], count[ALLOWED], count[REFUSED],
+           count[FORBIDDEN], score->overlapped);
+}
+
+static void test_all_took_part_and_nothing_leaked(void **state)
+{
+    struct score total = {0};
+
+    printf("%-44s %10s %10s %10s %10s %10s\n", "writer", "attempts", "allowed", "refused",
+           "forbidden", "overlapped");
+    for (size_t i = 0; i < race_count; i++) {
+        print_score(races[i]->name + sizeof("test"), &scores[i]);
+        add_score(&total, &scores[i]);
     }
+    print_score("total", &total);
+    for (size_t i = 0; i < COUNT_OF(disturbances); i++)
+        printf("%-44s %10u\n", disturbances[i].name, disturbances[i].count);
+
+    assert_int_equal(total.count[FORBIDDEN], 0);
+    for (size_t i = 0; i < race_count; i++)
+        assert_true(scores[i].count[ALLOWED] + scores[i].count[REFUSED] > 0);
+    for (size_t i = 0; i < COUNT_OF(disturbances); i++)
+        assert_true(disturbances[i].count > 0);
 }
 
-static unsigned count_entries(int map)
+static unsigned long setting(const char *name, unsigned long otherwise)
 {
-    char key[64];
-    unsigned count = 0;
+    const char *text = getenv(name);
 
-    for (const void *previous = NULL; bpf_map_get_next_key(map, previous, key) == 0; previous = key)
-        count++;
-    return count;
-}
-
-/* The log is left out: it keeps entries on purpose, up to a fixed number. */
-static char *count_everything(void)
-{
-    AUTO(globfree) glob_t descriptors = {0};
-    AUTO(gate_close) struct gate gate = {0};
-
-    assert_int_equal(gate_open(&gate), 0);
-    assert_int_equal(glob("/proc/self/fd/*", 0, NULL, &descriptors), 0);
-    return xasprintf("%zu confined descriptors, %zu processes, %zu ioctls, %u users, %zu rules; "
-                     "%zu descriptors in the loader",
-                     gate_count_records(&gate, FILES), gate_count_records(&gate, TASKS),
-                     gate_count_records(&gate, IOCTLS), count_entries(gate.maps[MAP_USERS]),
-                     gate.plan.rule_count, descriptors.gl_pathc);
-}
-
-/* The kernel frees a process some time after its end. */
-static char *count_when_steady(void)
-{
-    for (char *counts = count_everything();;) {
-        AUTO_FREE char *earlier = counts;
-
-        sleep(1);
-        counts = count_everything();
-        if (strcmp(counts, earlier) == 0)
-            return counts;
-    }
-}
-
-/* Adds a temporary grant or takes it away, by the calls that `grant` and `revoke` make. */
-static void change_grant(int round)
-{
-    const struct plan_grant job = {
-        .cpus = cpuset_all(), .kind = SUBJECT_USER, .id = CAROL, .job = "soak"};
-    const struct plan_rule rule = {.msr = round};
-    AUTO(plan_free) struct plan next = {0};
-    AUTO(gate_close) struct gate gate = {0};
-
-    assert_int_equal(gate_open(&gate), 0);
-    assert_int_equal(round % 2 ? plan_without_job(&gate.plan, job.job, &next)
-                               : plan_with_grant(&gate.plan, &job, "soak", &rule, 1, &next),
-                     0);
-    assert_int_equal(change_plan(&gate, &next), 0);
-}
-
-static void test_soak(void **state)
-{
-    use_policy(WITNESS_POLICY);
-    assert_shell(AS(bob) "rdmsr 0x20e >/dev/null");
-    witness_start(WITNESS_REOPENS);
-    witness_set_mode(WITNESS_RESTS);
-    AUTO_FREE char *census = census_take();
-    AUTO_FREE char *before = count_when_steady();
-
-    witness_set_mode(WITNESS_HOLDS);
-    pid_t processes = start_as(BOB, start_processes);
-    for (int round = 0; round < soak_rounds(); round++)
-        change_grant(round);
-    finish(processes);
-    witness_check();
-    witness_set_mode(WITNESS_RESTS);
-
-    census_check(census);
-    AUTO_FREE char *after = count_when_steady();
-    print_message("before: %s\nafter:  %s\n%.*s\n", before, after, (int)strcspn(census, "\n"),
-                  census);
-    assert_string_equal(after, before);
-    witness_stop();
+    return text ? strtoul(text, NULL, 10) : otherwise;
 }
 
 int main(int argc, char **argv)
 {
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_applies_at_the_same_time),
-        cmocka_unit_test(test_soak),
-    };
+    race_count = list_races(races);
+    seconds_left = (double)setting("SOAK_SECONDS", 5);
+    rounds_left = race_count * (1 + (size_t)seconds_left / ROUND_SECONDS / race_count);
+    struct CMUnitTest tests[rounds_left + 1];
 
+    for (size_t round = 0; round < rounds_left; round++) {
+        const struct race **race = &races[(round + setting("SOAK_SEED", 0)) % race_count];
+
+        tests[round] = (struct CMUnitTest){(*race)->name, run_round, set_up_round, add_up, race};
+    }
+    tests[rounds_left] = (struct CMUnitTest)cmocka_unit_test(test_all_took_part_and_nothing_leaked);
     return run_guest_tests(argc, argv, tests);
 }

@@ -9,9 +9,6 @@
 
 /* Gives group perf those registers and what pcm needs on Skylake. Later calls do nothing. */
 void use_run_policy(void);
-/* Call first in a body: starts the body again under `msrgate run`. `option` is "--merge" or "--".
- */
-void enter_run(const char *option);
 /* How many of the lines that `run` has printed so far match a shell pattern. */
 unsigned lines_said(const char *pattern);
 /* Asserts that the gate refuses nobody anything while alice runs the body. */
