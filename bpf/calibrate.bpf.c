@@ -1,5 +1,5 @@
-/* Attached only while the loader probes the kernel. They copy the stack during the loader's own
- * calls, and cancel those calls before they reach a register. */
+/* Attached only while the loader probes the kernel. They copy the stack and some flags during the
+ * loader's own calls, and cancel those calls before they reach a register. */
 #include "bpf/kernel.h"
 #include "bpf/sample.h"
 
@@ -8,6 +8,8 @@ char LICENSE[] SEC("license") = "GPL";
 /* The loader's calls are those that root makes with this buffer. */
 __u64 probe_buffer;
 struct stack_sample sample;
+__u64 probe_mapping;
+struct memory_sample memory;
 
 INLINE bool is_probe(__u64 buffer)
 {
@@ -24,6 +26,20 @@ INLINE int take_sample(void *context)
         bpf_probe_read_kernel(&sample.stack[i], sizeof(__u64), (const __u64 *)base + i);
     sample.context = base;
     return -ECANCELED;
+}
+
+static long sample_mapping(struct task_struct *task, struct vm_area_struct *vma, void *unused)
+{
+    memory.mapping_flags = vma->vm_flags;
+    return 0;
+}
+
+INLINE void sample_memory(struct task_struct *task)
+{
+    __u64 unused = 0;
+
+    memory.flags = memory_flags(task->mm);
+    bpf_find_vma(task, probe_mapping, sample_mapping, &unused, 0);
 }
 
 INLINE int note_position(const void *buffer, const void *position)
@@ -51,6 +67,7 @@ int BPF_PROG(sample_transfer, struct file *file)
     if (!is_msr_device(file->f_inode) ||
         !is_probe(syscall_registers(bpf_get_current_task_btf())->si))
         return 0;
+    sample_memory(bpf_get_current_task_btf());
     return take_sample(ctx);
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/abi.h"
+#include "bpf/constants.h"
 
 #include <asm/unistd_64.h>
 #include <linux/bpf.h>
@@ -17,7 +18,8 @@
 /* BPF_PROG gives every hook a `ctx` that few of them use. */
 #pragma clang diagnostic ignored "-Wunused-parameter"
 
-/* Macros leave no trace in BTF. These have kept their values from Linux 6.1 on. */
+/* Macros leave no trace in BTF. These are the same in every kernel that `load` accepts, and
+ * docs/kernels.md says why. One that can differ belongs in constants.h. */
 #define PAGE_SIZE 4096
 #define MINOR_BITS 20
 #define MAY_WRITE 0x2
@@ -25,8 +27,6 @@
 #define PF_IO_WORKER 0x10
 #define PF_KTHREAD 0x200000
 #define PTRACE_MODE_ATTACH 0x2
-#define MMF_HAS_PINNED (1ULL << 27)
-#define VM_DROPPABLE (1ULL << 40)
 #define S_IFMT 0170000
 #define S_IFIFO 0010000
 #define S_IFCHR 0020000

@@ -23,4 +23,5 @@ __u32 logging_in_nmi SEC(".data");
 const volatile __u32 program_set;
 const volatile struct table_extent tables[TABLE_COUNT];
 const volatile bool may_write_user_memory;
+const volatile __u64 mmf_has_pinned;
 const __u64 blank_user_record[sizeof(struct user_record) / sizeof(__u64)];

@@ -42,6 +42,14 @@ INLINE void mark_own_mm(enum mm_mark mark)
         __sync_fetch_and_or(&record->marks, mark);
 }
 
+/* Not zero if a device or the kernel may be writing to this memory: AIO, pinned pages, a GPU, a
+ * virtual machine. */
+INLINE __u64 outside_writers(const struct mm_struct *mm, __u64 pinned_flag)
+{
+    return address_of(mm->ioctx_table) | (memory_flags(mm) & pinned_flag) |
+           address_of(mm->notifier_subscriptions);
+}
+
 /* Whether the caller is alone in its address space. If so, it stays alone until its call returns.
  *
  * Only the caller itself could start a thread, and it is busy in this call. That leaves another
@@ -55,10 +63,12 @@ INLINE bool seal_mm(const struct task_struct *task)
 
     if (!record || task->ptrace)
         return false;
-    /* A device or the kernel may be writing to it: AIO, pinned pages, a GPU, a virtual machine. */
-    if (address_of(mm->ioctx_table) | (memory_flags(mm) & MMF_HAS_PINNED) |
-        address_of(mm->notifier_subscriptions))
-        return false;
+    /* Reading the measured flag takes instructions, so the first look goes by both candidates. */
+    if (UNLIKELY(outside_writers(mm, MMF_MAY_MEAN_PINNED))) {
+        barrier();
+        if (outside_writers(task->mm, mmf_has_pinned))
+            return false;
+    }
     if (!LIKELY(record->marks == MM_SEALED))
         __sync_val_compare_and_swap(&record->marks, 0, MM_SEALED);
     return record->marks == MM_SEALED;

@@ -6,6 +6,11 @@
 #define SAMPLE_WORDS 96
 #define SAMPLE_CALLS 24
 
+struct memory_sample {
+    __u64 flags;         /* of the caller's address space */
+    __u64 mapping_flags; /* of its mapping at probe_mapping; 0 if that could not be seen */
+};
+
 struct stack_sample {
     __u64 context;  /* the hook's; 0 until a hook has run */
     __u64 position; /* the address of the offset that the driver would be given */

@@ -5,7 +5,7 @@
 #include "compile/plan.h"
 #include "tools/doctor/findings.h"
 
-/* The kernel's version, configuration and settings. */
+/* The kernel's features, configuration and settings. */
 void examine_kernel(struct findings *findings);
 void examine_watchdog(struct findings *findings, const struct plan *plan);
 void examine_msr_safe(struct findings *findings);

@@ -1,5 +1,6 @@
 #include "tools/doctor/doctor.h"
 
+#include "gate/features.h"
 #include "gate/gate.h"
 #include "util/cleanup.h"
 #include "util/file.h"
@@ -10,36 +11,29 @@
 #include <sys/utsname.h>
 #include <sys/wait.h>
 
-#define OLDEST_KERNEL "6.1"
-#define BTF_PATH "/sys/kernel/btf/vmlinux"
 #define LSM_PATH "/sys/kernel/security/lsm"
 #define LOCKDOWN_PATH "/sys/kernel/security/lockdown"
 #define DRIVER_PATH "/sys/class/msr"
 #define ALLOW_WRITES_PATH "/sys/module/msr/parameters/allow_writes"
 #define MOUNT_SECURITYFS "mount -t securityfs securityfs /sys/kernel/security"
 
-static void examine_version(struct findings *findings)
+static void examine_features(struct findings *findings)
 {
+    AUTO(features_free) struct features features = features_find();
     struct utsname system = {0};
 
     uname(&system);
-    if (strverscmp(system.release, OLDEST_KERNEL) >= 0)
-        found_ok(findings, "kernel", "Linux %s", system.release);
-    else if (gate_is_loaded())
-        found_warning(findings, "kernel", "boot Linux " OLDEST_KERNEL " or later",
-                      "Linux %s is older than any that msrgate is tested on", system.release);
-    else
-        found_failure(findings, "kernel", "boot Linux " OLDEST_KERNEL " or later",
-                      "Linux %s is too old", system.release);
-}
-
-static void examine_btf(struct findings *findings)
-{
-    if (access(BTF_PATH, F_OK) == 0)
+    if (!features.has_btf)
+        found_warning(findings, "kernel", "mend what `btf` finds",
+                      "without BTF, the features of Linux %s are unknown", system.release);
+    else if (!features.lack_count)
+        found_ok(findings, "kernel", "Linux %s has every feature that the gate needs",
+                 system.release);
+    for (size_t i = 0; i < features.lack_count; i++)
+        found_failure(findings, features.has_btf ? "kernel" : "btf", features.lacks[i].fix, "%s",
+                      features.lacks[i].message);
+    if (features.has_btf)
         found_ok(findings, "btf", "the kernel describes its types");
-    else
-        found_failure(findings, "btf", "boot a kernel built with CONFIG_DEBUG_INFO_BTF=y",
-                      BTF_PATH " is missing");
 }
 
 static void examine_lsm(struct findings *findings)
@@ -139,8 +133,7 @@ void examine_msr_safe(struct findings *findings)
 
 void examine_kernel(struct findings *findings)
 {
-    examine_version(findings);
-    examine_btf(findings);
+    examine_features(findings);
     examine_lsm(findings);
     examine_module(findings);
     examine_lockdown(findings);
