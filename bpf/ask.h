@@ -6,6 +6,8 @@
  * gate is older than these questions. Only msrgate's own commands should ask them. */
 #pragma once
 
+#include "bpf/abi.h"
+
 #include <linux/ioctl.h>
 
 /* Exists while the gate answers. An older one would log a question as a refused access. */
@@ -29,3 +31,26 @@ enum counter_state {
  * ANSWER_LIMIT. A counter that is disturbed repeatedly counts once between two questions. Only a
  * change between two answers has a meaning. Users whose uids are 64 apart share one number. */
 #define ASK_TAKEOVERS _IO('c', 0xe1)
+
+/* The argument is a group's id in the initial user namespace. The answer is 1 if the opener is in
+ * that group, and otherwise 0. Inside a user namespace a process cannot tell that itself. */
+#define ASK_IN_GROUP _IO('c', 0xf0)
+
+/* What would the gate say to this access now? The access is not made, counted or logged, and claims
+ * nothing. The argument points to a struct trial, and the answer is one byte of the result. */
+#define ASK_TRIAL _IO('c', 0xf1)
+
+struct trial {
+    __u64 value;
+    __u32 msr;
+    __u16 operation;
+    __u16 byte; /* which byte of struct trial_result to answer with */
+};
+
+/* The verdict is the one that the log would hold. It tells kept bits only to a user who may read
+ * the register, and a counter's owner only to a user whom nothing else keeps from the write. */
+struct trial_result {
+    struct verdict verdict;
+    __u32 ruleset; /* of the rule that allows the access, or comes nearest; 0 if there is none */
+    __u32 uid;     /* the opener's, in the initial user namespace */
+};

@@ -46,6 +46,25 @@ SUBROUTINE int claim(__u32 cpu, __u32 msr, const struct counter_write *write, st
     return false;
 }
 
+SUBROUTINE int foresee_claim(__u32 cpu, const struct counter_write *write, struct verdict *busy)
+{
+    struct cpu_record *record = map_at(&cpus, cpu);
+
+    if (!write || !busy || !record)
+        return 0;
+    struct claims scratch = record->claims;
+    const __u64 perfs = kernel_conflicts(write), others = claim_counters(&scratch, write);
+
+    if (perfs)
+        *busy = (struct verdict){.reason = REASON_KERNEL_BUSY,
+                                 .bits = perfs,
+                                 .by_watchdog = (perfs & watchdog_counter(cpu)) != 0};
+    else if (others)
+        *busy = (struct verdict){
+            .reason = REASON_BUSY, .bits = others, .owner = first_owner(&record->claims, others)};
+    return 0;
+}
+
 INLINE int counter_state(__u32 cpu, __u32 uid, __u32 counter, const struct takeover_record *perf)
 {
     const struct cpu_hw_events *events = bpf_per_cpu_ptr(&cpu_hw_events, cpu);

@@ -16,6 +16,9 @@ extern const struct perf_event *const watchdog_ev __ksym __weak;
 /* Returns whether the write may go ahead, and records it if so. Otherwise it fills in `busy`. */
 SUBROUTINE int claim(__u32 cpu, __u32 msr, const struct counter_write *write, struct verdict *busy);
 
+/* Fills in `busy` if claim would refuse the write. Records nothing. */
+SUBROUTINE int foresee_claim(__u32 cpu, const struct counter_write *write, struct verdict *busy);
+
 /* The answer to a question of ask.h, as a negative errno. */
 SUBROUTINE int answer_question(__u32 cpu, __u32 uid, __u32 command, __u64 argument);
 

@@ -30,7 +30,7 @@ INLINE int note_ioctl(const struct task_struct *task, __u64 confined_file, __u32
     return 0;
 }
 
-INLINE int check_ioctl(const struct file *file, __u32 command, __u64 argument)
+INLINE int check_ioctl(const struct file *file, __u32 command, __u64 argument, bool compat)
 {
     __u32 device = file->f_inode->i_rdev;
 
@@ -54,6 +54,9 @@ INLINE int check_ioctl(const struct file *file, __u32 command, __u64 argument)
                             .operation = command == X86_IOC_WRMSR_REGS ? OP_WRITE : OP_READ};
     if (command == ASK_COUNTER_STATE || command == ASK_TAKEOVERS)
         return answer_question(access.cpu, access.uid, command, argument);
+    /* Only one of the two programs answers these, so that `load` verifies their code once. */
+    if (!compat && (command == ASK_IN_GROUP || command == ASK_TRIAL))
+        return answer_about_opener(address_of(file), access.cpu, command, argument);
     /* That includes X86_IOC_RDMSR_REGS, in which no hook follows the driver's copy. */
     return refuse_for(&access, REASON_UNCHECKABLE, 0);
 }
@@ -61,13 +64,13 @@ INLINE int check_ioctl(const struct file *file, __u32 command, __u64 argument)
 SEC("lsm/file_ioctl")
 int BPF_PROG(check_ioctl_64, struct file *file, unsigned int command, unsigned long argument)
 {
-    return hook_result(check_ioctl(file, command, argument));
+    return hook_result(check_ioctl(file, command, argument, false));
 }
 
 SEC("lsm/file_ioctl_compat")
 int BPF_PROG(check_ioctl_32, struct file *file, unsigned int command, unsigned long argument)
 {
-    return hook_result(check_ioctl(file, command, argument));
+    return hook_result(check_ioctl(file, command, argument, true));
 }
 
 /* Fills in the register and the value. Returns REASON_ALLOWED if the call is one that can be

@@ -13,6 +13,9 @@ SUBROUTINE int is_exempt(__u32 uid);
 /* Starts a query for an access, with the ids in these credentials. */
 SUBROUTINE int start_query(struct query *query, const struct access *access, __u64 cred);
 
+/* The answer to ASK_IN_GROUP or ASK_TRIAL of ask.h, as a negative errno. */
+SUBROUTINE int answer_about_opener(__u64 file, __u32 cpu, __u32 command, __u64 argument);
+
 INLINE bool is_confined(const struct file *file)
 {
     const struct cred *cred = file->f_cred;

@@ -19,8 +19,8 @@ the tools that they already have. BPF LSM programs in the kernel hold each
 access to the policy's registers, bits and bounds, and refuse what they cannot
 check. Root is unaffected. Nothing stays running.
 
-The commands *check*, *explain*, *doctor*, *run*, *stat*, *selftest* and
-*release* need no privilege. The others need root.
+The commands *access*, *check*, *explain*, *doctor*, *run*, *stat*, *selftest*
+and *release* need no privilege. The others need root.
 
 # THE GATE
 
@@ -69,9 +69,18 @@ The commands *check*, *explain*, *doctor*, *run*, *stat*, *selftest* and
 	includes warnings about what *check* cannot find out with *--cpu* or without
 	root, such as an account that this machine lacks.
 
-*explain* [*--policy* _file_] [*--cpu* _id_] {*--group* _group_ | *--user* _user_} [*--on* _cpu_] [*--json*] {read _msr_ | write _msr_ _value_}
+*explain* [*--policy* _file_] [*--cpu* _id_] [*--group* _group_ | *--user* _user_] [*--on* _cpu_] [*--json*] {read _msr_ | write _msr_ _value_}
 	Say whether a policy allows one access, by which rule, or which bits stand
 	in the way. Exits 0 if it is allowed and 1 if not.
+
+	With none of *--group*, *--user*, *--policy* and *--cpu*, the running gate
+	answers for the caller. That takes in the grants of jobs, kept bits, a
+	lockout, and who owns the counter. Nothing is accessed, counted or logged.
+
+*access* [*--all*] [*--json*]
+	List the grants in force that apply to the caller, those of jobs included.
+	Profiles are summed up unless *--all* is given. Exits 1 if the caller may use
+	no register now.
 
 # TOOLS
 
@@ -97,12 +106,15 @@ The commands *check*, *explain*, *doctor*, *run*, *stat*, *selftest* and
 
 # THE LOG AND MONITORS
 
-*log* [*--user* _user_] [*--follow* [*--journal*]] [*--json*] [*--suggest*]
+*log* [*--user* _user_] [*--since* _time_] [*--follow* [*--journal*]] [*--json*] [*--suggest*]
 	Show refusals, monitor events, and counters that perf took. Reading removes
 	nothing. *--follow* goes
 	on as events arrive, and *--journal* sends them to the journal with
 	structured fields. *--suggest* prints the narrowest policy that would have
 	allowed the refusals.
+
+	*--since* leaves out earlier events. The time is spelt as for
+	*journalctl*(1): "2026-03-01 14:30", today, -1h, "2 days ago", @1772375400.
 
 *monitor* {list [*--json*] | enable _name_ | disable _name_ | wait _name_ [*--json* | -- _command_...]}
 	List the policy's monitors with their counts, switch one, or sleep until one

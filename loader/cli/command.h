@@ -19,6 +19,8 @@ struct options {
     const char *counter;
     const char *interval;
     const char *output;
+    const char *since;
+    bool all;
     bool json;
     bool force;
     bool merge;

@@ -65,7 +65,31 @@ static struct explanation explain_here(const struct options *options, const stru
     return explanation;
 }
 
-static int run_explain(const struct options *options)
+static int tell(const struct options *options, const struct inspection *inspection,
+                const struct explanation *explanation)
+{
+    (options->json ? explanation_print_json : explanation_print)(inspection, explanation);
+    return explanation_allows(explanation) ? 0 : 1;
+}
+
+static int explain_policy_in_force(const struct options *options)
+{
+    AUTO(caller_close) struct caller caller = {0};
+    struct question question = {.who = &caller.who};
+    struct explanation explanation;
+    int error = read_question(options, &question) ?: caller_open(&caller);
+
+    if (error == -ENOENT)
+        notice("to ask about a policy file, give --user or --group");
+    if (error)
+        return error;
+    if (!options->on)
+        question.cpu = likeliest_cpu(&caller, question.msr);
+    error = explain_to_caller(&caller, &question, &explanation);
+    return error ? error : tell(options, &caller.in_force, &explanation);
+}
+
+static int explain_policy_file(const struct options *options)
 {
     AUTO(policy_free) struct policy policy = {0};
     AUTO(inspection_close) struct inspection inspection = {0};
@@ -84,20 +108,26 @@ static int run_explain(const struct options *options)
 
     struct explanation explanation = explain_here(options, &inspection.plan, &question);
 
-    if (options->json)
-        explanation_print_json(&inspection, &explanation);
-    else
-        explanation_print(&inspection, &explanation);
-    return explanation_allows(&explanation) ? 0 : 1;
+    return tell(options, &inspection, &explanation);
 }
 
-COMMAND(explain, .name = "explain", .summary = "Say whether a policy allows one access, and why",
+static int run_explain(const struct options *options)
+{
+    if (options->user || options->group || options->policy || options->cpu || options->host)
+        return explain_policy_file(options);
+    return explain_policy_in_force(options);
+}
+
+COMMAND(explain, .name = "explain", .summary = "Say whether one access is allowed, and why",
         .operands = "read MSR | write MSR VALUE", .options = "policy cpu host group user on json ",
         .help =
-            "Needs no privilege and writes no register. --user takes in the user's groups; --on "
-            "is CPU 0 unless given. Exit status: 0 allowed; 1 refused, or dependent on kept bits "
+            "Needs no privilege and writes no register. By itself, it asks the running gate about "
+            "you, on the first CPU where you have the register. With --user or --group it reads "
+            "the policy file instead, and --on is CPU 0 unless given. --user takes in the user's "
+            "groups. Exit status: 0 allowed; 1 refused, or dependent on kept bits "
             "that could not be read; 2 bad usage or bad policy.\n\n"
             "Examples:\n"
+            "  msrgate explain write IA32_PERFEVTSEL0 0x4100c0\n"
             "  msrgate explain --group perf read IA32_APERF\n"
             "  msrgate explain --user alice --on 3 write 0x186 0x5100c0",
         .min_operands = 2, .max_operands = 3, .run = run_explain);

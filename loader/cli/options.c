@@ -30,6 +30,8 @@ static const struct known_option {
     {FIELD(interval), "MS", "also print the counts of every MS milliseconds", 'I'},
     {FIELD(output), "FILE", "write the results to this file", 'o'},
     {FIELD(counter), "NAME", "one counter, as `status` names it (default all)", 0},
+    {FIELD(since), "TIME", "as journalctl spells it: \"2026-03-01 14:30\", today, -1h", 0},
+    {FIELD(all), NULL, "list every register", 0},
     {FIELD(json), NULL, "print JSON", 0},
     {FIELD(force), NULL, "go on although descriptors are open, and refuse them everything", 0},
     {FIELD(merge), NULL, "keep protected bits as they are instead of refusing", 0},

@@ -8,6 +8,19 @@
 
 #include <string.h>
 
+struct answer answer_from(const struct plan *plan, const struct question *question,
+                          uint32_t ruleset, struct verdict verdict)
+{
+    for (size_t i = 0; i < plan->binding_count; i++) {
+        const struct plan_binding *binding = &plan->bindings[i];
+
+        if (binding->ruleset + 1 == ruleset &&
+            binding_applies(plan, binding, question->who, question->cpu))
+            return (struct answer){verdict, binding, plan_find_rule(plan, binding, question->msr)};
+    }
+    return (struct answer){.verdict = verdict};
+}
+
 struct answer image_decide(const struct image *image, const struct plan *plan,
                            const struct question *question)
 {
@@ -32,15 +45,6 @@ struct answer image_decide(const struct image *image, const struct plan *plan,
     qsort(groups, who->group_count, sizeof(*groups), by_leading_u32);
     const struct rule_cell *rule = search_grants(&policy, &query);
 
-    struct answer answer = {.verdict = judge(&policy, rule, question->operation, &query.access)};
-    for (size_t i = 0; i < plan->binding_count && !answer.binding; i++) {
-        const struct plan_binding *binding = &plan->bindings[i];
-
-        if (binding->ruleset + 1 == query.ruleset &&
-            binding_applies(plan, binding, who, question->cpu)) {
-            answer.binding = binding;
-            answer.rule = plan_find_rule(plan, binding, question->msr);
-        }
-    }
-    return answer;
+    return answer_from(plan, question, query.ruleset,
+                       judge(&policy, rule, question->operation, &query.access));
 }

@@ -1,11 +1,15 @@
 #include "report/explanation.h"
 
 #include "cpu/describe.h"
+#include "report/obstacles.h"
+#include "util/ask.h"
 #include "util/cleanup.h"
 #include "util/json.h"
 #include "util/memory.h"
+#include "util/msr.h"
 #include "util/report.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 
 static struct answer decide_with(const struct plan *plan, const struct question *question,
@@ -37,15 +41,11 @@ static struct cpuset cpus_listing(const struct plan *plan, const struct question
     return cpus;
 }
 
-struct explanation explain_access(const struct plan *plan, const struct question *question,
-                                  const uint64_t *present)
+static struct explanation explain_confined(const struct plan *plan, const struct question *question,
+                                           const uint64_t *present)
 {
     struct explanation explanation = {.question = *question, .outcome = OUTCOME_ALLOWED};
 
-    if (question->who->uid == 0 || plan_exempts(plan, question->who->uid)) {
-        explanation.outcome = question->who->uid ? OUTCOME_EXEMPT : OUTCOME_ROOT;
-        return explanation;
-    }
     explanation.listed_on = cpus_listing(plan, question);
     explanation.answer = decide_with(plan, question, present);
     if (explanation.answer.verdict.reason == REASON_ALLOWED)
@@ -59,16 +59,85 @@ struct explanation explain_access(const struct plan *plan, const struct question
     return explanation;
 }
 
+static struct explanation explain_unconfined(const struct question *question)
+{
+    return (struct explanation){.question = *question,
+                                .outcome = question->who->uid ? OUTCOME_EXEMPT : OUTCOME_ROOT};
+}
+
+struct explanation explain_access(const struct plan *plan, const struct question *question,
+                                  const uint64_t *present)
+{
+    if (question->who->uid == 0 || plan_exempts(plan, question->who->uid))
+        return explain_unconfined(question);
+    return explain_confined(plan, question, present);
+}
+
+static int take_gates_answer(int fd, const struct plan *plan, struct explanation *explanation)
+{
+    const struct question *question = &explanation->question;
+    const struct trial trial = {
+        .value = question->value, .msr = question->msr, .operation = (uint16_t)question->operation};
+    struct trial_result result;
+    int error = ask_trial(fd, trial, &result);
+
+    if (error) {
+        report_errno(error, "the gate does not answer");
+        return error;
+    }
+    explanation->answer = answer_from(plan, question, result.ruleset, result.verdict);
+    explanation->outcome =
+        result.verdict.reason == REASON_ALLOWED ? OUTCOME_ALLOWED : OUTCOME_REFUSED;
+    return 0;
+}
+
+int explain_to_caller(const struct caller *caller, const struct question *question,
+                      struct explanation *explanation)
+{
+    const struct plan *plan = &caller->in_force.plan;
+    AUTO_CLOSE int fd = msr_open(question->cpu, O_RDONLY);
+    int error = 0;
+
+    *explanation =
+        caller->confined ? explain_confined(plan, question, NULL) : explain_unconfined(question);
+    if (fd < 0) {
+        /* If the policy refuses too, that says more. */
+        if (explanation->outcome != OUTCOME_REFUSED) {
+            explanation->outcome = OUTCOME_NO_ENTRY;
+            explanation->open_error = -fd;
+        }
+        return 0;
+    }
+    if (caller->confined && caller->gate_answers)
+        error = take_gates_answer(fd, plan, explanation);
+    else if (caller->confined)
+        explanation->note = OLD_GATE_NOTE;
+    if (explanation_allows(explanation) && question->operation == OP_WRITE &&
+        (explanation->obstacle = obstacle_before_writing()))
+        explanation->outcome = OUTCOME_NO_WRITES;
+    return error;
+}
+
+unsigned likeliest_cpu(const struct caller *caller, uint32_t msr)
+{
+    const struct question question = {.who = &caller->who, .msr = msr};
+    const struct cpuset listed = cpus_listing(&caller->in_force.plan, &question);
+    const struct cpuset usable = cpuset_intersection(&listed, &caller->online);
+
+    return cpuset_count(&usable) ? cpuset_next(&usable, 0) : caller->first_cpu;
+}
+
 bool explanation_allows(const struct explanation *explanation)
 {
-    return explanation->outcome != OUTCOME_REFUSED && explanation->outcome != OUTCOME_CONDITIONAL;
+    return explanation->outcome == OUTCOME_ALLOWED || explanation->outcome == OUTCOME_ROOT ||
+           explanation->outcome == OUTCOME_EXEMPT;
 }
 
 static const char *verdict_word(const struct explanation *explanation)
 {
     if (explanation_allows(explanation))
         return "allowed";
-    return explanation->outcome == OUTCOME_REFUSED ? "refused" : "conditional";
+    return explanation->outcome == OUTCOME_CONDITIONAL ? "conditional" : "refused";
 }
 
 static const char *cause_word(const struct explanation *explanation)
@@ -78,6 +147,10 @@ static const char *cause_word(const struct explanation *explanation)
         return "root";
     case OUTCOME_EXEMPT:
         return "exempt";
+    case OUTCOME_NO_ENTRY:
+        return "cannot-open";
+    case OUTCOME_NO_WRITES:
+        return "no-writes";
     case OUTCOME_CONDITIONAL:
         return reason_word(REASON_KEEP_UNKNOWN);
     default:
@@ -95,6 +168,10 @@ static char *describe_cause(const struct machine *machine, const struct explanat
         return xstrdup("root is not confined");
     case OUTCOME_EXEMPT:
         return xstrdup("the user is exempt: not confined in a process that holds CAP_SYS_RAWIO");
+    case OUTCOME_NO_ENTRY:
+        return describe_open_error(question->cpu, explanation->open_error);
+    case OUTCOME_NO_WRITES:
+        return obstacles_describe(explanation->obstacle);
     case OUTCOME_ALLOWED:
         return xstrdup("one rule allows all of it");
     case OUTCOME_CONDITIONAL:
@@ -104,7 +181,7 @@ static char *describe_cause(const struct machine *machine, const struct explanat
     default:
         break;
     }
-    if (answer->rule || cpuset_count(&explanation->listed_on) == 0)
+    if (answer->verdict.reason != REASON_UNLISTED || cpuset_count(&explanation->listed_on) == 0)
         return describe_verdict(machine, question->msr, &answer->verdict);
 
     AUTO_FREE char *cpus = cpuset_format(&explanation->listed_on);
@@ -125,6 +202,8 @@ void explanation_print(const struct inspection *inspection, const struct explana
     else
         printf("read of");
     printf(" %s on CPU %u\n  why:   %s\n", target, question->cpu, cause);
+    if (explanation->note)
+        printf("  note:  %s\n", explanation->note);
     if (!answer->rule)
         return;
 
@@ -132,16 +211,20 @@ void explanation_print(const struct inspection *inspection, const struct explana
     AUTO_FREE char *access = describe_access(&inspection->plan, answer->rule);
     AUTO_FREE char *origin = describe_origin(&inspection->plan, answer->rule);
     AUTO_FREE char *subject = describe_subject(&inspection->plan, grant);
-    AUTO_FREE char *file = printable(inspection->plan.text + grant->file);
+    AUTO_FREE char *source = describe_grant_source(&inspection->plan, grant);
 
-    printf("  rule:  %s (%s)\n  grant: %s (%s:%u)\n", access, origin, subject, file, grant->line);
+    printf("  rule:  %s (%s)\n  grant: %s (%s)\n", access, origin, subject, source);
 }
 
 static void json_add_particulars(struct json_object *object, const struct explanation *explanation)
 {
     const struct answer *answer = &explanation->answer;
 
-    if (answer->verdict.bits)
+    if (explanation->note)
+        json_add_text(object, "note", explanation->note);
+    if (answer->verdict.reason == REASON_BUSY || answer->verdict.reason == REASON_KERNEL_BUSY)
+        json_add_holder(object, &answer->verdict);
+    else if (answer->verdict.bits)
         json_add_hex(object, "bits", answer->verdict.bits);
     if (answer->verdict.reason == REASON_BOUND) {
         json_add_hex(object, "min", answer->verdict.min);

@@ -117,6 +117,15 @@ char *describe_subject(const struct plan *plan, const struct plan_grant *grant)
     return xasprintf("%s %s", account_noun(grant->kind), name);
 }
 
+char *describe_grant_source(const struct plan *plan, const struct plan_grant *grant)
+{
+    AUTO_FREE char *file = printable(grant->line ? plan->text + grant->file : plan->source);
+
+    if (grant->job[0])
+        return xasprintf("job %s", grant->job);
+    return grant->line ? xasprintf("%s:%u", file, grant->line) : xstrdup(file);
+}
+
 char *exempt_name(uint32_t uid)
 {
     return uid == UNKNOWN_ACCOUNT ? xstrdup("(unknown here)") : account_name(SUBJECT_USER, uid);
@@ -184,6 +193,8 @@ void json_add_subject(struct json_object *object, const struct plan *plan,
     json_add_account(object, grant->kind, grant->id, name);
     json_add_text(object, "cpus", cpus);
     json_add_mention(object, plan, (struct plan_mention){grant->name, grant->file, grant->line});
+    if (grant->job[0])
+        json_add_text(object, "job", grant->job);
 }
 
 void json_add_mention(struct json_object *object, const struct plan *plan,

@@ -33,6 +33,8 @@ size_t end_of_section(const struct plan *plan, size_t first);
 /* Callers free these strings, which are printable. */
 /* "group perf" */
 char *describe_subject(const struct plan *plan, const struct plan_grant *grant);
+/* "FILE:LINE", "job 4711", or "--group perf". */
+char *describe_grant_source(const struct plan *plan, const struct plan_grant *grant);
 char *exempt_name(uint32_t uid);
 /* "FILE:LINE", "profile monitor", or for a site's profile "profile NAME, FILE:LINE". */
 char *describe_origin(const struct plan *plan, const struct plan_rule *rule);

@@ -2,6 +2,7 @@
 
 #include "cpu/describe.h"
 #include "gate/owners.h"
+#include "util/account.h"
 #include "util/ask.h"
 #include "util/cleanup.h"
 #include "util/file.h"
@@ -12,6 +13,7 @@
 #include <string.h>
 
 #define LOCKDOWN_PATH "/sys/kernel/security/lockdown"
+#define ALLOW_WRITES_PATH "/sys/module/msr/parameters/allow_writes"
 
 static const struct {
     enum obstacle obstacle;
@@ -27,8 +29,8 @@ static const struct {
     {OBSTACLE_LOCKDOWN, "lockdown",
      "the kernel is locked down, and lets nobody write a register; see `msrgate doctor`"},
     {OBSTACLE_ALLOW_WRITES, "allow-writes",
-     "msr.allow_writes is off, so nobody can write a register; root can write `on` to "
-     "/sys/module/msr/parameters/allow_writes"},
+     "msr.allow_writes is off, so nobody can write a register; root can write `on` "
+     "to " ALLOW_WRITES_PATH},
     {OBSTACLE_LOCKDOWN_OR_ALLOW_WRITES, "lockdown-or-allow-writes",
      "the kernel is locked down, or msr.allow_writes is off; `msrgate doctor` tells root which"},
 };
@@ -53,6 +55,15 @@ unsigned obstacle_to_writing(void)
     if (!levels)
         return OBSTACLE_LOCKDOWN_OR_ALLOW_WRITES;
     return strstr(levels, "[none]") ? OBSTACLE_ALLOW_WRITES : OBSTACLE_LOCKDOWN;
+}
+
+unsigned obstacle_before_writing(void)
+{
+    AUTO_FREE char *setting = file_first_line(ALLOW_WRITES_PATH);
+
+    if (obstacle_to_writing() == OBSTACLE_LOCKDOWN)
+        return OBSTACLE_LOCKDOWN;
+    return setting && strcmp(setting, "off") == 0 ? OBSTACLE_ALLOW_WRITES : 0;
 }
 
 char *obstacles_describe(unsigned obstacles)
@@ -82,6 +93,19 @@ void json_add_obstacles(struct json_object *object, unsigned obstacles)
         if (obstacles & texts[i].obstacle)
             json_object_array_add(words, json_object_new_string(texts[i].word));
     }
+}
+
+void json_add_holder(struct json_object *object, const struct verdict *verdict)
+{
+    bool by_user = verdict->reason == REASON_BUSY;
+    bool by_kernel = verdict->reason == REASON_KERNEL_BUSY || verdict->reason == REASON_TAKEN_OVER;
+    AUTO_FREE char *counters = by_user || by_kernel ? counter_names(verdict->bits) : NULL;
+    AUTO_FREE char *owner = by_user ? account_name(SUBJECT_USER, verdict->owner) : NULL;
+    const char *kernel = verdict->by_watchdog ? "watchdog" : "perf";
+
+    json_add_optional(object, "counters", counters);
+    json_add_optional(object, "holder", by_user ? "user" : by_kernel ? kernel : NULL);
+    json_add_optional(object, "holder_user", owner);
 }
 
 char *counter_names(uint64_t counters)

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 struct json_object;
+struct verdict;
 
 /* A set of these is stored as the bits of an unsigned. */
 enum obstacle {
@@ -24,6 +25,8 @@ enum obstacle {
 unsigned obstacle_of_state(int counter_state);
 /* Why the driver has refused a write with EPERM. */
 unsigned obstacle_to_writing(void);
+/* Why it would, as far as the caller can read the kernel's settings. None if nothing shows. */
+unsigned obstacle_before_writing(void);
 
 /* Each cause and its cure. NULL for the empty set. The caller frees it. */
 char *obstacles_describe(unsigned obstacles);
@@ -31,6 +34,9 @@ char *obstacles_describe(unsigned obstacles);
 void obstacles_report(unsigned obstacles);
 /* Adds "causes", an array of fixed words. */
 void json_add_obstacles(struct json_object *object, unsigned obstacles);
+/* Adds "counters", "holder" and "holder_user": which counters a verdict is about, and who has them.
+ */
+void json_add_holder(struct json_object *object, const struct verdict *verdict);
 
 /* "general0,fixed1", or NULL for the empty set. The caller frees it. */
 char *counter_names(uint64_t counters);

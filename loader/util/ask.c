@@ -1,5 +1,12 @@
 #include "util/ask.h"
 
+#include "util/msr.h"
+
+#include <errno.h>
+#include <string.h>
+
+#define MAX_TRIAL_READINGS 100
+
 int ask_counter_state(struct registers *registers, unsigned cpu, unsigned counter)
 {
     return registers->ask(registers, cpu, ASK_COUNTER_STATE, counter);
@@ -30,4 +37,36 @@ unsigned takeovers_between(int earlier, int later)
     if (earlier < 0 || later < 0)
         return 0;
     return (unsigned)(later + ANSWER_LIMIT - earlier) % ANSWER_LIMIT;
+}
+
+static int read_result(int fd, struct trial trial, uint8_t bytes[sizeof(struct trial_result)])
+{
+    for (trial.byte = 0; trial.byte < sizeof(struct trial_result); trial.byte++) {
+        int answer = msr_ask(fd, ASK_TRIAL, (uintptr_t)&trial);
+
+        if (answer < 0)
+            return answer;
+        bytes[trial.byte] = (uint8_t)answer;
+    }
+    return 0;
+}
+
+/* The result comes a byte at a time, and the policy or a counter's owner can change in between. So
+ * it is read until two readings agree. The gate cannot fault a page in, and gives EFAULT if the
+ * kernel has just unmapped the question's; the next reading touches that page again. */
+int ask_trial(int fd, struct trial trial, struct trial_result *result)
+{
+    uint8_t first[sizeof(*result)], second[sizeof(*result)];
+
+    for (unsigned reading = 0; reading < MAX_TRIAL_READINGS; reading += 2) {
+        int error = read_result(fd, trial, first) ?: read_result(fd, trial, second);
+
+        if (error && error != -EFAULT)
+            return error;
+        if (!error && memcmp(first, second, sizeof(first)) == 0) {
+            memcpy(result, first, sizeof(first));
+            return 0;
+        }
+    }
+    return -EAGAIN;
 }

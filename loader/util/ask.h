@@ -1,5 +1,5 @@
-/* What a confined user can learn from the gate about the counters of one CPU. The questions are
- * those of bpf/ask.h. Nothing here prints. */
+/* What a confined user can learn from the gate about one CPU. The questions are those of
+ * bpf/ask.h. Nothing here prints. */
 #pragma once
 
 #include "bpf/ask.h"
@@ -24,3 +24,5 @@ uint64_t ask_counters_in(struct registers *registers, unsigned cpu, uint64_t cou
 int ask_takeovers(struct registers *registers, unsigned cpu);
 /* How many counters perf spoiled between two readings. 0 if either of them failed. */
 unsigned takeovers_between(int earlier, int later);
+/* What the gate would say to an access through this descriptor. Fails as msr_ask does. */
+int ask_trial(int fd, struct trial trial, struct trial_result *result);

@@ -12,6 +12,14 @@ void json_add_text(struct json_object *object, const char *key, const char *text
     json_object_object_add(object, key, json_object_new_string(safe));
 }
 
+void json_add_optional(struct json_object *object, const char *key, const char *text)
+{
+    if (text)
+        json_add_text(object, key, text);
+    else
+        json_object_object_add(object, key, NULL);
+}
+
 void json_add_number(struct json_object *object, const char *key, uint64_t number)
 {
     json_object_object_add(object, key, json_object_new_uint64(number));

@@ -7,6 +7,8 @@
 
 /* Bytes that are not printable ASCII become \xNN, so the output is valid whatever a user typed. */
 void json_add_text(struct json_object *object, const char *key, const char *text);
+/* NULL gives null. */
+void json_add_optional(struct json_object *object, const char *key, const char *text);
 void json_add_number(struct json_object *object, const char *key, uint64_t number);
 /* As the string "0x...": many readers lose the low bits of a 64-bit number. */
 void json_add_hex(struct json_object *object, const char *key, uint64_t number);

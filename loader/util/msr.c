@@ -1,5 +1,6 @@
 #include "util/msr.h"
 
+#include "bpf/ask.h"
 #include "util/cleanup.h"
 
 #include <asm/msr.h>
@@ -27,6 +28,13 @@ int msr_write(int fd, uint32_t msr, uint64_t value)
     uint32_t registers[8] = {(uint32_t)value, msr, (uint32_t)(value >> 32)};
 
     return ioctl(fd, X86_IOC_WRMSR_REGS, registers) ? -errno : 0;
+}
+
+int msr_ask(int fd, unsigned question, uintptr_t argument)
+{
+    if (ioctl(fd, question, argument) == 0)
+        return -ENOTTY;
+    return errno < ANSWER_BASE ? -errno : errno - ANSWER_BASE;
 }
 
 int msr_read_on(unsigned cpu, uint32_t msr, uint64_t *value)

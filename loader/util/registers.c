@@ -6,7 +6,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/ioctl.h>
 #include <sys/resource.h>
 
 static int node_of(struct registers *self, unsigned cpu)
@@ -38,11 +37,7 @@ static int ask_node(struct registers *self, unsigned cpu, unsigned question, uns
         return -ENOTTY;
     int fd = node_of(self, cpu);
 
-    if (fd < 0)
-        return fd;
-    if (ioctl(fd, question, (unsigned long)argument) == 0 || errno < ANSWER_BASE)
-        return -ENOTTY;
-    return errno - ANSWER_BASE;
+    return fd < 0 ? fd : msr_ask(fd, question, argument);
 }
 
 struct msr_nodes msr_nodes_open(void)

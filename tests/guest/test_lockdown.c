@@ -17,6 +17,7 @@ static void test_lockdown_overrides_a_running_gate(void **state)
     run_as(ALICE, expect_confinement);
     write_file("/sys/kernel/security/lockdown", "integrity");
     run_as(ALICE, write_in_vain);
+    assert_says(1, AS(alice) "msrgate explain write 0x203 1", "the kernel is locked down");
 }
 
 int main(int argc, char **argv)

@@ -89,6 +89,23 @@ static void test_a_process_name_stays_text(void **state)
     assert_mentions(shell_output("msrgate log --user bob"), escaped);
 }
 
+static void test_since_leaves_out_earlier_events(void **state)
+{
+    use_policy(POLICY);
+    uid_t user = new_user();
+    struct timespec between;
+
+    perform(user, {PREAD, UNLISTED, 0, EACCES}, {PAUSE, .value = 20});
+    clock_gettime(CLOCK_REALTIME, &between);
+    perform(user, {PAUSE, .value = 20}, {PREAD, UNLISTED + 1, 0, EACCES});
+
+    struct json_object *log =
+        report("log --user %u --since @%ld.%09ld", user, between.tv_sec, between.tv_nsec);
+    assert_length(log, 1);
+    assert_fields(member_at(log, "/0"), "{'msr': '0x9001'}");
+    assert_length(report("log --user %u --since '2 hours ago'", user), 2);
+}
+
 static void test_only_root_reads_the_log(void **state)
 {
     use_policy(POLICY);
@@ -344,6 +361,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_each_refusal_is_recorded_with_its_reason),
         cmocka_unit_test(test_a_process_name_stays_text),
+        cmocka_unit_test(test_since_leaves_out_earlier_events),
         cmocka_unit_test(test_only_root_reads_the_log),
         cmocka_unit_test(test_status_counts_accesses_exactly),
         cmocka_unit_test(test_repeats_are_counted_in_one_entry),

@@ -4,10 +4,14 @@
 #include "harness.h"
 #include "opener.h"
 
+#include "util/ask.h"
+
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 
 #define SELECT0 0x186
 #define SELECT1 0x187
@@ -250,6 +254,65 @@ static void test_the_kernels_counters_are_busy(void **state)
     assert_reaches(alice[1], FIXED_CONTROL, 0);
 }
 
+static struct trial_result trial_of(int node, uint32_t msr, uint64_t value)
+{
+    struct trial_result result;
+
+    assert_int_equal(ask_trial(node, (struct trial){value, msr, OP_WRITE}, &result), 0);
+    return result;
+}
+
+/* Two users write at random, for the last third beside the watchdog. */
+static void test_a_trial_foretells_each_write(void **state)
+{
+    static const struct {
+        uint32_t msr;
+        uint64_t bits;
+    } targets[] = {
+        {SELECT0, 1 << 22 | 1 << 20},   {SELECT1, 1 << 22}, {COUNT0, 0},
+        {FIXED_CONTROL, 0x22},          {FIXED_COUNT0, 0},  {GLOBAL_CONTROL, 3 * FIXED0 | 3},
+        {OVERFLOW_CONTROL, FIXED0 | 1}, {OFFCORE0, 1}};
+    static const int errors[] = {[REASON_BITS] = EACCES,
+                                 [REASON_BUSY] = EBUSY,
+                                 [REASON_KERNEL_BUSY] = EBUSY,
+                                 [REASON_TAKEN_OVER] = 0};
+    unsigned seen[COUNT_OF(errors)] = {0};
+
+    srandom(1);
+    for (unsigned round = 0; round < 600; round++) {
+        const size_t target = random() % COUNT_OF(targets);
+        const uint64_t value = ((uint64_t)random() << 32 | random()) & targets[target].bits;
+        const bool by_alice = random() % 2;
+        const int node = by_alice ? alice[0] : bob[0];
+
+        if (round == 400)
+            switch_watchdog(true);
+        const struct verdict verdict = trial_of(node, targets[target].msr, value).verdict;
+
+        assert_fails(ioctl_msr(node, targets[target].msr, value), errors[verdict.reason]);
+        assert_int_equal(verdict.owner, verdict.reason != REASON_BUSY ? 0 : by_alice ? BOB : ALICE);
+        seen[verdict.reason]++;
+    }
+    assert_true(seen[REASON_ALLOWED] && seen[REASON_BITS] && seen[REASON_BUSY] &&
+                seen[REASON_KERNEL_BUSY]);
+}
+
+static void test_a_trial_claims_nothing_and_tells_only_what_decides(void **state)
+{
+    struct trial trial = {.operation = OP_WRITE + 1};
+
+    assert_int_equal(trial_of(alice[0], SELECT0, INSTRUCTIONS).verdict.reason, REASON_ALLOWED);
+    assert_int_equal(inspect(0, SELECT0), 0);
+    assert_reaches(bob[0], SELECT0, CYCLES);
+    assert_int_equal(trial_of(alice[0], SELECT0, INSTRUCTIONS).verdict.owner, BOB);
+    assert_int_equal(trial_of(alice[0], SELECT0, INSTRUCTIONS | 1 << 20).verdict.owner, 0);
+
+    assert_fails(ioctl(alice[0], ASK_TRIAL, NULL), EFAULT);
+    assert_fails(ioctl(alice[0], ASK_TRIAL, &trial), EINVAL);
+    trial = (struct trial){.byte = sizeof(struct trial_result)};
+    assert_fails(ioctl(alice[0], ASK_TRIAL, &trial), EINVAL);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, start, stop)
 
 int main(int argc, char **argv)
@@ -263,6 +326,8 @@ int main(int argc, char **argv)
         TEST(test_an_offcore_filter_stays_while_its_writer_counts),
         TEST(test_ownership_survives_wrmsr_and_apply_until_released),
         TEST(test_root_is_not_bound),
+        TEST(test_a_trial_foretells_each_write),
+        TEST(test_a_trial_claims_nothing_and_tells_only_what_decides),
         TEST(test_of_two_simultaneous_claims_one_wins),
         TEST(test_the_kernels_counters_are_busy),
         TEST(test_overflow_flags_are_cleared_only_by_the_counters_owner),

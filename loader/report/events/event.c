@@ -4,6 +4,8 @@
 #include "util/cleanup.h"
 #include "util/memory.h"
 
+#include <sys/param.h>
+
 /* Layout 2 logged a counter's owner in `min`, and its entries outlast an upgrade. */
 static struct log_entry in_present_layout(struct log_entry entry)
 {
@@ -30,6 +32,45 @@ int batch_read(const struct gate *gate, uint32_t uid, struct batch *batch)
     }
     batch->unlogged = gate->state->unlogged;
     return 0;
+}
+
+/* How many of the lost entries may be as late as `since_ns`. Those before an entry that is known
+ * to be earlier cannot. */
+static uint64_t lost_since(const struct batch *batch, const struct loss *loss, uint64_t since_ns)
+{
+    uint64_t start = 0, end = 0, present = 0;
+
+    for (size_t i = 0; i < batch->event_count; i++) {
+        const struct event *event = &batch->events[i];
+
+        if (event->uid != loss->uid || event->kind != loss->kind)
+            continue;
+        end = MAX(end, event->entry.sequence + 1);
+        if (event->entry.last_ns < since_ns)
+            start = MAX(start, event->entry.sequence + 1);
+        else
+            present++;
+    }
+    return start ? MIN(loss->count, end - start - MIN(present, end - start)) : loss->count;
+}
+
+void batch_drop_before(struct batch *batch, uint64_t since_ns)
+{
+    size_t losses = 0, events = 0;
+
+    for (size_t i = 0; i < batch->loss_count; i++) {
+        struct loss loss = batch->losses[i];
+
+        loss.count = lost_since(batch, &loss, since_ns);
+        if (loss.count)
+            batch->losses[losses++] = loss;
+    }
+    for (size_t i = 0; i < batch->event_count; i++) {
+        if (batch->events[i].entry.last_ns >= since_ns)
+            batch->events[events++] = batch->events[i];
+    }
+    batch->loss_count = losses;
+    batch->event_count = events;
 }
 
 void batch_free(struct batch *batch)

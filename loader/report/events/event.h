@@ -2,12 +2,11 @@
 #pragma once
 
 #include "bpf/state.h"
+#include "util/timestamp.h"
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-
-#define NS_PER_SECOND 1000000000L
 
 struct event {
     uint32_t uid;
@@ -44,4 +43,7 @@ struct gate;
 
 /* Copies the log of one user, or of ANY_USER, in no order and without `losses`. */
 int batch_read(const struct gate *gate, uint32_t uid, struct batch *batch);
+/* Drops the events that ended before this time since boot, and the losses that came before those.
+ */
+void batch_drop_before(struct batch *batch, uint64_t since_ns);
 void batch_free(struct batch *batch);

@@ -96,7 +96,7 @@ static void add_unit(struct json_object *object, const struct plan *plan,
     json_add_text(object, "action", action_words[unit->action]);
     json_add_number(object, "threshold", unit->threshold);
     json_add_number(object, "within_ns", unit->within_ns);
-    record_add_optional(object, "after", armed_by(plan, unit));
+    json_add_optional(object, "after", armed_by(plan, unit));
     json_add_number(object, "matches", total.matches);
     json_add_number(object, "fired", total.fired);
     struct json_object *users = json_add_array(object, "users");
@@ -127,7 +127,7 @@ void monitor_counts_print_json(const struct plan *plan, const struct monitor_cou
             continue;
         struct json_object *lockout = json_append_object(lockouts);
         json_add_user(lockout, locked->uid);
-        record_add_optional(lockout, "monitor", locked_out_by(plan, locked));
+        json_add_optional(lockout, "monitor", locked_out_by(plan, locked));
     }
     json_print(root);
 }

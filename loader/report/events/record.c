@@ -24,21 +24,13 @@ struct legend legend_now(const struct machine *machine, const struct plan *plan)
     return (struct legend){machine, plan, clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME)};
 }
 
-void record_add_optional(struct json_object *record, const char *key, const char *text)
-{
-    if (text)
-        json_add_text(record, key, text);
-    else
-        json_object_object_add(record, key, NULL);
-}
-
 static void add_optional_hex(struct json_object *record, const char *key, bool known,
                              uint64_t number)
 {
     if (known)
         json_add_hex(record, key, number);
     else
-        record_add_optional(record, key, NULL);
+        json_add_optional(record, key, NULL);
 }
 
 /* RFC 3339, in local time. */
@@ -68,7 +60,7 @@ static void add_access(struct json_object *record, const struct legend *legend,
     json_add_number(record, "cpu", entry->cpu);
     json_add_text(record, "operation", entry->operation == OP_WRITE ? "write" : "read");
     add_optional_hex(record, "msr", entry->known & KNOWN_MSR, entry->msr);
-    record_add_optional(record, "register", name);
+    json_add_optional(record, "register", name);
     add_optional_hex(record, "value", entry->known & KNOWN_VALUE, entry->value);
 }
 
@@ -87,20 +79,6 @@ static void add_verdict(struct json_object *record, const struct legend *legend,
                      verdict->bits);
     add_optional_hex(record, "min", bound, verdict->min);
     add_optional_hex(record, "max", bound, verdict->max);
-}
-
-/* Which counters the event is about, and who has them. */
-static void add_holder(struct json_object *record, const struct verdict *verdict)
-{
-    bool by_user = verdict->reason == REASON_BUSY;
-    bool by_kernel = verdict->reason == REASON_KERNEL_BUSY || verdict->reason == REASON_TAKEN_OVER;
-    AUTO_FREE char *counters = by_user || by_kernel ? counter_names(verdict->bits) : NULL;
-    AUTO_FREE char *owner = by_user ? account_name(SUBJECT_USER, verdict->owner) : NULL;
-    const char *kernel = verdict->by_watchdog ? "watchdog" : "perf";
-
-    record_add_optional(record, "counters", counters);
-    record_add_optional(record, "holder", by_user ? "user" : by_kernel ? kernel : NULL);
-    record_add_optional(record, "holder_user", owner);
 }
 
 /* The process is whichever was running on that CPU, and is seldom the owner's. */
@@ -168,9 +146,9 @@ struct json_object *record_of_event(const struct legend *legend, const struct ev
     json_add_user(record, event->uid);
     add_access(record, legend, entry);
     add_verdict(record, legend, entry);
-    record_add_optional(record, "monitor", monitor ? monitor->name : NULL);
-    record_add_optional(record, "action", monitor ? action_words[monitor->unit.action] : NULL);
-    add_holder(record, &entry->verdict);
+    json_add_optional(record, "monitor", monitor ? monitor->name : NULL);
+    json_add_optional(record, "action", monitor ? action_words[monitor->unit.action] : NULL);
+    json_add_holder(record, &entry->verdict);
     if (is_takeover(event))
         add_takeover_message(record, entry);
     else

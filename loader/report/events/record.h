@@ -22,6 +22,3 @@ struct json_object *record_of_event(const struct legend *legend, const struct ev
 struct json_object *record_of_lost_firing(uint32_t uid, const struct plan_monitor *monitor);
 struct json_object *record_of_loss(const struct loss *loss);
 struct json_object *record_of_unlogged(uint64_t count);
-
-/* NULL gives null. */
-void record_add_optional(struct json_object *record, const char *key, const char *text);

@@ -2,9 +2,9 @@
 
 #include "cpu/probe/probe.h"
 #include "gate/plan_file.h"
-#include "report/events/record.h"
 #include "util/cleanup.h"
 #include "util/file.h"
+#include "util/json.h"
 #include "util/memory.h"
 
 #include <string.h>
@@ -29,7 +29,7 @@ static char *cpuinfo_value(const char *key)
 
 static void add_and_free(struct json_object *object, const char *key, char *text)
 {
-    record_add_optional(object, key, text);
+    json_add_optional(object, key, text);
     free(text);
 }
 
@@ -40,9 +40,8 @@ static void add_cpu(struct json_object *object)
     AUTO_FREE char *flags = cpuinfo_value("flags");
     bool assumed = plan_load(LIVE_PLAN_PATH, &plan) == 0 && *plan.cpu_id;
 
-    record_add_optional(object, "cpu_id",
-                        machine_open(NULL, &machine) ? NULL : machine_id(machine));
-    record_add_optional(object, "assumed_cpu_id", assumed ? plan.cpu_id : NULL);
+    json_add_optional(object, "cpu_id", machine_open(NULL, &machine) ? NULL : machine_id(machine));
+    json_add_optional(object, "assumed_cpu_id", assumed ? plan.cpu_id : NULL);
     add_and_free(object, "cpu_name", cpuinfo_value("model name"));
     add_and_free(object, "stepping", cpuinfo_value("stepping"));
     add_and_free(object, "microcode", cpuinfo_value("microcode"));
