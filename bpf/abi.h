@@ -93,8 +93,11 @@ struct policy_header {
     __u32 bindings_at;
     __u32 binding_count;
     __u32 cpu_count;
-    __u32 monitor_count;
+    __u32 monitor_count; /* with AUDIT_WRITES added if the policy asks for that */
 };
+
+/* It shares a word with the count, so that an access with neither to serve tests only once. */
+#define AUDIT_WRITES (1U << 30)
 
 /* Cell 0. */
 struct first_cell {

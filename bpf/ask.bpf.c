@@ -19,7 +19,6 @@ static __noinline void try_policy(__u64 file, const struct access *access,
     start_query(&query, access, cred_of(file));
     const struct rule_cell *rule = search_grants(&view, &query);
 
-    result->ruleset = query.ruleset;
     result->verdict = judge(&view, rule, access->operation, access);
     if (rule && result->verdict.reason == REASON_ALLOWED && access->operation == OP_WRITE) {
         write->role = rule->role;

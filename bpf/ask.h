@@ -51,6 +51,6 @@ struct trial {
  * the register, and a counter's owner only to a user whom nothing else keeps from the write. */
 struct trial_result {
     struct verdict verdict;
-    __u32 ruleset; /* of the rule that allows the access, or comes nearest; 0 if there is none */
-    __u32 uid;     /* the opener's, in the initial user namespace */
+    __u32 uid; /* the opener's, in the initial user namespace */
+    __u32 spare;
 };

@@ -1,7 +1,6 @@
 /* Attached only while the loader probes the kernel. They copy the stack and some flags during the
  * loader's own calls, and cancel those calls before they reach a register. */
-#include "bpf/kernel.h"
-#include "bpf/sample.h"
+#include "bpf/hidden_page.h"
 
 char LICENSE[] SEC("license") = "GPL";
 
@@ -10,6 +9,7 @@ __u64 probe_buffer;
 struct stack_sample sample;
 __u64 probe_mapping;
 struct memory_sample memory;
+__u64 direct_map;
 
 INLINE bool is_probe(__u64 buffer)
 {
@@ -40,6 +40,19 @@ INLINE void sample_memory(struct task_struct *task)
 
     memory.flags = memory_flags(task->mm);
     bpf_find_vma(task, probe_mapping, sample_mapping, &unused, 0);
+    memory.page = read_hidden_page(direct_map, probe_mapping, &memory.value);
+}
+
+/* The loader runs this one by hand. kernel.kptr_restrict=2 makes it find nothing. */
+SEC("syscall")
+int find_direct_map(void *unused)
+{
+    char name[] = "page_offset_base";
+    __u64 variable = 0;
+
+    if (!bpf_kallsyms_lookup_name(name, sizeof(name), 0, &variable))
+        read_word(variable, &direct_map);
+    return 0;
 }
 
 INLINE int note_position(const void *buffer, const void *position)

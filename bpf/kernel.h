@@ -18,8 +18,8 @@
 /* BPF_PROG gives every hook a `ctx` that few of them use. */
 #pragma clang diagnostic ignored "-Wunused-parameter"
 
-/* Macros leave no trace in BTF. These are the same in every kernel that `load` accepts, and
- * docs/kernels.md says why. One that can differ belongs in constants.h. */
+/* Macros leave no trace in BTF. These are the same in RHEL 9.4 and from Linux 6.1 on.
+ * One that can differ belongs in constants.h. */
 #define PAGE_SIZE 4096
 #define MINOR_BITS 20
 #define MAY_WRITE 0x2
@@ -144,6 +144,7 @@ struct mm_struct {
         __u64 ctx_id;
     } context;
     unsigned long flags;
+    void *pgd;
     struct task_struct *owner;
     void *ioctx_table;
     void *notifier_subscriptions;

@@ -24,4 +24,5 @@ const volatile __u32 program_set;
 const volatile struct table_extent tables[TABLE_COUNT];
 const volatile bool may_write_user_memory;
 const volatile __u64 mmf_has_pinned;
+const volatile __u64 direct_map;
 const __u64 blank_user_record[sizeof(struct user_record) / sizeof(__u64)];

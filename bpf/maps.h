@@ -73,6 +73,7 @@ extern const volatile __u32 program_set;
 extern const volatile struct table_extent tables[TABLE_COUNT]; /* a copy of state.tables */
 extern const volatile bool may_write_user_memory;
 extern const volatile __u64 mmf_has_pinned;
+extern const volatile __u64 direct_map; /* see hidden_page.h */
 
 INLINE void *map_at(void *map, __u32 key)
 {

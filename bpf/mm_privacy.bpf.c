@@ -2,11 +2,17 @@
 #include "bpf/mm_privacy.h"
 
 #include "bpf/drivers.h"
+#include "bpf/hidden_page.h"
 
 #include <linux/capability.h>
 #include <linux/sched.h>
 
 #define USERFAULTFD "[userfaultfd]"
+
+SUBROUTINE int read_hidden_value(__u64 buffer, __u64 *value)
+{
+    return (int)(value ? read_hidden_page(direct_map, buffer, value) : NOT_HIDDEN);
+}
 
 INLINE bool owns_mm(const struct task_struct *task)
 {

@@ -8,6 +8,7 @@
  * cannot fail. */
 #pragma once
 
+#include "bpf/sample.h"
 #include "bpf/table.h"
 
 #define WRITE_BACK_TRIES 4
@@ -95,6 +96,9 @@ INLINE int check_page(struct task_struct *task, __u64 address)
     return error == -ENOENT ? -EFAULT : -EOPNOTSUPP;
 }
 
+/* Returns an enum hidden_page. Only for a process that is sealed. */
+SUBROUTINE int read_hidden_value(__u64 buffer, __u64 *value);
+
 /* Reads the 8 bytes at `buffer`, if nothing but reclaim can change them before the call returns.
  * -EOPNOTSUPP if something else could; -EFAULT or -EAGAIN if they cannot be reached just now. */
 INLINE int read_private_value(struct task_struct *task, __u64 buffer, __u64 *value)
@@ -105,15 +109,18 @@ INLINE int read_private_value(struct task_struct *task, __u64 buffer, __u64 *val
         error = check_page(task, buffer + sizeof(*value) - 1);
     if (error)
         return error;
-    return bpf_probe_read_user(value, sizeof(*value), (void *)buffer) ? -EFAULT : 0;
+    if (LIKELY(!bpf_probe_read_user(value, sizeof(*value), (void *)buffer)))
+        return 0;
+    return direct_map && read_hidden_value(buffer, value) != NOT_HIDDEN ? 0 : -EFAULT;
 }
 
 /* After MADV_FREE, reclaim may drop a page unless it has been written since, and the driver would
  * then copy zero in place of the value that was checked. Writing the value back prevents that.
  *
- * The write can fail for two reasons. The page may be write-protected, which lasts: -EOPNOTSUPP.
- * Or reclaim has unmapped it since it was read. Then it is gone, and the answer is -EFAULT as for
- * any absent page, or reclaim has found it dirty and put it back, and the next try succeeds. */
+ * The write can fail for three reasons. The page may be write-protected, which lasts: -EOPNOTSUPP.
+ * NUMA balancing may have hidden it, which will do if it is dirty already. Or reclaim has unmapped
+ * it since it was read. Then it is gone, and the answer is -EFAULT as for any absent page, or
+ * reclaim has found it dirty and put it back, and the next try succeeds. */
 INLINE int dirty_value_page(__u64 buffer, __u64 value)
 {
     if (!value)
@@ -127,7 +134,12 @@ INLINE int dirty_value_page(__u64 buffer, __u64 value)
 
         if (!bpf_probe_write_user((void *)buffer, &value, sizeof(value)))
             return 0;
-        if (bpf_probe_read_user(&present, sizeof(present), (void *)buffer) || present != value)
+        if (bpf_probe_read_user(&present, sizeof(present), (void *)buffer))
+            return direct_map && read_hidden_value(buffer, &present) == HIDDEN_DIRTY &&
+                           present == value
+                       ? 0
+                       : -EFAULT;
+        if (present != value)
             return -EFAULT;
     }
     return -EOPNOTSUPP;

@@ -145,6 +145,9 @@ SUBROUTINE int run_monitors(struct access *access, const struct verdict *verdict
     if (!access)
         return 0;
     peek_at_value(access, buffer);
+    if (count & AUDIT_WRITES && !verdict && access->operation == OP_WRITE)
+        log_event(access, NULL, 0);
+    count &= ~AUDIT_WRITES;
     int units =
         matching_units(generation, count, access_word(access, verdict), access->value, access->uid);
     if (units) {

@@ -10,7 +10,8 @@
 /* Records a refusal, and returns its negative errno. */
 SUBROUTINE int record_refusal(struct access *access, struct verdict *verdict, __u64 buffer);
 
-/* `verdict` is NULL for an allowed access. */
+/* `verdict` is NULL for an allowed access. `count` is the header's monitor_count, so this also logs
+ * allowed writes under `audit: writes`. */
 SUBROUTINE int run_monitors(struct access *access, const struct verdict *verdict, __u64 buffer,
                             __u32 generation, __u32 count);
 

@@ -29,6 +29,10 @@ install: all
 	$(call put,644,$(DOCDIR)/docs,docs/*.md)
 	$(call put,644,$(DOCDIR)/policy,policy/README.md policy/*.yaml)
 	$(call put,644,$(DOCDIR)/examples,policy/examples/* packaging/slurm/slurm-profiles)
+	$(call put,644,$(DOCDIR)/examples,packaging/prometheus/alerts.yaml)
+	$(call put,644,$(DOCDIR)/examples/fleet,packaging/fleet/rollout.yaml)
+	$(call put,644,$(DOCDIR)/examples/fleet/policy,packaging/fleet/policy/policy.yaml)
+	$(call put,644,$(DOCDIR)/examples/fleet/policy/policy.d,packaging/fleet/policy/policy.d/*)
 	$(foreach page,$(MAN_PAGES),\
 		install -D -m 644 $(BUILD)/man/$(page) '$(DESTDIR)$(call man_path,$(page))' &&) :
 	$(foreach unit,$(UNITS),sed 's|@PREFIX@|$(PREFIX)|' packaging/systemd/$(unit).in |\

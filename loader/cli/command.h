@@ -7,6 +7,7 @@
 
 struct options {
     const char *policy; /* NULL unless given */
+    const char *against;
     const char *cpu;
     const char *host;
     struct words cpu_list, host_list; /* every --cpu and --host; `cpu` and `host` are the last */
@@ -31,6 +32,7 @@ struct options {
     bool strict;
     bool reserve;
     bool keep_watchdog;
+    bool dry_run;
     char **operands; /* ends with NULL; what follows "--" is included, without the "--" */
     int operand_count;
 };

@@ -2,6 +2,7 @@
 
 #include "gate/plan_file.h"
 #include "tools/doctor/doctor.h"
+#include "util/account.h"
 #include "util/cleanup.h"
 
 static int run_doctor(const struct options *options)
@@ -10,10 +11,12 @@ static int run_doctor(const struct options *options)
     AUTO(plan_free) struct plan plan = {0};
     int plan_error = plan_load(LIVE_PLAN_PATH, &plan);
 
+    account_names_limit(NAMES_PATIENCE_MS);
     examine_kernel(&findings);
     examine_watchdog(&findings, &plan);
     examine_msr_safe(&findings);
     examine_gate(&findings, &plan, plan_error);
+    examine_files(&findings, &plan);
     examine_nodes(&findings, &plan);
     examine_rawio(&findings, &plan);
     examine_reservations(&findings, &plan);

@@ -6,7 +6,7 @@
 static int run_load(const struct options *options)
 {
     AUTO(gate_close) struct gate gate = {0};
-    AUTO(plan_free) struct plan plan = {0};
+    AUTO(inspection_close) struct inspection fresh = {0};
 
     if (options->policy && options->group)
         return failure(BAD_INPUT, "give --policy or --group, not both");
@@ -19,9 +19,9 @@ static int run_load(const struct options *options)
     bool is_first = !gate.state;
 
     if (!error)
-        error = plan_from_options(options, &gate, &plan);
+        error = plan_from_options(options, &gate, &fresh);
     if (!error)
-        error = gate_load(&gate, &plan);
+        error = gate_load(&gate, &fresh.plan);
     if (error)
         return error;
     if (is_first && options->group && !options->profile)

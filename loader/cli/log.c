@@ -67,8 +67,8 @@ static int run_log(const struct options *options)
 COMMAND(log_command, .name = "log",
         .summary = "Show refusals, monitor events, and counters that perf took",
         .options = "user since follow json suggest journal ",
-        .help = "The kernel keeps each user's last 1,024 refusals and takeovers, and last 1,024 "
-                "monitor events. "
+        .help = "The kernel keeps each user's last 1,024 refusals and takeovers, and as many "
+                "monitor events. Under `audit: writes` it keeps as many allowed writes. "
                 "Reading removes nothing. --json prints one object on each line. --follow ends "
                 "with status 1 when the gate is unloaded.\n\n"
                 "Examples:\n"

@@ -19,6 +19,7 @@ static const struct known_option {
     char letter;
 } known_options[] = {
     {FIELD(policy), "FILE", "the policy (default /etc/msrgate/policy.yaml)", 0},
+    {FIELD(against), "FILE", "the older policy (default the one in force)", 0},
     {FIELD(cpu), "ID", "a model to assume in place of CPUID, as in GenuineIntel-6-55", 0},
     {FIELD(host), "NAME", "a host name to assume in place of this machine's", 0},
     {FIELD(group), "GROUP", "a group's name or number", 0},
@@ -41,6 +42,8 @@ static const struct known_option {
     {FIELD(allowlist), NULL, "print the rules as an msr-safe allowlist", 0},
     {FIELD(strict), NULL, "treat every warning as an error", 0},
     {FIELD(reserve), NULL, "keep perf off these CPUs while the grant lasts", 0},
+    {"dry-run", offsetof(struct options, dry_run), NULL,
+     "say what would change, and change nothing", 0},
     {"keep-watchdog", offsetof(struct options, keep_watchdog), NULL,
      "with --group, leave the NMI watchdog on", 0},
 };

@@ -2,8 +2,6 @@
 
 #include "compile/draft.h"
 #include "compile/profiles.h"
-#include "compile/resolve.h"
-#include "cpu/probe/probe.h"
 #include "gate/perf/standing.h"
 #include "util/cleanup.h"
 #include "util/report.h"
@@ -48,25 +46,20 @@ static struct plan with_absolute_source(const struct plan *plan, const char *giv
     return draft_finish(&draft);
 }
 
-int plan_from_options(const struct options *options, const struct gate *gate, struct plan *plan)
+int plan_from_options(const struct options *options, const struct gate *gate,
+                      struct inspection *fresh)
 {
-    AUTO(machine_close) struct machine *machine = NULL;
     AUTO(policy_free) struct policy policy = {0};
-    AUTO(plan_free) struct plan compiled = {0};
-    int error = machine_open(options->cpu ? options->cpu : gate->plan.cpu_id, &machine);
+    int error = policy_from_options(options, TRUST_ROOT_ONLY, &policy)
+                    ?: inspection_open(&policy, options->cpu ?: gate->plan.cpu_id,
+                                       RESOLVE_TO_ENFORCE, fresh);
 
-    if (!error)
-        error = policy_from_options(options, TRUST_ROOT_ONLY, &policy);
     if (error)
         return error;
-    AUTO(accounts_free)
-    struct accounts accounts = accounts_look_up_for(&policy, target_of(machine));
+    AUTO(plan_free) struct plan compiled = fresh->plan;
 
-    machine_survey(machine);
-    error = resolve_policy(&policy, &accounts, machine, RESOLVE_TO_ENFORCE, &compiled);
-    if (!error)
-        *plan = with_absolute_source(&compiled, options->policy);
-    return error;
+    fresh->plan = with_absolute_source(&compiled, options->policy);
+    return 0;
 }
 
 void warn_of_watchdog(const struct plan *in_force)

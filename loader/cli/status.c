@@ -23,7 +23,8 @@ static int run_status(const struct options *options)
 
 COMMAND(status, .name = "status",
         .summary = "Show what is loaded, its counts and the counters' owners", .options = "json ",
-        .help = "Needs root. Makes forbidden test accesses, to prove that the kernel runs the gate's hooks. Exits 1 if no gate is loaded, or if one of them got through.\n\n"
+        .help = "Needs root. Makes forbidden test accesses, to prove that the kernel runs the "
+                "gate's hooks. Exits 1 if no gate is loaded, or if one of them got through.\n\n"
                 "Examples:\n"
                 "  msrgate status\n"
                 "  msrgate status --json",

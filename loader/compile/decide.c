@@ -8,8 +8,9 @@
 
 #include <string.h>
 
-struct answer answer_from(const struct plan *plan, const struct question *question,
-                          uint32_t ruleset, struct verdict verdict)
+/* Adds the binding and the rule to a verdict. `ruleset` is numbered as in the image. */
+static struct answer answer_from(const struct plan *plan, const struct question *question,
+                                 uint32_t ruleset, struct verdict verdict)
 {
     for (size_t i = 0; i < plan->binding_count; i++) {
         const struct plan_binding *binding = &plan->bindings[i];

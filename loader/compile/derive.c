@@ -39,6 +39,24 @@ int plan_replacing(const struct plan *old, const struct plan *fresh, struct plan
     return finish_unless(plan_copy_grants(&draft, old, outlasts_apply, NULL), &draft, next);
 }
 
+int plan_restating(const struct plan *old, const struct plan *fresh, struct plan *next)
+{
+    struct plan_mention mentions[MAX_MONITORS] = {0};
+    struct plan view = *fresh;
+
+    for (size_t i = 0; i < old->monitor_count; i++) {
+        for (size_t j = 0; j < fresh->monitor_mention_count; j++) {
+            if (strcmp(old->monitors[i].name, fresh->monitors[j].name) == 0)
+                mentions[i] = fresh->monitor_mentions[j];
+        }
+    }
+    view.monitors = old->monitors;
+    view.monitor_mentions = mentions;
+    view.kept = old->kept;
+    view.kept_count = old->kept_count;
+    return plan_replacing(old, &view, next);
+}
+
 int plan_with_grant(const struct plan *old, const struct plan_grant *grant, const char *origin,
                     const struct plan_rule *rules, size_t count, struct plan *next)
 {

@@ -7,6 +7,9 @@
 /* What `apply` puts in force: a freshly compiled policy, with the temporary grants of the old plan
  * and the state of its unchanged monitors. Kept values are not carried over. */
 int plan_replacing(const struct plan *old, const struct plan *fresh, struct plan *next);
+/* For a fresh policy that means the same as the old one: a plan with its files and lines, which
+ * also describes the old plan's image. So the monitors' order and the kept values stay. */
+int plan_restating(const struct plan *old, const struct plan *fresh, struct plan *next);
 /* Adds a grant with rules that need no compiling. `origin` says in reports where they are from. */
 int plan_with_grant(const struct plan *old, const struct plan_grant *grant, const char *origin,
                     const struct plan_rule *rules, size_t count, struct plan *next);

@@ -167,7 +167,8 @@ static struct image build(const struct plan *plan, unsigned cpu_count, uint32_t 
         .rule_slots = slots_for(plan->rule_count + plan->exempt_count + plan->binding_count),
         .binding_count = (uint32_t)plan->binding_count,
         .cpu_count = cpu_count < MAX_CPUS ? cpu_count : MAX_CPUS,
-        .monitor_count = (uint32_t)plan->monitor_count,
+        .monitor_count =
+            (uint32_t)plan->monitor_count | (plan->audit_writes && !for_layout2 ? AUDIT_WRITES : 0),
     };
     struct layout layout = {
         .plan = plan,

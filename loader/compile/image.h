@@ -29,9 +29,6 @@ struct image image_build(const struct plan *plan, unsigned cpu_count, uint32_t g
 /* The same, in a form that the programs of layout 2 can read too. */
 struct image image_for_layout2(const struct plan *plan, unsigned cpu_count, uint32_t generation);
 void image_free(struct image *image);
-/* Adds the binding and the rule to a verdict. `ruleset` is numbered as in the image. */
-struct answer answer_from(const struct plan *plan, const struct question *question,
-                          uint32_t ruleset, struct verdict verdict);
 /* The policy's verdict. Lockouts, counter ownership and exemption are not looked at. */
 struct answer image_decide(const struct image *image, const struct plan *plan,
                            const struct question *question);

@@ -57,6 +57,7 @@ struct kept_register *kept_registers(const struct plan *plan, size_t *count)
                 &registers[kept_register_index(registers, *count, rule->msr)];
             kept->cpus = cpuset_union(&kept->cpus, &cpus[set]);
             kept->never_kept |= never_kept_bits(rule->role);
+            kept->protected_bits |= ~rule->write & ~never_kept_bits(rule->role);
         }
     }
     return registers;
@@ -83,4 +84,41 @@ struct plan_kept *kept_values_lacking(const struct plan *plan, const struct cpus
         }
     }
     return lacking;
+}
+
+static int by_register_and_cpu(const void *left, const void *right)
+{
+    const struct plan_kept *a = left, *b = right;
+
+    return ORDER(a->msr, b->msr) ?: ORDER(a->cpu, b->cpu);
+}
+
+struct kept_register *kept_registers_changed(const struct plan *plan,
+                                             const struct plan_kept *readings, size_t reading_count,
+                                             size_t *count)
+{
+    size_t wanted_count;
+    const size_t total = plan->kept_count + reading_count;
+    AUTO_FREE struct kept_register *wanted = kept_registers(plan, &wanted_count);
+    AUTO_FREE struct plan_kept *values = xcalloc(total, sizeof(*values));
+    struct kept_register *changed = NULL;
+
+    for (size_t i = 0; i < total; i++)
+        values[i] = i < reading_count ? readings[i] : plan->kept[i - reading_count];
+    qsort(values, total, sizeof(*values), by_register_and_cpu);
+    *count = 0;
+    for (size_t i = 0; i < total; i++) {
+        const struct plan_kept *value = &values[i];
+        const size_t index = kept_register_index(wanted, wanted_count, value->msr);
+        const bool paired = i + 1 < total && by_register_and_cpu(value, value + 1) == 0;
+
+        i += paired;
+        if (index == wanted_count ||
+            (paired && !((value[0].value ^ value[1].value) & wanted[index].protected_bits)))
+            continue;
+        if (!*count || changed[*count - 1].msr != value->msr)
+            APPEND(changed, *count)->msr = value->msr;
+        cpuset_add(&changed[*count - 1].cpus, value->cpu);
+    }
+    return changed;
 }

@@ -6,7 +6,8 @@
 struct kept_register {
     uint32_t msr;
     uint64_t never_kept;
-    struct cpuset cpus; /* where some rule keeps it */
+    uint64_t protected_bits; /* those that some rule keeps */
+    struct cpuset cpus;      /* where some rule keeps it */
 };
 
 /* Sorted by register. The caller frees the array. */
@@ -18,6 +19,12 @@ size_t kept_register_index(const struct kept_register *registers, size_t count, 
  * caller frees it. */
 struct plan_kept *kept_values_lacking(const struct plan *plan, const struct cpuset *cpus,
                                       size_t *count);
+/* The registers whose protected bits are not as the plan has kept them, each with the CPUs where
+ * that is so. A value that only the plan or only the readings have differs too. The caller frees
+ * the array. */
+struct kept_register *kept_registers_changed(const struct plan *plan,
+                                             const struct plan_kept *readings, size_t reading_count,
+                                             size_t *count);
 
 static inline bool rule_keeps_bits(const struct plan_rule *rule)
 {

@@ -78,6 +78,16 @@ const char *plan_site_profile_of(const struct plan *plan, const struct plan_rule
     return NULL;
 }
 
+const char *rule_profile(const struct plan *plan, const struct plan_rule *rule)
+{
+    static const char prefix[] = "profile ";
+    const char *origin = plan->text + rule->origin;
+
+    if (!rule->line && strncmp(origin, prefix, strlen(prefix)) == 0)
+        return origin + strlen(prefix);
+    return plan_site_profile_of(plan, rule) ?: "";
+}
+
 bool plan_exempts(const struct plan *plan, uint32_t uid)
 {
     for (size_t i = 0; i < plan->exempt_count; i++) {

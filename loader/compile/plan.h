@@ -20,6 +20,8 @@
 /* The id of an account that only another machine has, in a plan that was compiled with --cpu or
  * --host. */
 #define UNKNOWN_ACCOUNT 0xfffffffeU
+/* Beside enum subject_kind, in the plans of resolve_offers. */
+#define SITE_PROFILE 0xff
 
 struct plan_grant {
     struct cpuset cpus; /* as asked for; the bindings say which of them this machine has */
@@ -167,6 +169,8 @@ const struct plan_rule *plan_find_rule(const struct plan *plan, const struct pla
 const struct plan_profile *plan_find_profile(const struct plan *plan, const char *name);
 /* The name of the site's profile in which the rule is written, or NULL. */
 const char *plan_site_profile_of(const struct plan *plan, const struct plan_rule *rule);
+/* The same, or else the name of the built-in profile that the rule is from, or else "". */
+const char *rule_profile(const struct plan *plan, const struct plan_rule *rule);
 bool plan_exempts(const struct plan *plan, uint32_t uid);
 /* Whether `grant` made it. A `load` that was killed may have left its self-test's job behind. */
 bool is_users_job(const struct plan_grant *grant);

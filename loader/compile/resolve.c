@@ -307,3 +307,31 @@ int resolve_profiles(const struct plan *old, const struct plan_grant *record, co
         *next = draft_finish(&draft);
     return status;
 }
+
+struct plan resolve_offers(const struct plan *plan, struct words names,
+                           const struct machine *machine)
+{
+    struct plan view = *plan;
+
+    view.grant_count = view.binding_count = view.ruleset_count = view.rule_count = 0;
+    view.bound_count = view.exempt_count = view.monitor_count = view.kept_count = 0;
+    view.pause_watchdog = view.audit_writes = false;
+    AUTO(draft_free) struct plan_draft draft = draft_from(&view);
+    AUTO(resolver_close) struct resolver resolver = {0};
+    AUTO(messages_free) struct messages ignored = {0};
+
+    messages_hold(&ignored);
+    resolver_open(&resolver, machine, RESOLVE_TO_INSPECT, &draft);
+    for (uint32_t i = 0; i < names.count; i++) {
+        const struct plan_grant offer = {.cpus = cpuset_all(), .kind = SITE_PROFILE, .id = i};
+        AUTO(contents_free) struct contents contents = {0};
+
+        if (contents_add_profile(&resolver, &contents, names.items[i], (struct place){0}) ||
+            (!contents.own.count && !contents.built_in_count))
+            continue;
+        plan_add_grant(&draft, &offer, names.items[i], "");
+        bind_grant(&resolver, &contents, &offer.cpus, EVERY_SHARING);
+    }
+    messages_release(&ignored);
+    return draft_finish(&draft);
+}

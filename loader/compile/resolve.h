@@ -3,6 +3,7 @@
 
 #include "compile/resolver.h"
 #include "policy/accounts.h"
+#include "util/words.h"
 
 /* Reports every fault, then returns BAD_INPUT and leaves *plan alone. */
 int resolve_policy(const struct policy *policy, const struct accounts *accounts,
@@ -12,3 +13,7 @@ int resolve_policy(const struct policy *policy, const struct accounts *accounts,
  * those CPUs. */
 int resolve_profiles(const struct plan *old, const struct plan_grant *record, const char *profiles,
                      const struct machine *machine, struct plan *next);
+/* What a job would get from each of these site profiles: a plan with one grant for each, of the
+ * kind SITE_PROFILE. A profile that cannot be used gives nothing. Prints nothing. */
+struct plan resolve_offers(const struct plan *plan, struct words names,
+                           const struct machine *machine);

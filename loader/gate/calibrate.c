@@ -158,7 +158,10 @@ int calibrate(struct calibration *calibration)
         return system_failure("cannot attach BPF programs (see `msrgate doctor`)");
     for (enum frame frame = 0; frame < FRAME_COUNT && !error; frame++)
         error = calibrate_frame(calibration, fd, frame);
-    return error ? error : calibrate_constants(calibration, fd);
+    if (error)
+        return error;
+    calibrate_hidden_pages(calibration, fd);
+    return calibrate_constants(calibration, fd);
 }
 
 void calibration_store(const struct calibration *calibration, struct gate_state *state)

@@ -17,9 +17,8 @@
 #define MAX_ATTEMPTS 200
 #define CHILD_FAILED 255
 
-/* Samples the caller's address space, and its mapping at `address`. */
-static int sample_memory(struct calibration *calibration, int fd, const void *address,
-                         struct memory_sample *sample)
+int sample_memory(struct calibration *calibration, int fd, const void *address,
+                  struct memory_sample *sample)
 {
     struct calibrate_bpf__bss *shared = calibration->programs->bss;
 

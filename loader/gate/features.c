@@ -1,5 +1,6 @@
 #include "gate/features.h"
 
+#include "bpf/state.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 #include "util/report.h"
@@ -94,7 +95,8 @@ static int want_attach_points(struct symbols *symbols)
 
     if (!programs)
         return -errno;
-    bpf_object__for_each_program(program, programs->obj) {
+    bpf_object__for_each_program(program, programs->obj)
+    {
         const char *target = strchr(bpf_program__section_name(program), '/');
         bool is_hook = bpf_program__type(program) == BPF_PROG_TYPE_LSM;
 
@@ -198,10 +200,10 @@ static void check_fields(struct features *features, const struct btf *btf)
         int id = btf__find_by_name_kind(btf, fields[i].structure, BTF_KIND_STRUCT);
 
         if (id < 0 || !has_field(btf, (uint32_t)id, fields[i].name))
-            add_lack(features,
-                     xasprintf("this kernel lacks the field %s.%s", fields[i].structure,
-                               fields[i].name),
-                     fields[i].fix);
+            add_lack(
+                features,
+                xasprintf("this kernel lacks the field %s.%s", fields[i].structure, fields[i].name),
+                fields[i].fix);
     }
 }
 

@@ -7,6 +7,7 @@
 #include "gate/mounts.h"
 #include "gate/perf/room.h"
 #include "gate/policy_map.h"
+#include "gate/restated.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 #include "util/report.h"
@@ -31,8 +32,8 @@ bool gate_is_loaded(void)
     return access(LIVE_PLAN_PATH, F_OK) == 0;
 }
 
-/* The lock file can be deleted, and a container that is given RUN_DIRECTORY has its own. But whoever
- * reaches the pins reaches this directory. */
+/* The lock file can be deleted, and a container that is given RUN_DIRECTORY has its own. But
+ * whoever reaches the pins reaches this directory. */
 int gate_lock_pins(struct gate *gate)
 {
     close_descriptor(&gate->pins_lock);
@@ -102,13 +103,16 @@ static int read_plan_in_force(struct gate *gate)
         state_copy_header(gate->state, &header.header);
 
     int error = policy_map_read_plan(cells, &stored);
-    /* The last command may have been killed, or have found no room, before it wrote the copy. */
-    if (!error)
-        live_update(&stored);
-    if (error == -ENODATA)
+    const bool is_in_map = error != -ENODATA;
+
+    if (!is_in_map)
         error = read_layout2_plan(gate, &stored);
     if (error)
         return error;
+    restated_read(gate, &stored);
+    /* The last command may have been killed, or have found no room, before it wrote the copy. */
+    if (is_in_map)
+        live_update(&stored);
 
     /* `monitor disable` changes the kernel's bank, and not the stored plan. */
     error = gate_read_monitors(gate, &bank);
@@ -142,7 +146,8 @@ static int confirm_no_gate(void)
 static int attach(struct gate *gate)
 {
     if (access(PINS_IN_FORCE, F_OK))
-        return errno == ENOENT ? confirm_no_gate() : system_failure("cannot reach %s", PINS_IN_FORCE);
+        return errno == ENOENT ? confirm_no_gate()
+                               : system_failure("cannot reach %s", PINS_IN_FORCE);
 
     int error = open_map(gate, MAP_STATE);
     if (!error)

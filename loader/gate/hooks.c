@@ -86,7 +86,7 @@ static enum outcome probe(void)
     if (msr_open(cpu, O_RDWR) < 0 || probe_become_user())
         return CANNOT_PROBE;
     /* With CAP_SYS_RAWIO the test user needs no grant to open the device, and is still confined. */
-    int fd = probe_open(cpu, CAP_TO_MASK(CAP_DAC_OVERRIDE) | CAP_TO_MASK(CAP_SYS_RAWIO));
+    int fd = probe_open_node(cpu, CAP_TO_MASK(CAP_DAC_OVERRIDE) | CAP_TO_MASK(CAP_SYS_RAWIO));
 
     /* The gate is closed, or full. */
     if (fd == -EPERM || fd == -ENFILE)

@@ -43,9 +43,12 @@ int pins_remove_all(void);
 /* Gives the nodes the permissions that they had before the gate, and removes their other name. */
 int nodes_restore(void);
 
+struct calibration;
+struct features;
 struct gate_bpf;
 /* Has the programs verified. They take over the gate's maps, or else give it new ones. */
-int programs_load(struct gate *gate, bool may_write_user_memory, struct gate_bpf **loaded);
+int programs_load(struct gate *gate, const struct features *features,
+                  const struct calibration *calibration, struct gate_bpf **loaded);
 int programs_attach(struct gate_bpf *programs);
 int programs_pin_in_transit(const struct gate_bpf *programs);
 void programs_close(struct gate_bpf **programs);
@@ -59,9 +62,18 @@ struct calibration {
     bool locked_down;
     uint64_t driver;
     struct frame_layout frames[FRAME_COUNT];
+    uint64_t pinned_flag; /* this kernel's MMF_HAS_PINNED */
+    uint64_t direct_map;  /* 0 unless the gate needs to read hidden pages, and can */
 };
 
 int calibrate(struct calibration *calibration);
+/* Its steps. `fd` is root's descriptor of the device. */
+int calibrate_constants(struct calibration *calibration, int fd);
+void calibrate_hidden_pages(struct calibration *calibration, int fd);
+struct memory_sample;
+/* Samples the caller's address space, and its mapping at `address`. */
+int sample_memory(struct calibration *calibration, int fd, const void *address,
+                  struct memory_sample *sample);
 void calibration_store(const struct calibration *calibration, struct gate_state *state);
 void calibration_close(struct calibration *calibration);
 /* A number that changes when the msr module is loaded anew; 0 while it is absent. */
@@ -69,3 +81,6 @@ uint64_t driver_instance(void);
 
 /* The plan in force must hold the grant of plan_with_self_test. */
 int attach_and_prove(struct gate_bpf *programs, struct calibration *calibration);
+/* For the self-test's child, which holds the confined descriptor `fd`. `refusals` is the new
+ * programs' own count. */
+int prove_32_bit_ioctls_refused(int fd, const volatile uint32_t *refusals);

@@ -1,5 +1,6 @@
 #include "gate/lifecycle.h"
 
+#include "gate/features.h"
 #include "gate/ftrace.h"
 #include "gate/internal.h"
 #include "gate/mounts.h"
@@ -47,8 +48,11 @@ int candidate_open(struct gate *gate, struct candidate **candidate)
     struct candidate *opened = *candidate = xcalloc(1, sizeof(*opened));
 
     opened->upgrading = gate->state;
-    int error = opened->upgrading ? 0 : pins_remove_all();
+    AUTO(features_free) struct features features = features_find();
+    int error = features_require(&features);
 
+    if (!error && !opened->upgrading)
+        error = pins_remove_all();
     if (!error)
         error = mounts_make();
     if (!error && !opened->upgrading)
@@ -56,7 +60,7 @@ int candidate_open(struct gate *gate, struct candidate **candidate)
     if (!error)
         error = calibrate(&opened->calibration);
     if (!error)
-        error = programs_load(gate, !opened->calibration.locked_down, &opened->programs);
+        error = programs_load(gate, &features, &opened->calibration, &opened->programs);
     if (!error)
         calibration_store(&opened->calibration, gate->state);
     return error;

@@ -67,8 +67,7 @@ static int mount_afresh(void)
 {
     int error = make_mount_point();
 
-    if (!error &&
-        mount("msrgate", PIN_ROOT, "bpf", MS_NOSUID | MS_NODEV | MS_NOEXEC, "mode=0700"))
+    if (!error && mount("msrgate", PIN_ROOT, "bpf", MS_NOSUID | MS_NODEV | MS_NOEXEC, "mode=0700"))
         error = system_failure("cannot mount a BPF file system on %s", PIN_ROOT);
     return error ?: check_mount_lasts();
 }

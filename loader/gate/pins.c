@@ -104,7 +104,8 @@ int pins_remove_all(void)
 {
     int error = pins_remove_transit() ?: live_remove();
 
-    /* Unmounting would not end the reservations, since other mounts of the file system may exist. */
+    /* Unmounting would not end the reservations, since other mounts of the file system may exist.
+     */
     if (!error)
         error = remove_tree(HOLDS_PIN);
     return error ?: mounts_remove() ?: remove_tree(RUN_DIRECTORY);

@@ -19,7 +19,7 @@ int probe_become_user(void)
     return seteuid(SELF_TEST_UID) || prctl(PR_SET_PDEATHSIG, SIGKILL) ? -errno : 0;
 }
 
-int probe_open(unsigned cpu, uint32_t capabilities)
+int probe_open_node(unsigned cpu, uint32_t capabilities)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {

@@ -20,6 +20,6 @@ enum call {
 int probe_become_user(void);
 /* Opens the node with these effective capabilities, which may be CAP_DAC_OVERRIDE and
  * CAP_SYS_RAWIO. Returns the descriptor or a negative errno. */
-int probe_open(unsigned cpu, uint32_t capabilities);
+int probe_open_node(unsigned cpu, uint32_t capabilities);
 /* Returns the call's errno, or 0. A write takes its value from `buffer`, which this fills in. */
 int probe_call(int fd, enum call call, uint32_t msr, uint32_t value, uint32_t buffer[8]);

@@ -1,6 +1,7 @@
 /* Getting the gate's programs into the kernel. */
 #include "gate/internal.h"
 
+#include "gate/features.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 #include "util/report.h"
@@ -75,7 +76,8 @@ static int adopt_new_maps(struct gate *gate, const struct gate_bpf *programs)
     return 0;
 }
 
-int programs_load(struct gate *gate, bool may_write_user_memory, struct gate_bpf **loaded)
+int programs_load(struct gate *gate, const struct features *features,
+                  const struct calibration *calibration, struct gate_bpf **loaded)
 {
     bool upgrading = gate->state;
     int error = upgrading ? 0 : state_create(gate);
@@ -90,7 +92,10 @@ int programs_load(struct gate *gate, bool may_write_user_memory, struct gate_bpf
      * same number. */
     programs->rodata->program_set = gate->generation + 1;
     memcpy(programs->rodata->tables, gate->state->tables, sizeof(gate->state->tables));
-    programs->rodata->may_write_user_memory = may_write_user_memory;
+    programs->rodata->may_write_user_memory = !calibration->locked_down;
+    programs->rodata->mmf_has_pinned = calibration->pinned_flag;
+    programs->rodata->direct_map = calibration->direct_map;
+    bpf_program__set_autoload(programs->progs.check_ioctl_32, features->has_compat_hook);
     if (gate_bpf__load(programs))
         return system_failure("the kernel does not accept the gate (see `msrgate doctor`)");
     return upgrading ? 0 : adopt_new_maps(gate, programs);

@@ -5,6 +5,7 @@
 #include "bpf/ruleset_cache.h"
 #include "gate/live.h"
 #include "gate/policy_map.h"
+#include "gate/restated.h"
 #include "util/cleanup.h"
 #include "util/report.h"
 
@@ -53,6 +54,7 @@ int gate_publish(struct gate *gate, struct plan *plan, const struct image *image
     plan_free(&gate->plan);
     gate->plan = *plan;
     *plan = (struct plan){0};
+    restated_remove();
     error = live_update(&gate->plan);
     /* Only a first `load` needs the file: udev and users learn from it that there is a gate. */
     return access(PINS_IN_FORCE, F_OK) ? error : 0;

@@ -45,46 +45,45 @@ static int open_as_confined_user(unsigned cpu)
 {
     if (probe_become_user())
         return -errno;
-    int fd = probe_open(cpu, CAP_TO_MASK(CAP_DAC_OVERRIDE));
+    int fd = probe_open_node(cpu, CAP_TO_MASK(CAP_DAC_OVERRIDE));
     if (fd != -EPERM)
         return fd;
     notice("warning: this kernel does not let the gate open the device for users. Tools that are "
            "given cap_sys_rawio with setcap still work, and are confined");
-    return probe_open(cpu, CAP_TO_MASK(CAP_DAC_OVERRIDE) | CAP_TO_MASK(CAP_SYS_RAWIO));
+    return probe_open_node(cpu, CAP_TO_MASK(CAP_DAC_OVERRIDE) | CAP_TO_MASK(CAP_SYS_RAWIO));
 }
 
-static int run_probes(struct calibration *calibration)
+/* `refusals` shows that the new programs refused, and not the ones that they replace. */
+static int run_probes(struct calibration *calibration, const volatile uint32_t *refusals)
 {
     int fd = open_as_confined_user(calibration->cpu);
 
     if (fd < 0)
         return system_failure("self-test: cannot open " MSR_NODE_FORMAT, calibration->cpu);
-    for (size_t i = 0; i < COUNT_OF(probes); i++) {
-        if (!applies(&probes[i], calibration))
+    for (const struct probe *probe = probes; probe < probes + COUNT_OF(probes); probe++) {
+        if (!applies(probe, calibration))
             continue;
-        int result = probe_call(fd, probes[i].call, probes[i].msr, probes[i].value, calibration->probe_buffer);
-        if (result != probes[i].expected)
-            return failure(-EIO, "self-test: %s gave '%s'", probes[i].what, strerror(result));
+        const uint32_t due =
+            *refusals + (probe->expected == EACCES || probe->expected == EOPNOTSUPP);
+        int result =
+            probe_call(fd, probe->call, probe->msr, probe->value, calibration->probe_buffer);
+
+        if (result != probe->expected || *refusals != due)
+            return failure(-EIO, "self-test: %s gave '%s'", probe->what, strerror(result));
     }
-    return 0;
+    return prove_32_bit_ioctls_refused(fd, refusals);
 }
 
 static int prove(const struct gate_bpf *programs, struct calibration *calibration)
 {
-    uint32_t refusals = 0;
     int status;
     pid_t child = fork();
 
     if (child == 0)
-        _exit(run_probes(calibration) ? 1 : 0);
+        _exit(run_probes(calibration, &programs->data->self_test_refusals) ? 1 : 0);
     if (child < 0 || waitpid(child, &status, 0) < 0)
         return system_failure("cannot run the self-test");
-    for (size_t i = 0; i < COUNT_OF(probes); i++)
-        refusals += applies(&probes[i], calibration) &&
-                    (probes[i].expected == EACCES || probes[i].expected == EOPNOTSUPP);
-    if (status != 0 || programs->data->self_test_refusals != refusals)
-        return failure(-EIO, "the gate failed its self-test on this kernel");
-    return 0;
+    return status ? failure(-EIO, "the gate failed its self-test on this kernel") : 0;
 }
 
 int plan_with_self_test(const struct plan *old, struct plan *next)

@@ -49,15 +49,42 @@ static void look_up_grants(struct search *search, const struct policy *policy,
     }
 }
 
-struct accounts accounts_look_up_within(const struct policy *policy, const struct target *target,
-                                        struct patience patience)
+static struct accounts blank_accounts(const struct policy *policy)
 {
-    struct search search = {.left = patience};
-    struct accounts accounts = {
+    return (struct accounts){
         .grants = xcalloc(policy->grant_count, sizeof(struct account)),
         .monitors = xcalloc(policy->monitor_count, sizeof(struct account)),
         .exempt = xcalloc(policy->exempt_count, sizeof(struct account)),
     };
+}
+
+static struct account as_spelt(const char *name)
+{
+    struct account account = {0};
+
+    if (name && account_number(name, &account.id) == -ERANGE)
+        account.error = -ERANGE;
+    return account;
+}
+
+struct accounts accounts_as_spelt(const struct policy *policy)
+{
+    struct accounts accounts = blank_accounts(policy);
+
+    for (size_t i = 0; i < policy->grant_count; i++)
+        accounts.grants[i] = as_spelt(policy->grants[i].subject);
+    for (size_t i = 0; i < policy->monitor_count; i++)
+        accounts.monitors[i] = as_spelt(policy->monitors[i].user_name);
+    for (size_t i = 0; i < policy->exempt_count; i++)
+        accounts.exempt[i] = as_spelt(policy->exempt[i].name);
+    return accounts;
+}
+
+struct accounts accounts_look_up_within(const struct policy *policy, const struct target *target,
+                                        struct patience patience)
+{
+    struct search search = {.left = patience};
+    struct accounts accounts = blank_accounts(policy);
 
     look_up_grants(&search, policy, target, false, accounts.grants);
     for (size_t i = 0; i < policy->monitor_count; i++)

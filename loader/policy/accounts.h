@@ -35,6 +35,8 @@ struct patience {
 
 /* Looks up the names of all grants. */
 struct accounts accounts_look_up(const struct policy *policy);
+/* Looks up nothing. Every name counts as found, with the id 0. */
+struct accounts accounts_as_spelt(const struct policy *policy);
 /* Leaves out those of grants that do not apply, which get -ENOENT. */
 struct accounts accounts_look_up_for(const struct policy *policy, struct target target);
 /* `target` is NULL for all grants. */

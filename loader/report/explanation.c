@@ -73,7 +73,7 @@ struct explanation explain_access(const struct plan *plan, const struct question
     return explain_confined(plan, question, present);
 }
 
-static int take_gates_answer(int fd, const struct plan *plan, struct explanation *explanation)
+static int take_gates_answer(int fd, struct explanation *explanation)
 {
     const struct question *question = &explanation->question;
     const struct trial trial = {
@@ -85,7 +85,7 @@ static int take_gates_answer(int fd, const struct plan *plan, struct explanation
         report_errno(error, "the gate does not answer");
         return error;
     }
-    explanation->answer = answer_from(plan, question, result.ruleset, result.verdict);
+    explanation->answer.verdict = result.verdict;
     explanation->outcome =
         result.verdict.reason == REASON_ALLOWED ? OUTCOME_ALLOWED : OUTCOME_REFUSED;
     return 0;
@@ -109,7 +109,7 @@ int explain_to_caller(const struct caller *caller, const struct question *questi
         return 0;
     }
     if (caller->confined && caller->gate_answers)
-        error = take_gates_answer(fd, plan, explanation);
+        error = take_gates_answer(fd, explanation);
     else if (caller->confined)
         explanation->note = OLD_GATE_NOTE;
     if (explanation_allows(explanation) && question->operation == OP_WRITE &&

@@ -61,11 +61,7 @@ static int open_machines(const struct targets *targets, struct outcomes *outcome
 
         if (error)
             return error;
-        const char *core_type = target->cpu ? strchrnul(target->cpu, ':') : "";
-
-        outcome->label = xasprintf("%s%s", outcome->machine->id, core_type);
-        if (target->host)
-            xappend(&outcome->label, " as ", "%s", target->host);
+        outcome->label = describe_target(*target, outcome->machine);
     }
     return 0;
 }

@@ -3,7 +3,7 @@
 #include "compile/lint.h"
 #include "cpu/describe.h"
 #include "cpu/probe/probe.h"
-#include "gate/plan_file.h"
+#include "gate/lifecycle.h"
 #include "util/account.h"
 #include "util/cleanup.h"
 #include "util/json.h"
@@ -46,6 +46,8 @@ int inspection_open_on(const struct policy *policy, struct target target, enum p
 
     if (error)
         return error;
+    if (purpose == RESOLVE_TO_ENFORCE && inspection->machine->stand_in)
+        machine_survey(inspection->machine);
     AUTO(accounts_free)
     struct accounts accounts = accounts_look_up_for(policy, target_of(inspection->machine));
 
@@ -56,6 +58,20 @@ int inspection_open(const struct policy *policy, const char *cpu_id, enum purpos
                     struct inspection *inspection)
 {
     return inspection_open_on(policy, (struct target){.cpu = cpu_id}, purpose, inspection);
+}
+
+enum purpose purpose_nearest_to_apply(void)
+{
+    return geteuid() == 0 && msr_driver_is_loaded() ? RESOLVE_TO_ENFORCE : RESOLVE_TO_INSPECT;
+}
+
+char *describe_target(struct target target, const struct machine *machine)
+{
+    char *label = xasprintf("%s%s", machine->id, target.cpu ? strchrnul(target.cpu, ':') : "");
+
+    if (target.host)
+        xappend(&label, " as ", "%s", target.host);
+    return label;
 }
 
 void inspection_close(struct inspection *inspection)

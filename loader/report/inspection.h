@@ -18,6 +18,11 @@ int inspection_open_on(const struct policy *policy, struct target target, enum p
 /* The first step of that. Close the machine after a failure too. */
 int machine_to_inspect(struct target target, struct machine **machine);
 void inspection_close(struct inspection *inspection);
+/* For a plan that is to be compared with the one in force. Only root can read what `apply` reads.
+ */
+enum purpose purpose_nearest_to_apply(void);
+/* "GenuineIntel-6-55", or "GenuineIntel-6-55 as gpu01". The caller frees it. */
+char *describe_target(struct target target, const struct machine *machine);
 
 /* The rules of neighbouring bindings, sorted by register. */
 struct sorted_rules {

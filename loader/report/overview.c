@@ -3,45 +3,14 @@
 
 #include "compile/lint.h"
 #include "cpu/describe.h"
+#include "report/monitor_words.h"
 #include "util/cleanup.h"
 #include "util/json.h"
 #include "util/memory.h"
 
+#include <string.h>
+
 #define ROW_FORMAT "  %-10s  %-32s  %-37s  %s\n"
-#define PREDICATE_COUNT 6
-
-/* One key of a monitor's `match`. */
-struct predicate {
-    const char *key;
-    struct match match; /* a mask of 0: left out */
-    uint64_t full_mask;
-    const char *words[2]; /* for a field of one bit */
-};
-
-struct predicates {
-    struct predicate items[PREDICATE_COUNT];
-};
-
-static struct predicate access_field(const char *key, const struct monitor_unit *unit,
-                                     unsigned shift, uint64_t mask, const char *if_clear,
-                                     const char *if_set)
-{
-    struct match field = {unit->access.value >> shift & mask, unit->access.mask >> shift & mask};
-
-    return (struct predicate){key, field, mask, {if_clear, if_set}};
-}
-
-static struct predicates predicates_of(const struct monitor_unit *unit)
-{
-    return (struct predicates){{
-        access_field("op", unit, EVENT_OP_SHIFT, 1, "read", "write"),
-        access_field("verdict", unit, EVENT_REFUSED_SHIFT, 1, "allowed", "refused"),
-        access_field("msr", unit, EVENT_MSR_SHIFT, UINT32_MAX, NULL, NULL),
-        access_field("cpu", unit, EVENT_CPU_SHIFT, UINT16_MAX, NULL, NULL),
-        {"value", unit->value, UINT64_MAX, {0}},
-        {"user", unit->user, UINT32_MAX, {0}},
-    }};
-}
 
 /* A line of the main file goes without saying. */
 static void print_drop_in(const struct plan *plan, uint32_t file, uint32_t line)
@@ -91,34 +60,14 @@ static void print_grant(const struct inspection *inspection, size_t first, size_
 
 static void print_monitor(const struct plan *plan, const struct plan_monitor *monitor)
 {
-    const struct monitor_unit *unit = &monitor->unit;
     const struct plan_mention *mention = &plan->monitor_mentions[monitor - plan->monitors];
-    const struct predicates predicates = predicates_of(unit);
+    AUTO_FREE char *action = describe_action(plan, monitor);
 
-    printf("\nmonitor %s%s: %s", monitor->name, unit->disabled ? " (disabled)" : "",
-           action_words[unit->action]);
-    if (unit->action == ACTION_SIGNAL)
-        printf(" %u", unit->signal);
-    printf(" at %u match%s", unit->threshold, unit->threshold == 1 ? "" : "es");
-    if (unit->within_ns)
-        printf(" within %gs", (double)unit->within_ns / 1e9);
-    if (unit->after)
-        printf(" after %s", plan->monitors[unit->after - 1].name);
+    printf("\nmonitor %s%s: %s", monitor->name, monitor->unit.disabled ? " (disabled)" : "",
+           action);
     print_drop_in(plan, mention->file, mention->line);
     putchar('\n');
-    for (size_t i = 0; i < PREDICATE_COUNT; i++) {
-        const struct predicate *predicate = &predicates.items[i];
-        const struct match *match = &predicate->match;
-
-        if (!match->mask)
-            continue;
-        if (predicate->words[0])
-            printf("  %-7s  %s\n", predicate->key, predicate->words[match->value]);
-        else if ((match->mask & predicate->full_mask) != predicate->full_mask)
-            printf("  %-7s  0x%llx under mask 0x%llx\n", predicate->key, match->value, match->mask);
-        else
-            printf("  %-7s  0x%llx (%llu)\n", predicate->key, match->value, match->value);
-    }
+    print_predicates(monitor);
 }
 
 static void print_profiles(const struct plan *plan)
@@ -190,39 +139,6 @@ static void json_add_grant(struct json_object *object, const struct inspection *
 
     for (size_t i = 0; i < list.count; i++)
         json_add_rule(json_append_object(rules), inspection, &list.rules[i]);
-}
-
-static void json_add_monitor(struct json_object *object, const struct plan *plan,
-                             const struct plan_monitor *monitor)
-{
-    const struct monitor_unit *unit = &monitor->unit;
-    const struct predicates predicates = predicates_of(unit);
-
-    json_add_text(object, "name", monitor->name);
-    json_add_mention(object, plan, plan->monitor_mentions[monitor - plan->monitors]);
-    json_add_bool(object, "enabled", !unit->disabled);
-    json_add_text(object, "action", action_words[unit->action]);
-    if (unit->action == ACTION_SIGNAL)
-        json_add_number(object, "signal", unit->signal);
-    json_add_number(object, "threshold", unit->threshold);
-    json_add_number(object, "within_ns", unit->within_ns);
-    if (unit->after)
-        json_add_text(object, "after", plan->monitors[unit->after - 1].name);
-
-    struct json_object *match = json_add_object(object, "match");
-
-    for (size_t i = 0; i < PREDICATE_COUNT; i++) {
-        const struct predicate *predicate = &predicates.items[i];
-
-        if (predicate->match.mask && predicate->words[0]) {
-            json_add_text(match, predicate->key, predicate->words[predicate->match.value]);
-        } else if (predicate->match.mask) {
-            struct json_object *pair = json_add_object(match, predicate->key);
-
-            json_add_hex(pair, "value", predicate->match.value);
-            json_add_hex(pair, "mask", predicate->match.mask & predicate->full_mask);
-        }
-    }
 }
 
 static void json_add_profiles(struct json_object *object, const struct plan *plan)

@@ -2,12 +2,17 @@
 
 #include "compile/pmu_needs.h"
 #include "gate/fill.h"
+#include "gate/maps.h"
 #include "gate/owners.h"
 #include "gate/perf/standing.h"
+#include "report/drift.h"
+#include "report/inspection.h"
 #include "util/account.h"
 #include "util/cleanup.h"
 #include "util/json.h"
+#include "util/memory.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 /* Takes the run of bindings that starts at `first`, and returns where the next grant's begins. */
@@ -53,6 +58,8 @@ static void add_policy(struct json_object *status, const struct gate *gate)
     json_add_number(status, "generation", gate->generation);
     json_add_number(status, "rules", plan->rule_count);
     json_add_number(status, "monitors", plan->monitor_count);
+    json_add_text(status, "audit", plan->audit_writes ? "writes" : "refusals");
+    json_add_skipped(status, plan);
 
     struct json_object *grants = json_add_array(status, "grants");
     struct json_object *exempt = json_add_array(status, "exempt");
@@ -91,7 +98,8 @@ static int add_activity(struct json_object *status, const struct gate *gate)
     const struct gate_state *state = gate->state;
     AUTO_FREE struct ownership *owners = NULL;
     size_t count = 0;
-    int error = gate_read_owners(gate, &owners, &count);
+    struct upkeep upkeep;
+    int error = gate_read_owners(gate, &owners, &count) ?: gate_read_upkeep(gate, &upkeep);
 
     if (error)
         return error;
@@ -103,6 +111,7 @@ static int add_activity(struct json_object *status, const struct gate *gate)
     json_add_number(refused, "reads", state->refused[OP_READ]);
     json_add_number(refused, "writes", state->refused[OP_WRITE]);
     json_add_number(status, "unlogged", state->unlogged);
+    json_add_number(status, "audit_lost", upkeep.displaced[LOG_AUDIT]);
     json_add_number(status, "lockouts", state->lockouts);
 
     struct json_object *list = json_add_array(status, "owners");
@@ -169,6 +178,9 @@ static void print_text(struct json_object *status)
     }
     printf("unlogged     %s\nlockouts     %s\n", json_text(status, "unlogged"),
            json_text(status, "lockouts"));
+    if (strcmp(json_text(status, "audit"), "writes") == 0)
+        printf("audit        writes, of which %s entries were displaced\n",
+               json_text(status, "audit_lost"));
     FOR_EACH_ENTRY (entry, status, "tables")
         printf("table        %s: %s of %s\n", json_text(entry, "name"), json_text(entry, "used"),
                json_text(entry, "capacity"));
@@ -179,21 +191,40 @@ static void print_text(struct json_object *status)
         printf("warning      %s\n", json_object_get_string(entry));
 }
 
+static void add_warning(struct json_object *warnings, const char *message, const char *fix)
+{
+    AUTO_FREE char *text = fix ? xasprintf("%s; fix: %s", message, fix) : xstrdup(message);
+
+    json_object_array_add(warnings, json_object_new_string(text));
+}
+
+static void add_warnings(struct json_object *status, const struct plan *plan,
+                         const struct proof *proof)
+{
+    AUTO(drift_free) struct drift drift = drift_find(plan);
+    AUTO_FREE char *watchdog = watchdog_warning(plan);
+    struct json_object *warnings = json_add_array(status, "warnings");
+
+    json_add_text(status, "files", drift_word(drift.state));
+    if (watchdog)
+        add_warning(warnings, watchdog, NULL);
+    if (proof->miscalibrated)
+        add_warning(warnings, MISCALIBRATED, MISCALIBRATED_ADVICE);
+    if (drift.fix)
+        add_warning(warnings, drift.message, drift.fix);
+}
+
 int status_print(const struct gate *gate, const struct proof *proof, bool json)
 {
     struct json_object *status = json_object_new_object();
-    AUTO_FREE char *warning = watchdog_warning(&gate->plan);
 
+    account_names_limit(NAMES_PATIENCE_MS);
     add_policy(status, gate);
     add_hooks(status, proof);
     add_perf(status, gate);
     int error = add_activity(status, gate) ?: add_tables(status, gate);
-    struct json_object *warnings = json_add_array(status, "warnings");
 
-    if (warning)
-        json_object_array_add(warnings, json_object_new_string(warning));
-    if (proof->miscalibrated)
-        json_object_array_add(warnings, json_object_new_string(MISCALIBRATED "; " MISCALIBRATED_ADVICE));
+    add_warnings(status, &gate->plan, proof);
     if (!error && json)
         json_print(json_object_get(status));
     else if (!error)

@@ -18,3 +18,4 @@ char *account_name(enum subject_kind kind, uint32_t id);
 /* From now on, all calls of account_name together wait at most this long for a directory service.
  * This starts a child process, which ends with the caller. */
 void account_names_limit(int milliseconds);
+#define NAMES_PATIENCE_MS 5000 /* of the reports that must work when the directory does not */

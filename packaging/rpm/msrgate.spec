@@ -6,8 +6,8 @@ Summary: Confined access to x86 model-specific registers for ordinary users
 License: GPL-2.0-or-later
 Source: msrgate-%{version}.tar.gz
 ExclusiveArch: x86_64
-BuildRequires: bpftool clang gcc json-c-devel libacl-devel libbpf-devel libyaml-devel make scdoc
-BuildRequires: systemd-devel
+BuildRequires: bpftool clang gcc libacl-devel libbpf-devel libyaml-devel make scdoc
+BuildRequires: pkgconfig(json-c) pkgconfig(libsystemd)
 Requires: kmod systemd
 
 %description
@@ -37,7 +37,7 @@ fi
 %preun
 if [ "$1" -eq 0 ]; then
     %{_prefix}/lib/msrgate/package-hook remove || exit
-    systemctl --no-reload disable msrgate.service msrgate-journal.service || :
+    systemctl --no-reload disable msrgate.service msrgate-journal.service msrgate-metrics.timer || :
 fi
 
 %postun
@@ -47,7 +47,7 @@ systemctl daemon-reload || :
 %dir /etc/msrgate
 %{_bindir}/msrgate
 %{_prefix}/lib/msrgate
-%{_prefix}/lib/systemd/system/msrgate*.service
+%{_prefix}/lib/systemd/system/msrgate*
 %{_prefix}/lib/tmpfiles.d/msrgate.conf
 %{_prefix}/lib/udev/rules.d/70-msrgate.rules
 %{_datadir}/bash-completion/completions/msrgate

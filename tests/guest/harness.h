@@ -33,7 +33,7 @@ int run_matching(int argc, char **argv, const struct CMUnitTest *tests, size_t c
 
 /* Commands, run by sh. */
 
-int exit_status(int wait_status);               /* as a shell reports it */
+int exit_status(int wait_status);                /* as a shell reports it */
 PRINTF_FIRST int shell(const char *format, ...); /* the exit status */
 /* Standard output, valid until the next call. The command must succeed. */
 PRINTF_FIRST const char *shell_output(const char *format, ...);

@@ -121,6 +121,20 @@ void perf_regain_room(const struct plan *in_force, const struct cpuset *cpus)
     make_room(in_force, cpus, &(struct cpuset){0});
 }
 
+int perf_find_lost_room(const struct plan *in_force, struct lost_room *lost)
+{
+    AUTO(holds_close) struct holds holds = {0};
+    struct cpuset online, reserved = plan_reserved_cpus(in_force);
+    int error = cpuset_read("online", &online) ?: holds_open(&holds);
+
+    if (error)
+        return error;
+    reserved = cpuset_intersection(&reserved, &online);
+    *lost = (struct lost_room){pauses_watchdog(in_force) && watchdog_is_on(),
+                               cpuset_difference(&reserved, &holds.effective)};
+    return 0;
+}
+
 void perf_give_back(const struct plan *in_force)
 {
     AUTO(holds_close) struct holds holds = {0};

@@ -15,6 +15,13 @@ int perf_make_room(const struct plan *in_force, const struct plan *next, const c
 /* Makes room again on CPUs that came online, or have lost their reservation. A failure is only a
  * warning. */
 void perf_regain_room(const struct plan *in_force, const struct cpuset *cpus);
+struct lost_room {
+    bool watchdog;              /* is on, and should be paused */
+    struct cpuset reservations; /* online CPUs that should be held, and are not */
+};
+
+/* What perf_regain_room would take. Changes nothing. */
+int perf_find_lost_room(const struct plan *in_force, struct lost_room *lost);
 /* Gives back all that this plan does not need. What fails is reported, and tried again next time.
  */
 void perf_give_back(const struct plan *in_force);

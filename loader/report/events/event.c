@@ -6,6 +6,13 @@
 
 #include <sys/param.h>
 
+const char *log_kind_word(enum log_kind kind)
+{
+    if (kind == LOG_AUDIT)
+        return "audit";
+    return kind == LOG_MONITOR ? "monitor" : "refusal";
+}
+
 /* Layout 2 logged a counter's owner in `min`, and its entries outlast an upgrade. */
 static struct log_entry in_present_layout(struct log_entry entry)
 {

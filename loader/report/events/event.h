@@ -39,6 +39,9 @@ struct batch {
     uint64_t unlogged; /* events, of any user, that found the log full */
 };
 
+/* A fixed word, promised in JSON and in metrics. */
+const char *log_kind_word(enum log_kind kind);
+
 struct gate;
 
 /* Copies the log of one user, or of ANY_USER, in no order and without `losses`. */

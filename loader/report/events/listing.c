@@ -11,20 +11,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-static struct tally total_of(const struct monitor_counts *counts, const struct monitor_unit *unit)
-{
-    const struct tally *forgotten = tally_of(&counts->forgotten, unit);
-    struct tally total = forgotten ? *forgotten : (struct tally){0};
-
-    for (size_t i = 0; i < counts->user_count; i++) {
-        const struct tally *tally = tally_of(&counts->users[i], unit);
-
-        total.matches += tally ? tally->matches : 0;
-        total.fired += tally ? tally->fired : 0;
-    }
-    return total;
-}
-
 static const char *armed_by(const struct plan *plan, const struct monitor_unit *unit)
 {
     return unit->after ? plan->monitors[unit->after - 1].name : NULL;

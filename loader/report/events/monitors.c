@@ -65,6 +65,20 @@ const struct tally *tally_of(const struct user_counts *user, const struct monito
     return NULL;
 }
 
+struct tally total_of(const struct monitor_counts *counts, const struct monitor_unit *unit)
+{
+    const struct tally *forgotten = tally_of(&counts->forgotten, unit);
+    struct tally total = forgotten ? *forgotten : (struct tally){0};
+
+    for (size_t i = 0; i < counts->user_count; i++) {
+        const struct tally *tally = tally_of(&counts->users[i], unit);
+
+        total.matches += tally ? tally->matches : 0;
+        total.fired += tally ? tally->fired : 0;
+    }
+    return total;
+}
+
 void monitor_counts_free(struct monitor_counts *counts)
 {
     free(counts->users);

@@ -25,6 +25,8 @@ int monitor_counts_read(const struct gate *gate, struct monitor_counts *counts);
 void monitor_counts_free(struct monitor_counts *counts);
 /* NULL if the unit never matched an access of this user. */
 const struct tally *tally_of(const struct user_counts *user, const struct monitor_unit *unit);
+/* The sum over all users, the forgotten ones too. */
+struct tally total_of(const struct monitor_counts *counts, const struct monitor_unit *unit);
 
 void monitor_counts_print(const struct plan *plan, const struct monitor_counts *counts);
 void monitor_counts_print_json(const struct plan *plan, const struct monitor_counts *counts);

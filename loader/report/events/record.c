@@ -127,11 +127,6 @@ static void add_message(struct json_object *record, const struct legend *legend,
     json_add_text(record, "message", message);
 }
 
-static const char *kind_word(enum log_kind kind)
-{
-    return kind == LOG_MONITOR ? "monitor" : "refusal";
-}
-
 struct json_object *record_of_event(const struct legend *legend, const struct event *event)
 {
     const struct log_entry *entry = &event->entry;
@@ -139,7 +134,7 @@ struct json_object *record_of_event(const struct legend *legend, const struct ev
         is_firing(event) ? monitor_with_id(legend->plan, entry->monitor) : NULL;
     struct json_object *record = json_object_new_object();
 
-    json_add_text(record, "type", is_takeover(event) ? "takeover" : kind_word(event->kind));
+    json_add_text(record, "type", is_takeover(event) ? "takeover" : log_kind_word(event->kind));
     add_time(record, "time", legend->boot_ns + (int64_t)entry->last_ns);
     add_time(record, "first_time", legend->boot_ns + (int64_t)entry->first_ns);
     json_add_number(record, "count", entry->count);
@@ -178,10 +173,10 @@ struct json_object *record_of_loss(const struct loss *loss)
     json_add_text(record, "type", "overwritten");
     json_add_number(record, "count", loss->count);
     json_add_user(record, loss->uid);
-    json_add_text(record, "of", kind_word(loss->kind));
+    json_add_text(record, "of", log_kind_word(loss->kind));
     AUTO_FREE char *message =
         xasprintf("lost: %" PRIu64 " older %s entries of %s, which newer ones displaced",
-                  loss->count, kind_word(loss->kind), json_text(record, "user"));
+                  loss->count, log_kind_word(loss->kind), json_text(record, "user"));
     json_add_text(record, "message", message);
     return record;
 }

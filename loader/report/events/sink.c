@@ -48,10 +48,16 @@ static struct iovec journal_field(const char *name, const char *value)
     return (struct iovec){text, strlen(text)};
 }
 
+static int priority_of(const char *type)
+{
+    if (strcmp(type, "audit") == 0)
+        return LOG_INFO;
+    return strcmp(type, "refusal") == 0 ? LOG_NOTICE : LOG_WARNING;
+}
+
 int sink_journal(struct json_object *record)
 {
-    bool refusal = strcmp(text_of(record, "type"), "refusal") == 0;
-    AUTO_FREE char *priority = xasprintf("%d", refusal ? LOG_NOTICE : LOG_WARNING);
+    AUTO_FREE char *priority = xasprintf("%d", priority_of(text_of(record, "type")));
     AUTO_FREE struct iovec *fields = NULL;
     struct json_object_iter member;
     size_t count = 0;

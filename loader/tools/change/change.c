@@ -3,6 +3,7 @@
 #include "compile/derive.h"
 #include "compile/kept.h"
 #include "gate/perf/room.h"
+#include "gate/restated.h"
 #include "util/cleanup.h"
 #include "util/registers.h"
 
@@ -22,20 +23,27 @@ static size_t read_kept(struct plan_kept *values, size_t count)
     return known;
 }
 
-int change_kernel(struct gate *gate, const struct plan *next)
+int change_read_kept(const struct plan *plan, struct plan_kept **readings, size_t *count)
 {
     struct cpuset online;
-    const uint32_t generation = gate->generation + 1;
-    size_t count = 0;
-    int error = gate_check_generations(gate, 1) ?: gate_check_nodes(gate, next);
+    int error = cpuset_read("online", &online);
 
-    if (!error)
-        error = cpuset_read("online", &online);
     if (error)
         return error;
-    AUTO_FREE struct plan_kept *kept = kept_values_lacking(next, &online, &count);
+    *readings = kept_values_lacking(plan, &online, count);
+    *count = read_kept(*readings, *count);
+    return 0;
+}
 
-    count = read_kept(kept, count);
+int change_kernel(struct gate *gate, const struct plan *next)
+{
+    const uint32_t generation = gate->generation + 1;
+    AUTO_FREE struct plan_kept *kept = NULL;
+    size_t count = 0;
+    int error = gate_check_generations(gate, 1) ?: gate_check_nodes(gate, next) ?: change_read_kept(next, &kept, &count);
+
+    if (error)
+        return error;
     AUTO(plan_free) struct plan plan = plan_completed(next, generation, kept, count);
     AUTO(image_free)
     struct image image = (gate->state->layout == 2 ? image_for_layout2 : image_build)(
@@ -49,6 +57,12 @@ int change_plan(struct gate *gate, const struct plan *next)
     int error = change_kernel(gate, next);
 
     return error ? error : gate_match_nodes(gate);
+}
+
+int change_restate(struct gate *gate, struct plan *next)
+{
+    /* With no room for the file, a new map can still hold the plan. */
+    return gate_restate(gate, next) ? change_kernel(gate, next) : 0;
 }
 
 int change_policy(struct gate *gate, const struct plan *fresh)

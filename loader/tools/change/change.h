@@ -8,6 +8,10 @@
 int change_plan(struct gate *gate, const struct plan *next);
 /* The same, but the nodes stay as they are. */
 int change_kernel(struct gate *gate, const struct plan *next);
+/* Records a plan of plan_restating, and leaves the kernel's policy alone if it can. */
+int change_restate(struct gate *gate, struct plan *next);
+/* Reads the kept values that the plan lacks. The caller frees them. */
+int change_read_kept(const struct plan *plan, struct plan_kept **readings, size_t *count);
 /* Replaces the policy with a freshly compiled one (see plan_replacing), and opens a closed gate. */
 int change_policy(struct gate *gate, const struct plan *fresh);
 /* Every command that changes the plan ends with this, whether it succeeded or not. It gives back to

@@ -103,11 +103,6 @@ int gate_load(struct gate *gate, const struct plan *fresh)
     return gate->state ? upgrade(gate, fresh) : load_first(gate, fresh);
 }
 
-int gate_apply(struct gate *gate, const struct plan *fresh)
-{
-    return change_settle(gate, change_policy(gate, fresh));
-}
-
 int gate_unload(bool force)
 {
     AUTO(gate_close) struct gate gate = {0};

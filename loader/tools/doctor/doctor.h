@@ -13,6 +13,8 @@ void examine_msr_safe(struct findings *findings);
  * command of root's, it mounts the pins again if they were unmounted. */
 void examine_gate(struct findings *findings, const struct plan *plan, int plan_error);
 void examine_tables(struct findings *findings); /* for root */
+/* Whether the policy's files still say what is in force. */
+void examine_files(struct findings *findings, const struct plan *plan);
 void examine_nodes(struct findings *findings, const struct plan *plan);
 /* Programs and processes that reach the device by CAP_SYS_RAWIO. */
 void examine_rawio(struct findings *findings, const struct plan *plan);

@@ -6,6 +6,7 @@
 #include "gate/hooks.h"
 #include "gate/mounts.h"
 #include "policy/policy.h"
+#include "report/drift.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 #include "util/msr.h"
@@ -29,7 +30,18 @@ static void examine_hooks(struct findings *findings, const struct plan *plan, bo
     else if (proof.state == HOOKS_RUN)
         found_ok(findings, "gate", "in force: %s (%s)", plan->source, proof.reason);
     else
-        found_ok(findings, "gate", "loaded: %s (not proved to run: %s)", plan->source, proof.reason);
+        found_ok(findings, "gate", "loaded: %s (not proved to run: %s)", plan->source,
+                 proof.reason);
+}
+
+void examine_files(struct findings *findings, const struct plan *plan)
+{
+    AUTO(drift_free) struct drift drift = drift_find(plan);
+
+    if (drift.fix)
+        found_warning(findings, "files", drift.fix, "%s", drift.message);
+    else if (drift.state != DRIFT_NO_FILES)
+        found_ok(findings, "files", "%s", drift.message);
 }
 
 void examine_gate(struct findings *findings, const struct plan *plan, int plan_error)

@@ -1,0 +1,4 @@
+grants:
+  - user: telegraf
+    optional: true
+    profiles: [energy]
