@@ -25,6 +25,7 @@ bench-changes: all $(BUILD)/guest/many-jobs
 bench: all $(MEASURE) bench-changes
 	@$(foreach run,$(BENCH_RUNS),$(call bench_run,$(subst :, ,$(run))) &&) :
 	tests/bench/policy-scale $(MSRGATE)
+	tests/bench/fleet-scale $(MSRGATE)
 
 # Loads a gate into this machine's kernel, and so is for a machine that you set aside for it.
 bench-here: all $(MEASURE)

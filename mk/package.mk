@@ -21,13 +21,15 @@ $(DEB): $(PACKAGED_FILES)
 	cp $(WORK)/$(@F) $@
 
 # --nodeps: on a Debian host rpm knows of no installed package.
-$(RPM): WORK := $(abspath $(BUILD)/rpm)
+RPM_WORK := $(abspath $(BUILD)/rpm)
+RPMBUILD := $(FRESH) rpmbuild -bb --quiet --nodeps --noclean --define '_topdir $(RPM_WORK)' \
+	--define 'source_version $(VERSION)' packaging/rpm/msrgate.spec
+
+$(RPM): WORK := $(RPM_WORK)
 $(RPM): $(PACKAGED_FILES)
 	rm -rf $(WORK)
 	mkdir -p $(WORK)/SOURCES $(@D)
 	tar -czf $(WORK)/SOURCES/msrgate-$(VERSION).tar.gz --transform 's,^,msrgate-$(VERSION)/,' \
 		$(PACKAGED)
-	$(FRESH) rpmbuild -bb --quiet --nodeps --define '_topdir $(WORK)' \
-		--define 'source_version $(VERSION)' \
-		packaging/rpm/msrgate.spec
+	$(RPMBUILD)
 	cp $(WORK)/RPMS/x86_64/$(@F) $@

@@ -18,12 +18,20 @@ $(FIXTURES)/next.deb: $(PACKAGED_FILES)
 $(FIXTURES)/next: $(FIXTURES)/next.deb
 	dpkg-deb --fsys-tarfile $< | tar -xO ./usr/bin/msrgate | install /dev/stdin $@
 
+$(FIXTURES)/first.rpm: $(RPM)
+	install -D -m 644 $< $@
+
+# The same build, packed again as a later release.
+$(FIXTURES)/next.rpm: $(RPM)
+	$(RPMBUILD) --noprep --define 'source_release 2' >/dev/null
+	install -D -m 644 $(RPM_WORK)/RPMS/x86_64/msrgate-$(VERSION)-2.x86_64.rpm $@
+
 $(FIXTURES)/site/installed: $(PACKAGED_FILES) tests/host/install-from-clone
 	rm -rf $(@D)
 	$(FRESH) tests/host/install-from-clone $(abspath $(@D)) $(SITE_PREFIX)
 	touch $@
 
-full-guest-inputs: $(addprefix $(FIXTURES)/,first.deb next.deb next site/installed) $(RPM)
+full-guest-inputs: $(addprefix $(FIXTURES)/,first.deb next.deb next first.rpm next.rpm site/installed)
 
 HOST_TESTS += test-interface
 FULL_IDLE_TESTS += test-packages

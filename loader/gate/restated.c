@@ -10,10 +10,10 @@
 #include <bpf/bpf.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 
 /* The id of the map, and then the plan. The kernel numbers maps in sequence. */
 #define RESTATED_PATH RUN_DIRECTORY "/restated"
-#define MAX_SIZE (1U << 30)
 
 static int map_in_force(const struct gate *gate, uint32_t *id)
 {
@@ -65,11 +65,12 @@ void restated_read(const struct gate *gate, struct plan *plan)
     AUTO_CLOSE int fd = open(RESTATED_PATH, O_RDONLY | O_CLOEXEC);
     AUTO_FREE char *content = NULL;
     struct plan restated = {0};
+    struct stat file;
     size_t size = 0;
     uint32_t id;
 
-    if (fd < 0 || file_read_all(fd, MAX_SIZE, &content, &size) || size <= sizeof(id) ||
-        map_in_force(gate, &id) || memcmp(content, &id, sizeof(id)) != 0 ||
+    if (fd < 0 || fstat(fd, &file) || file_read_all(fd, (size_t)file.st_size, &content, &size) ||
+        size <= sizeof(id) || map_in_force(gate, &id) || memcmp(content, &id, sizeof(id)) != 0 ||
         plan_parse(RESTATED_PATH, content + sizeof(id), size - sizeof(id), &restated))
         return;
     plan_free(plan);

@@ -1,7 +1,7 @@
 # `make rpm` defines source_version. systemd's macros are left out so that it works on Debian too.
 Name: msrgate
 Version: %{source_version}
-Release: 1
+Release: %{?source_release}%{!?source_release:1}
 Summary: Confined access to x86 model-specific registers for ordinary users
 License: GPL-2.0-or-later
 Source: msrgate-%{version}.tar.gz

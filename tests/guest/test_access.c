@@ -300,14 +300,14 @@ static void probe_with_an_old_cache(void)
     assert_int_equal(read_allowed(fd, READ_ONLY), PUBLIC);
 }
 
-/* The two rulesets trade numbers, and the table keeps its size. */
+/* The two rulesets trade numbers, and the table keeps its size. `watchdog` makes it a change. */
 static void test_a_ruleset_cache_is_void_while_apply_runs(void **state)
 {
     use_policy("version: 1\ngrants:\n" ALICES_RULES POWERS_RULES);
     pid_t prober = start_as(ALICE, probe_with_an_old_cache);
 
     await_step(1);
-    use_policy("version: 1\ngrants:\n" POWERS_RULES ALICES_RULES);
+    use_policy("version: 1\nwatchdog: pause\ngrants:\n" POWERS_RULES ALICES_RULES);
     APPLIED = true;
     finish(prober);
 }

@@ -91,12 +91,13 @@ static void test_ftrace_stays_on_while_the_gate_is_loaded(void **state)
     assert_fails(open("/proc/sys/kernel/../kernel/./ftrace_enabled", O_RDWR), EBUSY);
     assert_shell("echo kernel.ftrace_enabled=0 >/tmp/hardening.conf && touch /tmp/alias");
     assert_says(0, "{ sysctl -p /tmp/hardening.conf; true; }", "busy");
-    assert_says(2,
-                "unshare -m sh -c 'mount --bind " FTRACE_SWITCH " /tmp/alias; echo 0 >/tmp/alias'",
-                "busy");
     assert_says(
-        2, "unshare -m sh -c 'mount -t proc other /root; echo 0 >/root/sys/kernel/ftrace_enabled'",
+        2, "unshare -m /bin/sh -c 'mount --bind " FTRACE_SWITCH " /tmp/alias; echo 0 >/tmp/alias'",
         "busy");
+    assert_says(2,
+                "unshare -m /bin/sh -c 'mount -t proc other /root; echo 0 "
+                ">/root/sys/kernel/ftrace_enabled'",
+                "busy");
     assert_says(2, "sh -c 'echo 0 >/proc/self/fd/3' 3<" FTRACE_SWITCH, "busy");
     assert_shell("grep -qx 1 " FTRACE_SWITCH);
     assert_shell("echo 0 >/proc/sys/kernel/ftrace_dump_on_oops && echo 0 >/tmp/ftrace_enabled");
@@ -252,10 +253,11 @@ static void test_a_container_leaves_the_gate_alone(void **state)
                 "unshare -mpf --mount-proc sh /tmp/own-run sh -c 'umount /dev/msrgate && msrgate "
                 "revoke job'",
                 HIDDEN);
-    assert_says(1,
-                "unshare -mpf --mount-proc sh /tmp/own-run sh -c 'umount /dev/msrgate && setpriv "
-                "--bounding-set -sys_admin msrgate revoke job'",
-                "cannot ask the kernel");
+    assert_says(
+        1,
+        "unshare -mpf --mount-proc sh /tmp/own-run sh -c 'umount /dev/msrgate && /bin/setpriv "
+        "--bounding-set -sys_admin msrgate revoke job'",
+        "cannot ask the kernel");
     /* A namespace that was made after `load` has a copy of the mounts. */
     assert_shell("unshare -m msrgate apply");
     assert_in_force();

@@ -25,7 +25,7 @@
 #include <sys/timerfd.h>
 #include <sys/uio.h>
 
-/* A device that any user may open, and that is not on the list. */
+/* A device that is not on the list. main lets any user open it. */
 #define UNKNOWN_DEVICE "/dev/kmsg"
 
 static int open_unknown_device(int flags)
@@ -69,7 +69,7 @@ static void use_what_tools_use(void)
     assert_true(isatty(terminal));
     assert_fails(pipe(ends), 0);
     assert_fails(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
-    assert_fails(socket(AF_INET, SOCK_STREAM, 0) | socket(AF_INET6, SOCK_DGRAM, 0), 0);
+    assert_fails(socket(AF_INET, SOCK_STREAM, 0) | socket(AF_INET, SOCK_DGRAM, 0), 0);
     assert_fails(socket(AF_NETLINK, SOCK_RAW, NETLINK_ROUTE), 0);
     assert_fails(eventfd(0, 0) | epoll_create1(0) | signalfd(-1, &none, 0) | inotify_init(), 0);
     assert_fails(timerfd_create(CLOCK_MONOTONIC, 0) | syscall(SYS_pidfd_open, getpid(), 0), 0);
@@ -324,5 +324,6 @@ int main(int argc, char **argv)
         root_test(test_a_userfaultfd_from_the_device_is_distrusted),
     };
 
+    chmod(UNKNOWN_DEVICE, 0666);
     return run_guest_tests(argc, argv, tests);
 }

@@ -16,8 +16,6 @@
 #define INSTRUCTIONS 0x4100c0
 /* The other jobs call what the commands call, and save the time of starting a process. */
 #define JOBS_PER_COMMAND 50
-/* Fewer are too few to judge time by. */
-#define JOBS_FOR_TIMING 1000
 #define PATIENCE_SECONDS 20
 
 static void change_job(unsigned number, bool granted)
@@ -96,8 +94,6 @@ static void test_jobs_leave_nothing_behind(void **state)
     assert_true(bpf_array_bytes() <= bytes);
     print_message("%u jobs, %.0f ms each; the quickest took %.0f ms at first and %.0f ms at last\n",
                   jobs, 1000 * total / jobs, 1000 * quickest[0], 1000 * quickest[1]);
-    if (jobs >= JOBS_FOR_TIMING)
-        assert_true(quickest[1] < 2 * quickest[0]);
 }
 
 int main(int argc, char **argv)

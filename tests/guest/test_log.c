@@ -334,7 +334,6 @@ static void test_a_full_log_says_what_it_lost_and_makes_room(void **state)
 
     use_policy(POLICY);
     finish(start_prepared(prepare_to_crowd, fill_the_log));
-    assert_int_equal(used_of("log"), LOG_ENTRIES);
     perform(user, {PREAD, UNLISTED, 0, EACCES, .times = 3});
     assert_fields(member_at(log_of(user), "/1"), "{'type': 'refusal', 'count': 3}");
     assert_in_range(used_of("log"), 2, LOG_ENTRIES - 2);

@@ -99,6 +99,18 @@ test_refusals_reach_the_journal() {
     eventually journal_has MSRGATE_USER=bob MSRGATE_MSR=0x20a MSRGATE_REASON=unlisted
 }
 
+test_the_timer_writes_metrics() {
+    local folder=/var/lib/prometheus/node-exporter
+    mkdir -p $folder
+    expect 1 systemctl is-enabled msrgate-metrics.timer
+    expect 0 systemctl start msrgate-metrics.timer
+    eventually test -e $folder/msrgate.prom
+    expect 0 systemctl stop msrgate-metrics.timer
+    expect 0 as mallory cat $folder/msrgate.prom
+    assert_output '^msrgate_loaded 1$'
+    assert_output '^msrgate_hooks_failed 0$'
+}
+
 test_reload_applies_or_keeps_the_policy() {
     echo '  - {user: carol, registers: [{msr: 0x10}]}' >>$policy
     expect 127 as carol rdmsr 0x10
@@ -286,7 +298,7 @@ case $RIG_BOOT in
     ;;
 *)
     run_tests test_the_gate_is_up_before_logins test_refusals_reach_the_journal \
-        test_reload_applies_or_keeps_the_policy test_a_cpu_that_comes_online \
+        test_the_timer_writes_metrics test_reload_applies_or_keeps_the_policy test_a_cpu_that_comes_online \
         test_udev_leaves_the_permissions_alone test_the_driver_loaded_again \
         test_an_upgrade_reloads_in_place test_restart_keeps_jobs_and_stop_ends_them \
         test_a_failed_restart_keeps_jobs_until_stop test_removal_leaves_no_descriptor_unconfined \

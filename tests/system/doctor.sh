@@ -31,8 +31,40 @@ test_before_any_policy() {
     assert_finding failure access 'nothing is granted to alice' 'ask root'
     expect 1 doctor_after 'mount -t tmpfs none /lib/modules'
     assert_finding failure module 'no msr driver' CONFIG_X86_MSR
-    expect 1 /opt/setarch --uname-2.6 msrgate doctor
-    assert_finding failure kernel 'too old' 6.1
+    expect 0 /opt/setarch --uname-2.6 msrgate doctor
+    assert_output '^ok +kernel +Linux 2\.6.* has every feature'
+}
+
+# without NAME COMMAND...: as if the kernel lacked that function. Its last letter changes in the BTF.
+without() {
+    local btf=/sys/kernel/btf/vmlinux offset status=0
+    cat $btf >/tmp/btf
+    for offset in $(busybox strings -t d /tmp/btf | awk -v name="$1" '$2 == name { print $1 }'); do
+        printf X | dd of=/tmp/btf bs=1 seek=$((offset + ${#1} - 1)) conv=notrunc status=none
+    done
+    mount --bind /tmp/btf $btf
+    "${@:2}" || status=$?
+    umount $btf
+    return $status
+}
+
+assert_nothing_loaded() {
+    expect 1 msrgate status
+    assert_equal "$(stat -c %a /dev/cpu/0/msr)" 600
+}
+
+test_a_kernel_that_can_skip_programs_is_refused() {
+    expect 1 without bpf_trampoline_enter sh -c 'msrgate doctor; msrgate load --group perf'
+    assert_finding failure kernel 'can skip BPF LSM programs.*bpf_trampoline_enter' 'RHEL 9.4'
+    assert_output '^msrgate: this kernel can skip BPF LSM programs'
+    assert_nothing_loaded
+}
+
+# This kernel sends 32-bit ioctls only through the hook that it now seems to lack.
+test_32_bit_ioctls_that_pass_no_hook_are_found() {
+    expect 1 without bpf_lsm_file_ioctl_compat msrgate load --group perf --cpu GenuineIntel-6-55
+    assert_output 'the gate did not refuse a 32-bit ioctl'
+    assert_nothing_loaded
 }
 
 test_a_policy_that_is_not_in_force() {
@@ -47,7 +79,7 @@ test_a_healthy_node() {
     expect 0 msrgate doctor
     refute_output '^(warning|failure)|fix:'
     assert_equal "$(awk '{ print $2 }' <<<"$output" | xargs)" \
-        'kernel btf lsm module lockdown allow-writes nmi-watchdog msr-safe gate nodes rawio selftest'
+        'kernel btf lsm module lockdown allow-writes nmi-watchdog msr-safe gate files nodes rawio tables selftest'
     assert_output '^ok +selftest .*.msrgate selftest. as a granted user'
     expect 0 msrgate doctor --json
     assert_output '^\{"severity":"ok","findings":\[\{"check":"kernel","severity":"ok","message":'
@@ -130,7 +162,9 @@ test_a_gate_that_is_closed_or_lost() {
     kill "$holder"
     expect 1 msrgate doctor
     assert_finding failure gate 'is closed' 'msrgate load'
-    expect 1 doctor_after 'umount /run/msrgate/bpf'
+    umount /dev/msrgate /run/msrgate/bpf
+    eventually sh -c 'msrgate doctor | grep -q "pins are gone"'
+    expect 1 msrgate doctor
     assert_finding failure gate 'pins are gone' 'msrgate load'
 }
 
@@ -197,7 +231,9 @@ counting*) run_tests test_the_watchdog test_a_reservation ;;
 *lockdown=integrity*) run_tests test_under_lockdown ;;
 *lsm=*) run_tests test_without_the_bpf_lsm ;;
 *)
-    run_tests test_before_any_policy test_a_policy_that_is_not_in_force test_a_healthy_node \
+    run_tests test_before_any_policy test_a_kernel_that_can_skip_programs_is_refused \
+        test_32_bit_ioctls_that_pass_no_hook_are_found \
+        test_a_policy_that_is_not_in_force test_a_healthy_node \
         test_what_the_kernel_lacks test_allow_writes test_nodes_that_differ_from_the_policy \
         test_holders_of_the_capability test_why_a_user_has_no_access \
         test_no_reservation_without_counters test_a_gate_that_is_closed_or_lost

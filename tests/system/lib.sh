@@ -87,9 +87,10 @@ run_tests() {
     [ $failures = 0 ]
 }
 
-# Under systemd only. The script then starts again on the same disk, with RIG_BOOT one higher.
+# reboot_guest [soft-reboot]: under systemd only. The script then starts again on the same disk, with
+# RIG_BOOT one higher.
 reboot_guest() {
     [ $failures = 0 ] || exit 1
-    systemctl reboot
+    systemctl "${1:-reboot}"
     sleep infinity
 }

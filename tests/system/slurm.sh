@@ -13,7 +13,7 @@ scratch=0x20e # from the policy: QEMU stores it, so its return can be seen
 start_slurm() {
     mkdir -p $scripts /var/spool/slurm{d,ctld} /run/munge /etc/msrgate
     cp packaging/slurm/{prolog,epilog} $scripts
-    printf '\xef\xbb\xbf# as an editor saves it\r\n\tMonitor \r\nenergy' >/etc/msrgate/slurm-profiles
+    printf '\xef\xbb\xbf# as an editor saves it\r\n\tMonitor \r\nown' >/etc/msrgate/slurm-profiles
     cat >/usr/local/sbin/site-prolog <<END
 #!/bin/sh
 HWLOC_SYNTHETIC='$HWLOC_SYNTHETIC' exec $scripts/prolog
@@ -78,8 +78,8 @@ has_reported() {
 test_jobs_get_their_own_cpus_for_their_own_lifetime() {
     wrmsr -a $scratch 0x1111
     local first
-    first=$(submit --comment 'nightly msrgate=monitor,energy' \
-        --wrap "wrmsr -p 2 $scratch 0x2222 && /tmp/probe && sleep 600")
+    first=$(submit --comment 'nightly msrgate=monitor,own' \
+        --wrap "rdmsr -p 2 0x10 >/dev/null && wrmsr -p 2 $scratch 0x2222 && /tmp/probe && sleep 600")
     eventually has_reported "$first"
     assert_equal "$(<"/tmp/job-$first")" 'runs on 0,2, reads on 0,2.'
 
@@ -192,6 +192,7 @@ test_a_job_may_reserve_only_where_the_site_allows() {
 
 use_policy --cpu GenuineIntel-6-55 <<END
 version: 1
+profiles: {own: {registers: [{msr: 0x10}]}}
 grants:
   - user: alice
     registers: [{msr: $scratch, write: 0xffff, unsafe: true}]

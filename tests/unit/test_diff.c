@@ -64,7 +64,7 @@ static void registers_bits_bounds_and_cpus_are_named(void **state)
          "group g\n  gains IA32_MPERF, IA32_APERF: read\n  loses IA32_TIME_STAMP_COUNTER: read\n"},
         {RULES("{msr: 0x186, write: 0x4100ff}"), RULES("{msr: 0x186, write: 0x4300ff}"),
          "group g\n  gains IA32_PERFEVTSEL0:\n    was write 0x4100ff\n    now write 0x4300ff\n"
-         "    gains bit 17, OS: would count kernel mode\n"},
+         "    gains bit 17, OS: would count in ring 0\n"},
         {RULES(LIMIT("150W")), RULES(LIMIT("100W")),
          "group g\n  loses MSR_PKG_POWER_LIMIT:\n"
          "    was write 0x7fff, others keep, bits 0-14 in 0..1200\n"

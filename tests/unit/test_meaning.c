@@ -144,7 +144,7 @@ static void spell_grant(struct spelling *spelling, unsigned subject, unsigned cp
     AUTO_FREE char *list = cpuset_format(&(struct cpuset){{cpus}});
     AUTO_FREE char *body = xasprintf("registers: [%s]", rules);
 
-    while (below(3) == 0) {
+    for (int depth = 0; depth < MAX_PROFILE_DEPTH && below(3) == 0; depth++) {
         xappend(&spelling->profiles[below(FILES)], ", ", "p%u: {%s}", spelling->profile_count,
                 body);
         free(body);

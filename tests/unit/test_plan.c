@@ -53,7 +53,7 @@ static int clear(void **state)
 {
     (void)state;
     image_free(&image);
-    plan_free(&draft.plan);
+    draft_free(&draft);
     return 0;
 }
 
@@ -261,7 +261,7 @@ static void test_a_plan_file_opens_whole_or_not_at_all(void **state)
     close(mkstemp(path));
     grant(SUBJECT_GROUP, GROUP, "3", "job", &rule, 1);
     save_plan(&draft.plan, path);
-    plan_free(&draft.plan);
+    draft_free(&draft);
     assert_int_equal(plan_load(path, &loaded), 0);
     draft = draft_from(&loaded);
     plan_free(&loaded);

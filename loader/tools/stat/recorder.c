@@ -26,9 +26,10 @@ int recorder_set_period(struct recorder *recorder, const char *milliseconds)
     return 0;
 }
 
+/* A closed standard error leaves the exit status to the command. */
 static void fail_to_write(struct recorder *recorder)
 {
-    if (!recorder->error)
+    if (!recorder->error && recorder->stream != stderr)
         recorder->error = system_failure("cannot write %s", recorder->path ?: "the output");
 }
 
