@@ -52,7 +52,7 @@ static void test_access_lists_the_callers_grants_and_no_others(void **state)
 
     assert_mentions(brief, "alice may use these registers now.\n\n"
                            "As group perf, on CPUs 0-1 (" POLICY_PATH ":3):\n");
-    assert_mentions(brief, "(0x20e): read, write 0xff, others keep\n");
+    assert_mentions(brief, "0x20e: read, write 0xff, others keep\n");
     assert_mentions(brief, "\n  profile monitor: ");
     assert_null(strstr(brief, "0x186"));
     assert_null(strstr(brief, "bob"));

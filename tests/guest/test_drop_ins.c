@@ -49,9 +49,9 @@ static void test_one_bad_drop_in_leaves_the_policy_in_force(void **state)
     assert_reads(bob, "0xfe");
 }
 
-/* The boot must have the rig's default CPU. */
 static void test_conditions_go_by_this_node(void **state)
 {
+    load_policy("--cpu GenuineIntel-6-55", MAIN);
     write_file(FOLDER "/a.yaml", FOR("user: bob, when: {cpu: '*-6-55', host: 'NODE[0-9]'}"));
     write_file(FOLDER "/b.yaml", FOR("user: carol, when: {cpu: '*-6-55', host: 'gpu*'}"));
     write_file(FOLDER "/c.yaml", FOR("user: mallory, when: {cpu: 'AuthenticAMD-*'}"));

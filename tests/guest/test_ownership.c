@@ -272,10 +272,9 @@ static void test_a_trial_foretells_each_write(void **state)
         {SELECT0, 1 << 22 | 1 << 20},   {SELECT1, 1 << 22}, {COUNT0, 0},
         {FIXED_CONTROL, 0x22},          {FIXED_COUNT0, 0},  {GLOBAL_CONTROL, 3 * FIXED0 | 3},
         {OVERFLOW_CONTROL, FIXED0 | 1}, {OFFCORE0, 1}};
-    static const int errors[] = {[REASON_BITS] = EACCES,
-                                 [REASON_BUSY] = EBUSY,
-                                 [REASON_KERNEL_BUSY] = EBUSY,
-                                 [REASON_TAKEN_OVER] = 0};
+    static const int errors[] = {
+        [REASON_UNLISTED] = EACCES, [REASON_READ_ONLY] = EACCES,  [REASON_BITS] = EACCES,
+        [REASON_BUSY] = EBUSY,      [REASON_KERNEL_BUSY] = EBUSY, [REASON_TAKEN_OVER] = 0};
     unsigned seen[COUNT_OF(errors)] = {0};
 
     srandom(1);

@@ -31,7 +31,8 @@ test_before_any_policy() {
     assert_finding failure access 'nothing is granted to alice' 'ask root'
     expect 1 doctor_after 'mount -t tmpfs none /lib/modules'
     assert_finding failure module 'no msr driver' CONFIG_X86_MSR
-    expect 0 /opt/setarch --uname-2.6 msrgate doctor
+    # modprobe then finds no driver.
+    expect 1 /opt/setarch --uname-2.6 msrgate doctor
     assert_output '^ok +kernel +Linux 2\.6.* has every feature'
 }
 

@@ -70,7 +70,7 @@ start_from_nothing() {
     rm -rf /etc/msrgate /home/bob/fleet
     modprobe msr
     mkdir -p /usr/share/doc/msrgate/examples
-    ln -sfn /src/packaging/fleet /usr/share/doc/msrgate/examples/fleet
+    cp -r /src/packaging/fleet /usr/share/doc/msrgate/examples
     cd /home/bob
 }
 
