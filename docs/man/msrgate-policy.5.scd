@@ -8,6 +8,8 @@ msrgate-policy - who may use which model-specific registers
 
 _/etc/msrgate/policy.yaml_
 
+_/etc/msrgate/policy.d/\*.yaml_
+
 # DESCRIPTION
 
 The policy is a YAML map that *msrgate load* and *msrgate apply* put into force,
@@ -15,9 +17,12 @@ and that *msrgate check* validates. Nothing is granted unless it is listed. An
 access is allowed if one rule allows all of it; the masks of different rules are
 never combined.
 
-To be enforced, the policy and its allowlists must be regular files. Root must
+The files in _policy.d_ beside _policy.yaml_ are read after it, in the order of
+their names, and add to it. They have the same keys, and need no *version*.
+
+To be enforced, the policy, its drop-ins and its allowlists must be regular files. Root must
 own them and every directory and symbolic link on the way, and nobody else may
-be able to write them. Sticky directories are accepted.
+be able to write them. Sticky directories are accepted, but not as _policy.d_.
 
 *version*
 	*1*. Required.
@@ -25,8 +30,19 @@ be able to write them. Sticky directories are accepted.
 *grants*
 	A list of grants.
 
+*profiles*
+	The site's own profiles: a map from a name to *profiles*, *registers* and
+	*when*, which mean what they do in a grant. They may nest 8 deep.
+
 *monitors*
 	A list of monitors.
+
+*audit*
+	*writes* logs allowed writes too. The default is *refusals*.
+
+*drop-ins*
+	Whether _policy.d_ is read. The default is *true* for a file that is named
+	_policy.yaml_, and *false* for any other.
 
 *exempt*
 	A list of users whose processes stay unconfined if they hold CAP_SYS_RAWIO.
@@ -41,12 +57,21 @@ be able to write them. Sticky directories are accepted.
 *group*, *user*
 	A name or a number. Exactly one of the two is required.
 
+*optional*
+	*true* makes a user or group that does not resolve a warning. The next
+	*msrgate apply* looks for it again.
+
+*when*
+	A map of *cpu*, *host* or both, each a glob or a list of globs, as in
+	*{cpu: "AuthenticAMD-25-\*", host: "gpu\*"}*. The grant holds only on a
+	machine that matches every key.
+
 *cpus*
 	CPUs, as in *0-3,8*. The default is *all*.
 
 *profiles*
 	A list of named sets of rules that follow the CPU model, such as *monitor*,
-	*monitor-kernel*, *energy* and *power*.
+	*monitor-kernel*, *energy* and *power*, or the site's own.
 
 *registers*
 	A list of rules.
@@ -133,8 +158,8 @@ in any letter case. Unknown and duplicate keys, anchors, aliases, tags and a
 second document are errors. Indent with spaces or with tabs, but not some lines
 with each.
 
-A policy may take 64 MiB and hold 2,048 grants and 524,288 rules. An allowlist
-may take 1 MiB.
+A policy and its 1,024 drop-ins at most may together take 64 MiB, and hold 2,048
+grants, 1,024 profiles and 524,288 rules. An allowlist may take 1 MiB.
 
 # EXAMPLE
 

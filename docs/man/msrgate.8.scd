@@ -19,8 +19,8 @@ the tools that they already have. BPF LSM programs in the kernel hold each
 access to the policy's registers, bits and bounds, and refuse what they cannot
 check. Root is unaffected. Nothing stays running.
 
-The commands *access*, *check*, *explain*, *doctor*, *run*, *stat*, *selftest*
-and *release* need no privilege. The others need root.
+The commands *access*, *check*, *diff*, *explain*, *doctor*, *run*, *stat*,
+*selftest* and *release* need no privilege. The others need root.
 
 # THE GATE
 
@@ -33,19 +33,29 @@ and *release* need no privilege. The others need root.
 	by default monitor, and the NMI watchdog is paused unless *--keep-watchdog*
 	is given.
 
-*apply* [*--policy* _file_]
+*apply* [*--policy* _file_] [*--dry-run*] [*--json*]
 	Replace the policy, whole or not at all. The new one binds descriptors that
-	are open already.
+	are open already. If it means the same as the one in force, nothing is
+	disturbed. *--json* prints whether anything changed, and what. *--dry-run*
+	only says what would change, and needs no privilege.
 
 *unload* [*--force*]
 	Remove the gate and restore the nodes. While a confined descriptor is open
 	this fails and names its holder. With *--force* the gate closes instead: it
 	stays in the kernel and refuses everything, until a later *unload* or
-	*load*. Either way, reservations end and a paused NMI watchdog resumes.
+	*load*. Either way, temporary grants end and their registers are put back,
+	reservations end, and a paused NMI watchdog resumes.
 
 *status* [*--json*]
 	Show the policy in force, the counts of allowed and refused accesses, the
-	counters' owners, the NMI watchdog's state and the reserved CPUs. Exits 1 if no gate is loaded.
+	counters' owners, the NMI watchdog's state, the reserved CPUs, and how full
+	each table is. Warn if the files differ from the policy in force. Make
+	forbidden test accesses, to prove that the kernel runs the gate's hooks.
+	Exits 1 if no gate is loaded, or if one of those accesses got through.
+
+*metrics* [*-o*, *--output* _file_]
+	Print the gate's state and counts in the text format of Prometheus, also when
+	no gate is loaded. *--output* replaces the file in one step.
 
 *doctor* [*--json*]
 	Check the kernel, the gate, the nodes and the holders of CAP_SYS_RAWIO, and
@@ -61,20 +71,27 @@ and *release* need no privilege. The others need root.
 
 # POLICIES
 
-*check* [*--policy* _file_ | *--group* _group_ [*--profile* _names_]] [*--cpu* _id_] [*--strict*] [*--json* | *--allowlist*]
+*check* [*--policy* _file_ | _file_] [*--group* _group_ [*--profile* _names_]] [*--cpu* _id_]... [*--host* _name_]... [*--strict*] [*--json* | *--allowlist*]
 	Validate a policy and print the rules that it grants; with *--allowlist*, in
-	the format of msr-safe. Every fault is reported with its file and line.
+	the format of msr-safe. Every fault is reported with its file and line. With
+	several *--cpu* or *--host*, or with *--cpu all*, print one line for each.
+	With *--group*, show what *load --group* grants.
 
-	With *--strict* every warning is an error, and the exit status is 2. That
-	includes warnings about what *check* cannot find out with *--cpu* or without
-	root, such as an account that this machine lacks.
+	With *--strict* every warning is an error, and the exit status is 2. What
+	*check* cannot find out for another machine or without root, such as whether
+	an account exists there, stays a note.
 
-*explain* [*--policy* _file_] [*--cpu* _id_] [*--group* _group_ | *--user* _user_] [*--on* _cpu_] [*--json*] {read _msr_ | write _msr_ _value_}
+*diff* [*--policy* _file_] [*--against* _file_] [*--cpu* _id_]... [*--host* _name_]... [*--json*]
+	Say who gains and loses what under a policy, compared with the policy in force
+	or with the files of *--against*. It compares meaning, and not text. Exits 0
+	if nothing changes, 1 if something does, and 2 on any error.
+
+*explain* [*--policy* _file_] [*--cpu* _id_] [*--host* _name_] [*--group* _group_ | *--user* _user_] [*--on* _cpu_] [*--json*] {read _msr_ | write _msr_ _value_}
 	Say whether a policy allows one access, by which rule, or which bits stand
 	in the way. Exits 0 if it is allowed and 1 if not.
 
-	With none of *--group*, *--user*, *--policy* and *--cpu*, the running gate
-	answers for the caller. That takes in the grants of jobs, kept bits, a
+	With none of *--group*, *--user*, *--policy*, *--cpu* and *--host*, the running
+	gate answers for the caller. That takes in the grants of jobs, kept bits, a
 	lockout, and who owns the counter. Nothing is accessed, counted or logged.
 
 *access* [*--all*] [*--json*]
@@ -107,8 +124,8 @@ and *release* need no privilege. The others need root.
 # THE LOG AND MONITORS
 
 *log* [*--user* _user_] [*--since* _time_] [*--follow* [*--journal*]] [*--json*] [*--suggest*]
-	Show refusals, monitor events, and counters that perf took. Reading removes
-	nothing. *--follow* goes
+	Show refusals, monitor events, counters that perf took, and under
+	*audit: writes* allowed writes. Reading removes nothing. *--follow* goes
 	on as events arrive, and *--journal* sends them to the journal with
 	structured fields. *--suggest* prints the narrowest policy that would have
 	allowed the refusals.
@@ -169,6 +186,9 @@ and *release* need no privilege. The others need root.
 	model, as in GenuineIntel-6-55. Later commands keep the one that *load* was
 	given.
 
+*--host* _name_
+	A host name to assume for the policy's *when*, in place of this machine's.
+
 *--json*
 	Print JSON. Later releases may add fields.
 
@@ -200,10 +220,12 @@ and *release* need no privilege. The others need root.
 
 *EFAULT*, *EAGAIN*
 	The value of a masked write was out of reach just then: its page was not in
-	memory, or the kernel had the process's mappings locked.
+	memory, or the kernel had the process's mappings locked. *msrgate run* serves
+	such writes.
 
 *ENFILE*
-	The gate's table of descriptors or of users is full.
+	The gate's table of descriptors or of users is full, or the user has their
+	share of it.
 
 *EIO*, *EINVAL*, *ENXIO*, *EPERM*
 	The driver's own: the CPU faulted; the size is wrong; the CPU is offline;
@@ -213,7 +235,15 @@ and *release* need no privilege. The others need root.
 
 *msrgate.service*
 	Loads the policy at boot, before logins and jobs. Reloading it applies the
-	policy, and stopping it unloads with *--force*.
+	policy, restarting it keeps the grants of jobs, and stopping it unloads with
+	*--force*.
+
+*msrgate-kept.service*
+	Stands in after a restart that failed, so that stopping msrgate.service still
+	closes the gate.
+
+*msrgate-metrics.timer*
+	Writes the metrics for node_exporter every minute. Not enabled by default.
 
 *msrgate-journal.service*
 	Sends the log to the journal. Not enabled by default.
@@ -223,15 +253,15 @@ and *release* need no privilege. The others need root.
 
 # FILES
 
-/etc/msrgate/policy.yaml
+/etc/msrgate/policy.yaml, /etc/msrgate/policy.d/\*.yaml
 	The policy; see *msrgate-policy*(5).
 
 /etc/msrgate/quiet-writes
 	If this exists, udev changes msr.allow_writes from default to on, which ends
 	the kernel's warning about writes. It never changes off.
 
-/run/msrgate
-	The running gate. Removing its pins by hand leaves open descriptors
+/run/msrgate, /dev/msrgate
+	The running gate, and a second mount of its pins. Removing the pins by hand leaves open descriptors
 	unconfined; use *unload*.
 
 /run/msrgate.watchdog-paused
@@ -253,7 +283,8 @@ $ msrgate stat -- sleep 1
 Change the policy:
 
 ```
-# msrgate check && msrgate apply
+# msrgate diff
+# msrgate apply
 ```
 
 # SEE ALSO

@@ -8,7 +8,6 @@
 #include "util/memory.h"
 #include "util/msr.h"
 
-#include <bpf/bpf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
@@ -94,16 +93,6 @@ static enum outcome probe(void)
     return fd < 0 ? CANNOT_PROBE : make_forbidden_calls(fd);
 }
 
-static void forget_test_user(void)
-{
-    const uint32_t uid = SELF_TEST_UID;
-    AUTO_FREE char *path = xasprintf(PINS_IN_FORCE "/%s", map_names[MAP_USERS]);
-    AUTO_CLOSE int users = bpf_obj_get(path);
-
-    if (users >= 0)
-        bpf_map_delete_elem(users, &uid);
-}
-
 struct proof hooks_prove(void)
 {
     int status;
@@ -120,7 +109,6 @@ struct proof hooks_prove(void)
     if (child < 0 || waitpid(child, &status, 0) < 0 || !WIFEXITED(status) ||
         (size_t)WEXITSTATUS(status) >= COUNT_OF(proofs))
         return proofs[CANNOT_PROBE];
-    forget_test_user();
     struct proof proof = proofs[WEXITSTATUS(status)];
 
     if (proof.state != HOOKS_RUN && ftrace_is_off())

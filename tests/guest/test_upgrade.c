@@ -1,5 +1,6 @@
 /* A node that runs a real earlier release gets this one in the middle of a job. The releases are
  * those of tests/releases, installed under /opt/releases. */
+#include "crowd.h"
 #include "fixture.h"
 #include "opener.h"
 #include "scenario.h"
@@ -347,6 +348,34 @@ static void upgrade_killed(void)
     upgrade_whole();
 }
 
+/* Layout 2 forgets nobody. */
+static void fill_the_table_of_users(void)
+{
+    uid_t user = FIRST_STRANGER;
+    int fd;
+
+    for (; (fd = open_as_member(user)) >= 0; user++) {
+        assert_in_range(user, 0, FIRST_STRANGER + MAX_USERS);
+        close(fd);
+    }
+    assert_int_equal(fd, -ENFILE);
+}
+
+static void upgrade_with_no_room(void)
+{
+    const uid_t next = FIRST_STRANGER + 2 * MAX_USERS;
+
+    finish(start_prepared(prepare_to_crowd, fill_the_table_of_users));
+    upgrade_whole();
+    perform(next, {PREAD, 0x20e}, {PREAD, UNLISTED, 0, EACCES});
+    assert_length(log_of(next), 1);
+}
+
+static void test_an_upgrade_with_no_room_for_users(void **state)
+{
+    from_each_release(upgrade_with_no_room);
+}
+
 static void test_new_commands_serve_the_old_gate(void **state)
 {
     from_each_release(use_new_commands_on_the_old_gate);
@@ -367,6 +396,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_new_commands_serve_the_old_gate),
         cmocka_unit_test(test_an_upgrade_in_mid_job),
+        cmocka_unit_test(test_an_upgrade_with_no_room_for_users),
         cmocka_unit_test(test_an_upgrade_that_is_killed),
     };
 

@@ -45,7 +45,7 @@ test_the_samples_say_what_happened() {
     assert_sample 'msrgate_grants{kind="policy"} 2'
     assert_sample 'msrgate_grants{kind="job"} 1'
     assert_sample 'msrgate_owned_counters 1'
-    assert_sample 'msrgate_table_entries{table="users"} 3'
+    assert_sample 'msrgate_table_entries{table="users"} 4'
     assert_sample 'msrgate_table_capacity{table="users"} 4096'
     assert_sample 'msrgate_policy_files_differ 0'
     refute_output 'alice|bob|carol'

@@ -156,6 +156,7 @@ variant() {
 # that must change nothing go side by side.
 ansible_changes_once_and_rolls_out_no_bad_file() {
     export LC_ALL=C.UTF-8
+    mkdir -p /dev/shm
     start_from_nothing
     cp -r /src/packaging/fleet . && cd fleet
     echo 'node1 ansible_connection=local ansible_python_interpreter=/usr/bin/python3' >inventory
