@@ -40,7 +40,7 @@ INLINE void sample_memory(struct task_struct *task)
 
     memory.flags = memory_flags(task->mm);
     bpf_find_vma(task, probe_mapping, sample_mapping, &unused, 0);
-    memory.page = read_hidden_page(direct_map, probe_mapping, &memory.value);
+    memory.page = read_hidden_page(direct_map, 0, probe_mapping, &memory.value);
 }
 
 /* The loader runs this one by hand. kernel.kptr_restrict=2 makes it find nothing. */

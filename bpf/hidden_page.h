@@ -5,10 +5,12 @@
  * through the kernel's map of all memory.
  *
  * The page could be moved, and its frame reused, between finding and reading it. So the entry is
- * read again afterwards. It cannot have changed and changed back: moving a page makes it visible,
- * and only a thread of the process itself hides one. The caller is the only thread, and is here.
+ * read again afterwards. It cannot have changed and changed back: moving a page of a readable
+ * mapping makes it visible, and only a thread of the process itself hides one. The caller is the
+ * only thread, and is here.
  *
- * `load` tests all of this on the running kernel, in loader/gate/hidden_pages.c. */
+ * `load` tests the walk and the bits of a small page on the running kernel, in
+ * loader/gate/hidden_pages.c. */
 #pragma once
 
 #include "bpf/kernel.h"
@@ -32,6 +34,7 @@
 
 struct hidden_read {
     __u64 direct_map;
+    __u64 needed_flags;
     __u64 address;
     __u64 value;
     __u64 page; /* enum hidden_page */
@@ -65,7 +68,8 @@ static inline long walk_page_tables(struct task_struct *task, struct vm_area_str
     const __u64 levels = read->direct_map < FOUR_LEVEL_KERNEL ? MAX_LEVELS : MAX_LEVELS - 1;
     __u64 table = (__u64)BPF_CORE_READ(task, mm, pgd);
 
-    (void)vma;
+    if (read->needed_flags & ~vma->vm_flags)
+        return 0;
 #pragma nounroll
     for (__u64 level = levels; level-- > 0;) {
         const __u64 shift = PAGE_SHIFT + level * BITS_PER_LEVEL;
@@ -87,10 +91,13 @@ static inline long walk_page_tables(struct task_struct *task, struct vm_area_str
 }
 
 /* Reads the caller's 8 bytes at `address`, if they lie in one hidden page. `direct_map` is where
- * the map of all memory starts, or 0 if that is not known. */
-INLINE enum hidden_page read_hidden_page(__u64 direct_map, __u64 address, __u64 *value)
+ * the map of all memory starts, or 0 if that is not known. Only `load`'s test may leave VM_READ out
+ * of the flags that the mapping must have. */
+INLINE enum hidden_page read_hidden_page(__u64 direct_map, __u64 needed_flags, __u64 address,
+                                         __u64 *value)
 {
-    struct hidden_read read = {.direct_map = direct_map, .address = address};
+    struct hidden_read read = {
+        .direct_map = direct_map, .needed_flags = needed_flags, .address = address};
 
     if (!direct_map || address % PAGE_SIZE > PAGE_SIZE - sizeof(*value))
         return NOT_HIDDEN;

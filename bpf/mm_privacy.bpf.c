@@ -11,7 +11,7 @@
 
 SUBROUTINE int read_hidden_value(__u64 buffer, __u64 *value)
 {
-    return (int)(value ? read_hidden_page(direct_map, buffer, value) : NOT_HIDDEN);
+    return (int)(value ? read_hidden_page(direct_map, VM_READ, buffer, value) : NOT_HIDDEN);
 }
 
 INLINE bool owns_mm(const struct task_struct *task)

@@ -78,8 +78,9 @@ INLINE bool seal_mm(const struct task_struct *task)
 static inline long check_mapping(struct task_struct *task, struct vm_area_struct *vma, void *doubts)
 {
     (void)task;
-    /* Only private anonymous memory has no vm_ops. */
-    *(__u64 *)doubts = address_of(vma->vm_ops) | (vma->vm_flags & VM_DROPPABLE);
+    /* Only private anonymous memory has no vm_ops. On RHEL 9.4, KSM can merge a page into one that
+     * reclaim may drop. */
+    *(__u64 *)doubts = address_of(vma->vm_ops) | (vma->vm_flags & (VM_DROPPABLE | VM_MERGEABLE));
     return 0;
 }
 

@@ -129,7 +129,7 @@ static long expire_entry(void *map, const struct log_key *key, struct log_entry 
     return 0;
 }
 
-/* No few users can bring this about, since each has a share of the log; see log.bpf.c. */
+/* No few uids can bring this about, since each has a share of the log; see log.bpf.c. */
 INLINE void expire_log(struct sweep *sweep)
 {
     struct census *census = &sweep->books->census;

@@ -3,6 +3,7 @@
 #include "trust.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #define DROPPABLE 0x08 /* MAP_DROPPABLE, since Linux 6.11 */
@@ -48,10 +49,19 @@ static void test_droppable_memory_is_distrusted(void)
     void *page = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_ANONYMOUS | DROPPABLE, -1, 0);
 
     if (page == MAP_FAILED)
-        assert_shell("grep -q '^6\\.1\\.' /proc/sys/kernel/osrelease");
+        assert_true(strverscmp(shell_output("uname -r"), "6.11") < 0);
     else
         assert_distrusted_at(page);
     assert_trusted();
+}
+
+static void test_mergeable_memory_is_distrusted(void)
+{
+    void *page = map_page(MAP_PRIVATE);
+
+    assert_trusted_at(page);
+    assert_fails(madvise(page, PAGE, MADV_MERGEABLE), 0);
+    assert_distrusted_at(page);
 }
 
 static uint64_t value_after_reclaim(bool write_first)
@@ -171,6 +181,7 @@ int main(int argc, char **argv)
         alice_test(test_an_absent_page_is_efault),
         root_test(test_an_absent_page_is_logged_locks_nobody_out_and_is_served_by_run),
         alice_test(test_droppable_memory_is_distrusted),
+        alice_test(test_mergeable_memory_is_distrusted),
         alice_test(test_a_checked_value_cannot_be_reclaimed_to_zero),
         alice_test(test_a_value_that_cannot_be_written_back_is_refused),
         root_test(test_locked_mappings_are_eagain_and_pass),

@@ -11,7 +11,7 @@
 #define HUGE_PAGE (2UL << 20)
 #define BALANCING "/proc/sys/kernel/numa_balancing"
 #define TUNING "/sys/kernel/debug/sched/numa_balancing/"
-#define PATIENCE_SECONDS 60
+#define PATIENCE_SECONDS 30
 
 static long statistic(const char *name)
 {
@@ -25,7 +25,7 @@ static long statistic(const char *name)
 
 /* The kernel hides only pages that lie on another node than their one thread. It does that while
  * the thread computes, and counts them. */
-static void have_hidden(void *page)
+static void have_hidden(void *page, int advice)
 {
     const double deadline = seconds_now() + PATIENCE_SECONDS;
     unsigned node;
@@ -36,6 +36,7 @@ static void have_hidden(void *page)
 
     assert_fails(syscall(SYS_move_pages, 0, 1, &page, &(int){!node}, &status, 0), 0);
     assert_int_equal(status, !node);
+    assert_fails(madvise((void *)((uintptr_t)page & -PAGE), PAGE, advice), 0);
     while (statistic("numa_pte_updates ") == before)
         assert_true(seconds_now() < deadline);
 }
@@ -45,7 +46,7 @@ static bool write_met_a_hidden_page(uint64_t *place, uint32_t msr, uint64_t valu
 {
     *place = value;
     plant(0, msr, 0);
-    have_hidden(place);
+    have_hidden(place, MADV_NORMAL);
     const long before = statistic("numa_hint_faults ");
 
     if (value == GOOD) {
@@ -87,33 +88,56 @@ static void test_a_value_in_a_hidden_huge_page_is_checked(void)
     assert_checked_while_hidden(huge + 123456, MASKED);
 }
 
-/* PROT_NONE hides a page in the same way. The driver then fails too, but only after the gate has
- * counted the write as allowed. */
-static void write_from_pages_that_cannot_be_vouched_for(void)
+/* The kernel may have hidden some other page, and then the write passes. */
+static void assert_refused_once_hidden(uint64_t *place, int advice, uint32_t msr)
 {
-    char *pages = map_pages(3, MAP_PRIVATE);
-    uint64_t *straddling = (uint64_t *)(pages + PAGE - 4), *freed = (uint64_t *)(pages + 2L * PAGE);
+    const double deadline = seconds_now() + PATIENCE_SECONDS;
+    long result;
 
-    memcpy(straddling, &(uint64_t){GOOD}, sizeof(uint64_t));
-    *freed = GOOD;
-    assert_fails(madvise(freed, PAGE, MADV_FREE), 0);
-    assert_fails(mprotect(pages, 3L * PAGE, PROT_NONE), 0);
-    assert_refused(pwrite(own_device(), straddling, 8, MASKED), EFAULT, 0, MASKED);
-    assert_refused(pwrite(own_device(), freed, 8, NOT_ZERO), EFAULT, 0, NOT_ZERO);
-    /* This rule allows zero, so reclaim can do no harm. */
-    assert_refused(pwrite(own_device(), freed, 8, MASKED), EFAULT, 0, MASKED);
+    do {
+        assert_true(seconds_now() < deadline);
+        memcpy(place, &(uint64_t){GOOD}, sizeof(*place));
+        plant(0, msr, 0);
+        have_hidden(place, advice);
+        result = pwrite(own_device(), place, 8, msr);
+    } while (result == 8 && inspect(0, msr) == GOOD);
+    assert_fails(result, EFAULT);
+    assert_int_equal(inspect(0, msr), 0);
 }
 
-static void test_a_hidden_page_that_cannot_be_vouched_for_is_logged(void **state)
+static void test_a_hidden_value_in_two_pages_is_refused(void)
+{
+    pin_to_cpu(0);
+    assert_refused_once_hidden((uint64_t *)((char *)map_pages(2, MAP_PRIVATE) + PAGE - 4),
+                               MADV_NORMAL, MASKED);
+}
+
+static void test_a_clean_hidden_page_is_refused_where_zero_matters(void)
+{
+    uint64_t *page = map_page(MAP_PRIVATE);
+
+    pin_to_cpu(0);
+    assert_refused_once_hidden(page, MADV_FREE, NOT_ZERO);
+    assert_written(pwrite(own_device(), page, 8, MASKED), 0, MASKED, GOOD);
+}
+
+/* Its entry looks hidden too, and stays so when the page moves. */
+static void write_from_an_unreadable_mapping(void)
+{
+    uint64_t *page = map_page(MAP_PRIVATE);
+
+    *page = BAD;
+    assert_fails(mprotect(page, PAGE, PROT_NONE), 0);
+    assert_refused(pwrite(own_device(), page, 8, MASKED), EFAULT, 0, MASKED);
+    assert_trusted();
+}
+
+static void test_an_unreadable_mapping_is_not_read(void **state)
 {
     const uid_t user = new_user();
 
-    finish(start_member(user, write_from_pages_that_cannot_be_vouched_for));
-    struct json_object *log = log_of(user);
-
-    assert_length(log, 2);
-    assert_fields(member_at(log, "/0"), "{'reason': 'unreadable', 'msr': '0x%x'}", MASKED);
-    assert_fields(member_at(log, "/1"), "{'reason': 'unreadable', 'msr': '0x%x'}", NOT_ZERO);
+    finish(start_member(user, write_from_an_unreadable_mapping));
+    assert_fields(member_at(log_of(user), "/0"), "{'reason': 'unreadable', 'value': null}");
 }
 
 static int start_balancing(void **state)
@@ -139,7 +163,9 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         balanced_test(test_a_value_in_a_hidden_page_is_checked),
         balanced_test(test_a_value_in_a_hidden_huge_page_is_checked),
-        root_test(test_a_hidden_page_that_cannot_be_vouched_for_is_logged),
+        balanced_test(test_a_hidden_value_in_two_pages_is_refused),
+        balanced_test(test_a_clean_hidden_page_is_refused_where_zero_matters),
+        root_test(test_an_unreadable_mapping_is_not_read),
     };
 
     return run_guest_tests(argc, argv, tests);
