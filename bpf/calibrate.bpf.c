@@ -30,6 +30,8 @@ INLINE int take_sample(void *context)
 
 static long sample_mapping(struct task_struct *task, struct vm_area_struct *vma, void *unused)
 {
+    (void)task;
+    (void)unused;
     memory.mapping_flags = vma->vm_flags;
     return 0;
 }
@@ -50,6 +52,7 @@ int find_direct_map(void *unused)
     char name[] = "page_offset_base";
     __u64 variable = 0;
 
+    (void)unused;
     if (!bpf_kallsyms_lookup_name(name, sizeof(name), 0, &variable))
         read_word(variable, &direct_map);
     return 0;

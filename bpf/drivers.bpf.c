@@ -24,6 +24,9 @@ int BPF_PROG(note_received, struct file *file)
 SEC("lsm/socket_post_create")
 int BPF_PROG(note_socket, struct socket *socket, int family, int type, int protocol, int for_kernel)
 {
+    (void)family;
+    (void)type;
+    (void)protocol;
     if (!for_kernel && !is_harmless_socket(socket))
         mark_own_mm(MM_DRIVER);
     return 0;

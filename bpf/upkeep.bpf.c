@@ -54,6 +54,7 @@ static long count_user(void *map, const __u32 *uid, struct user_record *user, st
     struct census *census = &sweep->books->census;
     const __u64 time = last_counted(user);
 
+    (void)map;
     census->all++;
     if (!has_left(*uid, user))
         return 0;
@@ -85,6 +86,7 @@ static long forget_user(void *map, const __u32 *key, struct user_record *user, s
 {
     const __u32 uid = *key;
 
+    (void)map;
     if (!has_left(uid, user) || last_counted(user) > sweep->books->census.cutoff ||
         __sync_val_compare_and_swap(&user->holds, 0, BEING_FORGOTTEN))
         return 0;
@@ -115,6 +117,8 @@ INLINE void forget_users(struct sweep *sweep)
 
 static long count_entry(void *map, const void *key, struct log_entry *entry, struct sweep *sweep)
 {
+    (void)map;
+    (void)key;
     add_to_census(&sweep->books->census, COARSE(entry->last_ns));
     return 0;
 }
@@ -124,6 +128,7 @@ static long expire_entry(void *map, const struct log_key *key, struct log_entry 
 {
     const struct log_key copy = *key;
 
+    (void)map;
     if (COARSE(entry->last_ns) <= sweep->books->census.cutoff)
         drop_entry(&copy);
     return 0;

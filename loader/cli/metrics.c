@@ -1,4 +1,4 @@
-#include "report/metrics.h"
+#include "report/metrics/metrics.h"
 #include "cli/command.h"
 #include "util/cleanup.h"
 #include "util/file.h"

@@ -2,6 +2,7 @@
 #include "gate/internal.h"
 
 #include "compile/derive.h"
+#include "gate/hidden_gate.h"
 #include "gate/live.h"
 #include "gate/maps.h"
 #include "gate/mounts.h"
@@ -134,7 +135,7 @@ int gate_settle_programs(const struct gate *gate)
 /* To take a hidden gate for none would report a grant as ended, or remove a live gate's files. */
 static int confirm_no_gate(void)
 {
-    int hidden = mounts_find_hidden_gate();
+    int hidden = find_hidden_gate();
 
     if (hidden == -EXDEV)
         return failure(hidden, GATE_IS_HIDDEN "; " GATE_IS_HIDDEN_ADVICE);

@@ -7,6 +7,7 @@
 /* A set of programs on its way in or out. Whatever is found here can be removed. */
 #define IN_TRANSIT "/transit"
 #define PINS_IN_TRANSIT PIN_ROOT IN_TRANSIT
+#define INITS_ROOT "/proc/1/root"
 #define ADMIN_PIN "administer"
 /* Layout 2 lacks these maps. */
 #define TAKEOVERS_PIN "takeovers"

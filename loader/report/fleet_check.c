@@ -118,7 +118,8 @@ static struct finding *finding_for(struct findings *findings, const struct messa
     const uint64_t hash = hash_mix(hash_text(text) ^ hash_text(message->file ?: ""), message->line);
     uint32_t position;
 
-    for (size_t cursor = 0; hash_index_next(&findings->index, hash, &cursor, &position);) {
+    for (size_t cursor = 0;
+         findings->items && hash_index_next(&findings->index, hash, &cursor, &position);) {
         struct finding *known = &findings->items[position];
 
         if (known->message->line == message->line && strcmp(known->text, text) == 0 &&

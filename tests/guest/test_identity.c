@@ -127,7 +127,7 @@ static void test_a_member_gains_no_other_privilege(void **state)
 {
     assert_shell(
         "cd /tmp && rm -f open-mem absent-cpu closed-node && mknod -m 666 open-mem c 1 1 &&"
-        "mknod -m 666 absent-cpu c 202 4000 && mknod -m 600 closed-node c 202 0");
+        "mknod -m 666 absent-cpu c 202 63 && mknod -m 600 closed-node c 202 0");
     run_as(ALICE, look_for_raw_io);
     int fd = open(OPEN_MEMORY_NODE, O_RDONLY);
     assert_fails(fd, 0);

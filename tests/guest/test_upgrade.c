@@ -17,9 +17,6 @@
 #include <string.h>
 #include <sys/wait.h>
 
-/* From under_run.h, whose registers have the same names as those of fixture.h. */
-void enter_run(const char *option);
-
 #define MERGED 0x20a
 #define JOB_SCRATCH 0x20b
 #define SELECT0 0x186

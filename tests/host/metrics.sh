@@ -82,7 +82,8 @@ test_node_exporter_serves_the_file() {
 test_the_example_alerts_fire() {
     local name
     expect 0 promtool test rules tests/fixtures/alerts-test.yaml
-    for name in $(grep -oE 'msrgate_[a-z_]+' packaging/prometheus/alerts.yaml); do
+    expect 0 grep -oE 'msrgate_[a-z_]+' packaging/prometheus/alerts.yaml
+    for name in $output; do
         grep -q "^${name}[ {]" "$work/busy" || fail "the alerts use $name, which is no metric"
     done
 }

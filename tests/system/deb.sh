@@ -289,12 +289,12 @@ case $RIG_BOOT in
 1)
     run_tests test_installing_grants_nothing test_the_write_warning_is_a_setting
     prepare_a_broken_boot
-    reboot_guest
+    reboot_guest reboot
     ;;
 2)
     run_tests test_a_broken_policy_leaves_the_device_to_root
     prepare_a_good_boot
-    reboot_guest
+    reboot_guest reboot
     ;;
 *)
     run_tests test_the_gate_is_up_before_logins test_refusals_reach_the_journal \

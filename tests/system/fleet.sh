@@ -135,7 +135,10 @@ the_page_goes_from_nothing_to_rollback() {
     follow_section 'Write the files'
     assert_cannot_read alice 0xe7
     follow_section 'Roll out'
+    assert_output "warning: unknown user 'telegraf'"
     assert_access old
+    echo telegraf:x:999:999::/:/bin/false >>/etc/passwd
+    expect 0 msrgate apply
     follow_section 'Review a change'
     assert_access old
     follow_section 'Apply the change'
@@ -173,8 +176,8 @@ ansible_changes_once_and_rolls_out_no_bad_file() {
     assert_output 'gains profile monitor'
     assert_output 'changed=1 .*failed=0'
     expect 0 diff -r policy /etc/msrgate
-    assert_reads alice 0xe7
-    assert_cannot_read mallory 0xe7
+    assert_reads alice 0x34
+    assert_cannot_read mallory 0x34
 }
 
 if [ "$RIG_MODEL" ]; then

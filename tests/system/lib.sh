@@ -87,10 +87,10 @@ run_tests() {
     [ $failures = 0 ]
 }
 
-# reboot_guest [soft-reboot]: under systemd only. The script then starts again on the same disk, with
+# reboot_guest reboot|soft-reboot: under systemd only. The script then starts again on the same disk, with
 # RIG_BOOT one higher.
 reboot_guest() {
     [ $failures = 0 ] || exit 1
-    systemctl "${1:-reboot}"
+    systemctl "$1"
     sleep infinity
 }

@@ -44,7 +44,7 @@ struct facts {
 
 static unsigned below(unsigned limit)
 {
-    return (unsigned)random() % limit;
+    return limit ? (unsigned)random() % limit : 0;
 }
 
 static void choose_bounds(struct fact *fact)

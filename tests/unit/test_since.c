@@ -48,6 +48,7 @@ static void test_times_are_spelt_as_for_journalctl(void **state)
         {"-100y", 0},
     };
 
+    (void)state;
     setenv("TZ", ZONE, true);
     tzset();
     for (size_t i = 0; i < COUNT_OF(times); i++) {
@@ -70,6 +71,7 @@ static void test_what_is_no_time_is_refused(void **state)
     };
     int64_t ns;
 
+    (void)state;
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         if (parse_timestamp(texts[i], NOW, &ns) != -EINVAL)
             fail_msg("'%s' is taken", texts[i]);
@@ -91,6 +93,7 @@ static void test_only_losses_that_may_be_late_enough_are_reported(void **state)
 {
     AUTO(batch_free) struct batch batch = {0};
 
+    (void)state;
     /* User 1 lost only entries before 9. User 2 lost 0 to 19, and user 3 all but 5 and 14. */
     add(&batch, 1, 9);
     add(&batch, 1, 10);

@@ -3,8 +3,8 @@
 
 #include "gate/acl.h"
 #include "gate/gate.h"
+#include "gate/hidden_gate.h"
 #include "gate/hooks.h"
-#include "gate/mounts.h"
 #include "policy/policy.h"
 #include "report/drift.h"
 #include "util/cleanup.h"
@@ -50,7 +50,7 @@ void examine_gate(struct findings *findings, const struct plan *plan, int plan_e
     const bool has_lock = geteuid() == 0 && gate_lock(&gate) == 0;
     const bool has_pins = access(PINS_IN_FORCE, F_OK) == 0;
 
-    if (has_lock && !has_pins && mounts_find_hidden_gate() == -EXDEV)
+    if (has_lock && !has_pins && find_hidden_gate() == -EXDEV)
         found_failure(findings, "gate", GATE_IS_HIDDEN_ADVICE, GATE_IS_HIDDEN);
     else if (plan_error == -ENOENT && has_pins)
         found_failure(findings, "gate", "as root, run `msrgate status`, which writes it again",

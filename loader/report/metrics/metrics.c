@@ -1,4 +1,4 @@
-#include "report/metrics.h"
+#include "report/metrics/metrics.h"
 
 #include "compile/meaning.h"
 #include "cpu/probe/probe.h"
