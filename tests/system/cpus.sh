@@ -141,8 +141,9 @@ likwid_does_not_know_the_cpu() {
 turbostat_measures_power() {
     grant turbostat,energy
     # Without --quiet it also reads and prints the CPU's configuration.
-    expect 0 as alice msrgate run -- turbostat --show PkgWatt sleep 1.2
-    assert_watts "$(grep -xA 1 PkgWatt <<<"$output" | sed 1d)"
+    # Its first sample races with its own timer thread, and can be off by a whole wrap.
+    expect 0 as alice msrgate run -- turbostat --show PkgWatt --interval 1 --num_iterations 2
+    assert_watts "$(grep -xA 1 PkgWatt <<<"$output" | tail -n 1)"
     refute_output '^msrgate:'
     expect 0 as alice msrgate run -- turbostat true
     assert_output 'TSC_MHz'
