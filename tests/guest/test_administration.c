@@ -136,7 +136,8 @@ static void assert_proof_fails(const char *reason)
 
 static void test_the_proof_leaves_no_trace(void **state)
 {
-    const char *record = "msrgate log | cut -d ' ' -f 2- && msrgate status --json";
+    /* The table of processes holds those of the shell's that the kernel has yet to free. */
+    const char *record = "msrgate log | cut -d ' ' -f 2- && msrgate status | grep -v processes:";
     AUTO_FREE char *before = xstrdup(shell_output("%s", record));
 
     assert_says(0, "msrgate status", "hooks        running: forbidden test accesses were refused");
