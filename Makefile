@@ -29,9 +29,13 @@ GATE_SOURCES := bpf/maps.bpf.c \
 .PHONY: all clean
 all: $(MSRGATE)
 
+# In a container, `msrgate cdi` puts the host's libraries there. An RPATH, unlike a RUNPATH, also
+# holds for the libraries that those need.
+CONTAINER_LIBRARIES := -Wl,--disable-new-dtags,-rpath,'$$ORIGIN/../lib/msrgate/host'
+
 $(MSRGATE): $(OBJECTS)
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+	$(CC) $(CFLAGS) $(LDFLAGS) $(CONTAINER_LIBRARIES) -o $@ $^ $(LIBS)
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)

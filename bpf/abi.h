@@ -15,6 +15,15 @@
 #define MAX_USERS 4096
 #define LOG_ENTRIES 8192
 #define LOG_ENTRIES_PER_USER 1024
+/* A control group's path, from the root of the version 2 hierarchy, with a closing slash and NUL.
+ */
+#define CGROUP_PATH_SIZE 256
+#define MAX_JOB_ID 64
+/* A temporary grant with a control group has a number from 1 up to this, and owns counters itself,
+ * under an id that account tools do not hand out. */
+#define MAX_JOB_NUMBER 8192
+#define JOB_OWNER(number) (0xffff0000U + (number))
+#define JOB_OF_OWNER(owner) ((owner)-JOB_OWNER(0) <= MAX_JOB_NUMBER ? (owner)-JOB_OWNER(0) : 0)
 /* `load` proves the gate under this id, which account tools do not hand out. */
 #define SELF_TEST_UID 0xfffffffdU
 
@@ -55,15 +64,18 @@ enum reason {
     /* Only in the log: two causes of REASON_NEEDS_RUN. */
     REASON_UNKNOWN_DRIVER, /* see drivers.h */
     REASON_UNREADABLE,     /* the value's page was absent, or the mappings were locked */
+    REASON_OTHER_CGROUP, /* it is granted, but only in a control group that the opener was not in */
 };
 
 struct verdict {
     __u64 bits;
     __u64 min;
     __u64 max;
-    __u16 reason;
-    __u16 by_watchdog; /* the NMI watchdog is the cause of REASON_KERNEL_BUSY or _TAKEN_OVER */
-    __u32 owner;       /* for REASON_BUSY: the uid that owns the first of the counters */
+    __u8 reason;
+    __u8 by_watchdog; /* the NMI watchdog is the cause of REASON_KERNEL_BUSY or _TAKEN_OVER */
+    /* For REASON_BUSY: who owns the first of the counters. */
+    __u16 owner_job; /* the number of their job, or 0 */
+    __u32 owner;     /* their uid */
 };
 
 /* How a register bears on the performance counters. Counters are numbered as in the global
@@ -93,11 +105,13 @@ struct policy_header {
     __u32 bindings_at;
     __u32 binding_count;
     __u32 cpu_count;
-    __u32 monitor_count; /* with AUDIT_WRITES added if the policy asks for that */
+    __u32 monitor_count; /* with the flags below */
 };
 
-/* It shares a word with the count, so that an access with neither to serve tests only once. */
+/* They share a word with the count, so that an access with none of them to serve tests only once.
+ */
 #define AUDIT_WRITES (1U << 30)
+#define GRANTS_SELF_TEST (1U << 29)
 
 /* Cell 0. */
 struct first_cell {
@@ -137,14 +151,19 @@ struct bound {
 enum subject_kind {
     SUBJECT_USER,
     SUBJECT_GROUP,
+    SUBJECT_CGROUP, /* whoever is in the grant's control group */
 };
 
-/* Gives one ruleset to a user or a group, on the CPUs of a bitmap. */
+/* Gives one ruleset to a subject, on the CPUs of a bitmap. Bindings are sorted by the length of
+ * their control group's path, so the innermost group comes first, and those without one last. */
 struct binding_cell {
     __u32 kind;
     __u32 id;
     __u32 ruleset;
     __u32 cpus_at;
+    __u32 cgroup_at;     /* the path, with its closing slash, runs on through the next cells */
+    __u16 cgroup_length; /* 0: the binding holds in every control group */
+    __u16 job;           /* the number of the job, if it has one */
 };
 
 #define CPUS_PER_CELL 256

@@ -40,15 +40,17 @@ INLINE bool fetch_value(const struct user_buffer *buffer, struct access *access)
 
 INLINE bool deny(struct verdict *verdict, enum reason reason)
 {
-    *verdict = (struct verdict){.reason = (__u16)reason};
+    *verdict = (struct verdict){.reason = (__u8)reason};
     return false;
 }
 
 /* Returns whether the access is allowed, and if so has recorded it. Otherwise `verdict` says why
- * not. `buffer` is NULL for a read, and for a write whose value the driver has copied already. */
+ * not. `buffer` is NULL for a read, and for a write whose value the driver has copied already.
+ * `opener` is NULL if the access names the opener already. Taking that late keeps registers free.
+ */
 INLINE bool check_access(const struct policy_view *policy, const struct rule_cell *rule,
                          struct access *access, const struct user_buffer *buffer,
-                         struct verdict *verdict)
+                         struct verdict *verdict, const struct file_record *opener)
 {
     if (buffer && needs_value(rule) && !fetch_value(buffer, access))
         return deny(verdict, REASON_NEEDS_RUN);
@@ -59,6 +61,10 @@ INLINE bool check_access(const struct policy_view *policy, const struct rule_cel
         access->value_errno = (__u8)-dirty_value_page(buffer->address, access->value);
         if (access->value_errno)
             return deny(verdict, REASON_NEEDS_RUN);
+    }
+    if (opener) {
+        access->uid = opener->uid;
+        access->job = opener->job;
     }
     if (UNLIKELY(is_locked_out(access->uid)))
         return deny(verdict, REASON_LOCKED_OUT);
@@ -78,7 +84,7 @@ INLINE bool check_access(const struct policy_view *policy, const struct rule_cel
 INLINE bool try_cached_rule(const struct file_record *record, struct access *access,
                             const struct user_buffer *buffer)
 {
-    const struct policy_view view = {.map = map_at(&policy, 0), .header = &state.header};
+    const struct policy_view view = {.map = policy_in_force(), .header = &state.header};
     const __u64 cache = READ_ONCE(record->ruleset_cache);
     struct verdict unused;
 
@@ -86,10 +92,9 @@ INLINE bool try_cached_rule(const struct file_record *record, struct access *acc
     if (UNLIKELY(!view.map || cache_generation(cache) != READ_ONCE(state.header_generation)))
         return false;
     barrier();
-    access->uid = record->uid;
     const struct rule_cell *rule = cached_rule(&view, cache, access->msr);
 
-    return LIKELY(rule) && check_access(&view, rule, access, buffer, &unused);
+    return LIKELY(rule) && check_access(&view, rule, access, buffer, &unused, record);
 }
 
 /* Offers check_access the rule that a search of all grants finds, if there is one. `buffer` is the

@@ -13,6 +13,10 @@
 /* Exists while the gate answers. An older one would log a question as a refused access. */
 #define ANSWERS_PATH "/run/msrgate/answers"
 
+/* The mode of an `open` that is only for questions. Linux takes it as neither reading nor writing.
+ * The gate refuses it like any other, but does not log that. */
+#define OPEN_TO_ASK 3
+
 #define ANSWER_BASE 2048
 #define ANSWER_LIMIT 1024
 
@@ -35,6 +39,10 @@ enum counter_state {
 /* The argument is a group's id in the initial user namespace. The answer is 1 if the opener is in
  * that group, and otherwise 0. Inside a user namespace a process cannot tell that itself. */
 #define ASK_IN_GROUP _IO('c', 0xf0)
+
+/* The argument is a position below CGROUP_PATH_SIZE. The answer is that byte of the path of the
+ * opener's control group, which a process inside a cgroup namespace cannot see itself. */
+#define ASK_CGROUP _IO('c', 0xf2)
 
 /* What would the gate say to this access now? The access is not made, counted or logged, and claims
  * nothing. The argument points to a struct trial, and the answer is one byte of the result. */

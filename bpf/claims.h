@@ -1,5 +1,6 @@
 /* Who may write a performance counter that is in use. A user claims a counter by enabling it, and
- * owns it until they disable it. Pure, so that the proofs and unit tests compile it too. */
+ * owns it until they disable it. A job with a control group counts as a user of its own. Pure, so
+ * that the proofs and unit tests compile it too. */
 #pragma once
 
 #include "bpf/state.h"
@@ -14,7 +15,7 @@
 struct counter_write {
     __u64 value;
     __u64 kernel_counters; /* those that perf is using */
-    __u32 writer;          /* uid plus one */
+    __u32 writer;          /* an owner, plus one */
     __u8 role;
     __u8 counter;
 };

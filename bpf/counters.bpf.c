@@ -14,6 +14,16 @@ INLINE __u32 first_owner(struct claims *claims, __u64 counters)
     return *owner_of(claims, lowest) - 1;
 }
 
+INLINE void name_owner(struct verdict *busy, struct claims *claims, __u64 counters)
+{
+    const __u32 owner = first_owner(claims, counters);
+
+    *busy = (struct verdict){.reason = REASON_BUSY,
+                             .bits = counters,
+                             .owner = uid_of_owner(owner),
+                             .owner_job = (__u16)JOB_OF_OWNER(owner)};
+}
+
 SUBROUTINE int claim(__u32 cpu, __u32 msr, const struct counter_write *write, struct verdict *busy)
 {
     struct cpu_record *record = map_at(&cpus, cpu);
@@ -22,7 +32,7 @@ SUBROUTINE int claim(__u32 cpu, __u32 msr, const struct counter_write *write, st
     if (!write || !busy)
         return false;
     busy->reason = REASON_KERNEL_BUSY;
-    busy->bits = kernel_conflicts(write);
+    busy->bits = UNLIKELY(write->kernel_counters) ? kernel_conflicts(write) : 0;
     if (busy->bits || !record || !perf) {
         busy->by_watchdog = (busy->bits & watchdog_counter(cpu)) != 0;
         return false;
@@ -41,8 +51,7 @@ SUBROUTINE int claim(__u32 cpu, __u32 msr, const struct counter_write *write, st
 
     if (!conflicts)
         return true;
-    *busy = (struct verdict){
-        .reason = REASON_BUSY, .bits = conflicts, .owner = first_owner(&record->claims, conflicts)};
+    name_owner(busy, &record->claims, conflicts);
     return false;
 }
 
@@ -60,12 +69,11 @@ SUBROUTINE int foresee_claim(__u32 cpu, const struct counter_write *write, struc
                                  .bits = perfs,
                                  .by_watchdog = (perfs & watchdog_counter(cpu)) != 0};
     else if (others)
-        *busy = (struct verdict){
-            .reason = REASON_BUSY, .bits = others, .owner = first_owner(&record->claims, others)};
+        name_owner(busy, &record->claims, others);
     return 0;
 }
 
-INLINE int counter_state(__u32 cpu, __u32 uid, __u32 counter, const struct takeover_record *perf)
+INLINE int counter_state(__u32 cpu, __u32 asker, __u32 counter, const struct takeover_record *perf)
 {
     const struct cpu_hw_events *events = bpf_per_cpu_ptr(&cpu_hw_events, cpu);
     struct cpu_record *record = map_at(&cpus, cpu);
@@ -75,7 +83,7 @@ INLINE int counter_state(__u32 cpu, __u32 uid, __u32 counter, const struct takeo
     if (!events || !record)
         return 0;
     __u32 owner = *owner_of(&record->claims, counter);
-    if (owner == uid + 1)
+    if (owner == asker + 1)
         answer = COUNTER_YOURS | (perf->disturbed & bit ? COUNTER_DISTURBED : 0);
     else if (owner)
         answer = COUNTER_OTHER_USERS;
@@ -84,7 +92,7 @@ INLINE int counter_state(__u32 cpu, __u32 uid, __u32 counter, const struct takeo
     return answer;
 }
 
-SUBROUTINE int answer_question(__u32 cpu, __u32 uid, __u32 command, __u64 argument)
+SUBROUTINE int answer_question(__u32 cpu, __u32 asker, __u32 command, __u64 argument)
 {
     struct takeover_record *perf = map_at(&takeovers, cpu);
 
@@ -92,9 +100,9 @@ SUBROUTINE int answer_question(__u32 cpu, __u32 uid, __u32 command, __u64 argume
         return -ENXIO;
     if (command == ASK_TAKEOVERS) {
         __sync_lock_test_and_set(&perf->counted, 0);
-        return -(ANSWER_BASE + perf->counts[uid % TAKEOVER_BUCKETS] % ANSWER_LIMIT);
+        return -(ANSWER_BASE + perf->counts[asker % TAKEOVER_BUCKETS] % ANSWER_LIMIT);
     }
     if (argument >= 64 || !((ALL_GENERAL | ALL_FIXED) >> argument & 1))
         return -EINVAL;
-    return -(ANSWER_BASE + counter_state(cpu, uid, (__u32)argument, perf));
+    return -(ANSWER_BASE + counter_state(cpu, asker, (__u32)argument, perf));
 }

@@ -19,8 +19,8 @@ SUBROUTINE int claim(__u32 cpu, __u32 msr, const struct counter_write *write, st
 /* Fills in `busy` if claim would refuse the write. Records nothing. */
 SUBROUTINE int foresee_claim(__u32 cpu, const struct counter_write *write, struct verdict *busy);
 
-/* The answer to a question of ask.h, as a negative errno. */
-SUBROUTINE int answer_question(__u32 cpu, __u32 uid, __u32 command, __u64 argument);
+/* The answer to a question of ask.h, as a negative errno. `asker` is an owner. */
+SUBROUTINE int answer_question(__u32 cpu, __u32 asker, __u32 command, __u64 argument);
 
 INLINE __u64 is_paired(const struct perf_event *event)
 {
@@ -51,6 +51,13 @@ INLINE __u64 watchdog_counter(__u32 cpu)
     return index < 0 ? 0 : 1ULL << (index & 63);
 }
 
+INLINE __u32 uid_of_owner(__u32 owner)
+{
+    const struct job_name *job = JOB_OF_OWNER(owner) ? map_at(&jobs, JOB_OF_OWNER(owner)) : NULL;
+
+    return job ? job->uid : owner;
+}
+
 INLINE __u64 owned_counters(const struct claims *claims)
 {
     return counters_not_owned_by(claims, 0);
@@ -69,7 +76,7 @@ INLINE bool may_write_counter(const struct rule_cell *rule, const struct access 
     }
     const struct counter_write write = {.value = access->value,
                                         .kernel_counters = counters_in_use(perf),
-                                        .writer = access->uid + 1,
+                                        .writer = owner_for(access) + 1,
                                         .role = rule->role,
                                         .counter = rule->counter};
 

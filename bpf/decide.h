@@ -7,13 +7,20 @@
 struct access {
     __u64 value;
     __u32 msr;
-    __u32 cpu;
     __u32 uid; /* of whoever opened the descriptor, in the initial user namespace */
+    __u16 job; /* the number of their job, or 0 */
+    __u16 cpu;
     __u8 operation;
     __u8 known;         /* enum known_field: what the log and the monitors may show */
     __u8 value_trusted; /* `value` is what the driver will write; nobody can change that now */
     __u8 value_errno;   /* why it is not, if it was asked for; see read_private_value */
 };
+
+/* Who owns the counters that this access starts. */
+INLINE __u32 owner_for(const struct access *access)
+{
+    return access->job ? JOB_OWNER(access->job) : access->uid;
+}
 
 /* What the bits outside the rule's mask must be. False if that is not known. */
 INLINE bool find_protected_bits(const struct policy_view *policy, const struct rule_cell *rule,

@@ -40,11 +40,6 @@ struct hidden_read {
     __u64 page; /* enum hidden_page */
 };
 
-INLINE bool read_word(__u64 address, __u64 *word)
-{
-    return !bpf_probe_read_kernel(word, sizeof(*word), (void *)address);
-}
-
 /* `place` is where the entry lies, and the entry maps 2^shift bytes. */
 INLINE void read_behind(struct hidden_read *read, __u64 place, __u64 entry, __u64 shift)
 {

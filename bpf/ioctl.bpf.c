@@ -3,6 +3,7 @@
  * whatever other threads do to the original. */
 #include "bpf/access.h"
 #include "bpf/ask.h"
+#include "bpf/cgroups.h"
 #include "bpf/drivers.h"
 #include "bpf/frames.h"
 #include "bpf/opener.h"
@@ -17,7 +18,7 @@ struct ioctl_registers {
 
 /* locked_down is not told the file. It cannot look the descriptor up either, since another thread
  * may have made that number name another file by then. So this hook leaves it a note. */
-INLINE int note_ioctl(const struct task_struct *task, __u64 confined_file, __u32 cpu)
+INLINE int note_ioctl(const struct task_struct *task, __u64 confined_file, __u16 cpu)
 {
     struct ioctl_note *note = find_ioctl_note(task);
 
@@ -47,15 +48,17 @@ INLINE int check_ioctl(const struct file *file, __u32 command, __u64 argument, b
         return note_ioctl(task, 0, 0);
     /* A 32-bit call has another number. */
     if (LIKELY(command == X86_IOC_WRMSR_REGS && syscall_registers(task)->orig_ax == __NR_ioctl))
-        return note_ioctl(task, address_of(file), minor_of(device));
+        return note_ioctl(task, address_of(file), cpu_of(device));
 
-    struct access access = {.cpu = minor_of(device),
+    struct access access = {.cpu = cpu_of(device),
                             .uid = file->f_cred->euid.val,
                             .operation = command == X86_IOC_WRMSR_REGS ? OP_WRITE : OP_READ};
-    if (command == ASK_COUNTER_STATE || command == ASK_TAKEOVERS)
-        return answer_question(access.cpu, access.uid, command, argument);
-    /* Only one of the two programs answers these, so that `load` verifies their code once. */
-    if (!compat && (command == ASK_IN_GROUP || command == ASK_TRIAL))
+
+    /* Only one of the two programs answers questions, so that `load` verifies their code once. */
+    access.job = compat ? last_job_of(address_of(file)) : (__u16)job_of(address_of(file));
+    if (!compat && (command == ASK_COUNTER_STATE || command == ASK_TAKEOVERS))
+        return answer_question(access.cpu, owner_for(&access), command, argument);
+    if (!compat && (command == ASK_IN_GROUP || command == ASK_CGROUP || command == ASK_TRIAL))
         return answer_about_opener(address_of(file), access.cpu, command, argument);
     /* That includes X86_IOC_RDMSR_REGS, in which no hook follows the driver's copy. */
     return refuse_for(&access, REASON_UNCHECKABLE, 0);
@@ -120,7 +123,10 @@ SUBROUTINE int check_ioctl_without_cache(__u64 context)
 
     if (!note)
         return 0;
-    struct access access = {.cpu = note->cpu, .uid = opener_uid(note->file), .operation = OP_WRITE};
+    struct access access = {.cpu = note->cpu,
+                            .uid = opener_uid(note->file),
+                            .job = last_job_of(note->file),
+                            .operation = OP_WRITE};
     enum reason obstacle = describe_ioctl(context, &access);
 
     return obstacle == REASON_ALLOWED ? search_or_refuse(note->file, &access, 0)

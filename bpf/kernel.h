@@ -23,6 +23,7 @@
 #define PAGE_SIZE 4096
 #define MINOR_BITS 20
 #define MAY_WRITE 0x2
+#define FMODE_READ 0x1
 #define FMODE_WRITE 0x2
 #define PF_IO_WORKER 0x10
 #define PF_KTHREAD 0x200000
@@ -163,6 +164,20 @@ struct vm_area_struct {
     const void *vm_ops;
 };
 
+struct kernfs_node {
+    const char *name;
+};
+
+struct cgroup {
+    int level;
+    struct kernfs_node *kn;
+    struct cgroup *ancestors[]; /* by level, from the root to the group itself */
+};
+
+struct css_set {
+    struct cgroup *dfl_cgrp; /* in the version 2 hierarchy */
+};
+
 struct task_struct {
     unsigned int flags;
     unsigned int ptrace;
@@ -171,6 +186,7 @@ struct task_struct {
     struct nameidata *nameidata;
     struct files_struct *files;
     void *io_uring;
+    struct css_set *cgroups;
 };
 
 struct pt_regs {
@@ -213,6 +229,11 @@ INLINE __u64 address_of(const void *pointer)
 
     asm volatile("%0 = le64 %0" : "+r"(address));
     return address;
+}
+
+INLINE bool read_word(__u64 address, __u64 *word)
+{
+    return !bpf_probe_read_kernel(word, sizeof(*word), (const void *)address);
 }
 
 /* Keeps clang from merging or moving code in ways that the verifier cannot follow. */
@@ -267,8 +288,13 @@ INLINE bool is_msr_device(const struct inode *inode)
     return has_msr_major(inode->i_rdev) && (inode->i_mode & S_IFMT) == S_IFCHR;
 }
 
-/* For the msr device, the CPU. */
 INLINE __u32 minor_of(__u32 device)
 {
     return device & ((1U << MINOR_BITS) - 1);
+}
+
+/* For the msr device. The driver opens no node whose minor number is larger than this holds. */
+INLINE __u16 cpu_of(__u32 device)
+{
+    return (__u16)device;
 }

@@ -20,13 +20,19 @@ INLINE bool same_event(const struct log_entry *a, const struct log_entry *b)
            a->verdict.reason == b->verdict.reason && a->verdict.bits == b->verdict.bits &&
            a->verdict.min == b->verdict.min && a->verdict.max == b->verdict.max &&
            a->verdict.by_watchdog == b->verdict.by_watchdog &&
-           a->verdict.owner == b->verdict.owner && name_a[0] == name_b[0] && name_a[1] == name_b[1];
+           a->verdict.owner == b->verdict.owner && a->verdict.owner_job == b->verdict.owner_job &&
+           a->job == b->job && name_a[0] == name_b[0] && name_a[1] == name_b[1];
 }
+
+/* Leaves room for those who add to the count at the same moment. */
+#define MAX_REPEATS 0xffff0000U
 
 INLINE bool count_repeat(struct log_entry *latest, const struct log_entry *entry,
                          enum log_kind kind)
 {
     if (!latest || !same_event(latest, entry) || (kind == LOG_AUDIT && latest->pid != entry->pid))
+        return false;
+    if (latest->count >= MAX_REPEATS)
         return false;
     latest->last_ns = entry->last_ns;
     latest->pid = entry->pid;
@@ -95,11 +101,12 @@ SUBROUTINE int log_event(const struct access *access, const struct verdict *verd
                           .kind = monitor ? LOG_MONITOR : (verdict ? LOG_REFUSAL : LOG_AUDIT)};
     struct log_entry entry = {
         .count = 1,
+        .job = access->job,
         .value = access->known & KNOWN_VALUE ? access->value : 0,
         .pid = (__u32)(bpf_get_current_pid_tgid() >> 32),
         .msr = access->msr,
         .monitor = monitor,
-        .cpu = (__u16)access->cpu,
+        .cpu = access->cpu,
         .operation = access->operation,
         .known = access->known,
     };

@@ -9,6 +9,8 @@ struct takeovers_map takeovers SEC(".maps");
 struct users_map users SEC(".maps");
 struct audit_sequences_map audit_sequences SEC(".maps");
 struct holders_map holders SEC(".maps");
+struct cgroups_map cgroups SEC(".maps");
+struct jobs_map jobs SEC(".maps");
 struct upkeep_map upkeep SEC(".maps");
 struct events_map events SEC(".maps");
 struct doorbell_map doorbell SEC(".maps");
@@ -22,7 +24,8 @@ __u32 logging_in_nmi SEC(".data");
 
 const volatile __u32 program_set;
 const volatile struct table_extent tables[TABLE_COUNT];
+const volatile __u32 table_sizes[TABLE_COUNT];
 const volatile bool may_write_user_memory;
 const volatile __u64 mmf_has_pinned;
 const volatile __u64 direct_map;
-const __u64 blank_user_record[sizeof(struct user_record) / sizeof(__u64)];
+const __u64 blank_record[sizeof(struct user_record) / sizeof(__u64)];

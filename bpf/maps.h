@@ -24,6 +24,9 @@ MAP_TYPE(users, HASH, __u32, struct user_record, MAX_USERS, BPF_F_NO_PREALLOC);
 /* The next sequence number of each user's LOG_AUDIT entries. A user_record cannot grow. */
 MAP_TYPE(audit_sequences, HASH, __u32, __u64, MAX_USERS, BPF_F_NO_PREALLOC);
 MAP_TYPE(holders, ARRAY, __u32, struct holder_line, SIZED_BY_LOADER, 0);
+MAP_TYPE(cgroups, HASH, __u64, struct opener_cgroup, SIZED_BY_LOADER,
+         BPF_F_NO_PREALLOC); /* by file */
+MAP_TYPE(jobs, HASH, __u32, struct job_name, MAX_JOB_NUMBER, BPF_F_NO_PREALLOC);
 MAP_TYPE(upkeep, ARRAY, __u32, struct upkeep, 1, 0);
 MAP_TYPE(events, HASH, struct log_key, struct log_entry, LOG_ENTRIES, BPF_F_NO_PREALLOC);
 
@@ -54,6 +57,8 @@ extern struct takeovers_map takeovers SEC(".maps");
 extern struct users_map users SEC(".maps");
 extern struct audit_sequences_map audit_sequences SEC(".maps");
 extern struct holders_map holders SEC(".maps");
+extern struct cgroups_map cgroups SEC(".maps");
+extern struct jobs_map jobs SEC(".maps");
 extern struct upkeep_map upkeep SEC(".maps");
 extern struct events_map events SEC(".maps");
 extern struct doorbell_map doorbell SEC(".maps");
@@ -71,19 +76,29 @@ extern __u32 logging_in_nmi;
 /* Fixed by the loader before the programs are verified. */
 extern const volatile __u32 program_set;
 extern const volatile struct table_extent tables[TABLE_COUNT]; /* a copy of state.tables */
+extern const volatile __u32 table_sizes[TABLE_COUNT];
 extern const volatile bool may_write_user_memory;
 extern const volatile __u64 mmf_has_pinned;
 extern const volatile __u64 direct_map; /* see hidden_page.h */
+
+/* Zeroes, as many as the largest record has. */
+extern const __u64 blank_record[sizeof(struct user_record) / sizeof(__u64)];
 
 INLINE void *map_at(void *map, __u32 key)
 {
     return bpf_map_lookup_elem(map, &key);
 }
 
+/* A key that need not be built on the stack saves every access three instructions. */
+INLINE void *policy_in_force(void)
+{
+    return bpf_map_lookup_elem(&policy, blank_record);
+}
+
 /* The view stays whole for as long as the program runs, even if `apply` replaces the policy. */
 INLINE bool open_policy(struct policy_view *view)
 {
-    view->map = map_at(&policy, 0);
+    view->map = policy_in_force();
     view->header = view->map ? map_at(view->map, 0) : NULL;
     return view->header;
 }

@@ -23,12 +23,13 @@ INLINE const struct monitor_bank *bank_of(__u32 generation)
 SUBROUTINE int matching_units(__u32 generation, __u32 count, __u64 access, __u64 value, __u32 uid)
 {
     const struct monitor_bank *bank = bank_of(generation);
+    const __u64 in_use = opaque(count);
     int matching = 0;
 
-    if (!bank)
+    if (!bank || in_use > MAX_MONITORS)
         return 0;
 #pragma nounroll
-    for (__u32 i = 0; i < MAX_MONITORS && i < count; i++) {
+    for (__u64 i = 0; i < in_use; i++) {
         const struct monitor_unit *unit = &bank->units[i];
 
         if (matches(&unit->access, access) && matches(&unit->value, value) &&
@@ -147,7 +148,7 @@ SUBROUTINE int run_monitors(struct access *access, const struct verdict *verdict
     peek_at_value(access, buffer);
     if (count & AUDIT_WRITES && !verdict && access->operation == OP_WRITE)
         log_event(access, NULL, 0);
-    count &= ~AUDIT_WRITES;
+    count &= ~(AUDIT_WRITES | GRANTS_SELF_TEST);
     int units =
         matching_units(generation, count, access_word(access, verdict), access->value, access->uid);
     if (units) {

@@ -1,6 +1,8 @@
 /* Opening and closing the device. Each confined descriptor gets a record, which `unload` counts. */
+#include "bpf/cgroups.h"
 #include "bpf/drivers.h"
 #include "bpf/opener.h"
+#include "bpf/outcome.h"
 #include "bpf/table.h"
 #include "bpf/users.h"
 
@@ -48,7 +50,53 @@ INLINE int record_file(__u64 file, __u32 uid)
         return -ENFILE;
     }
     record->uid = uid;
+    record->job = 0;
     return 0;
+}
+
+static long match_cgroup(__u32 index, void *context)
+{
+    const struct search *search = context;
+    const struct binding_cell *binding = binding_at(&search->policy, index);
+
+    /* Bindings without a control group come last. They matter here only after a miss. */
+    if (!binding || (!binding->cgroup_length && search->query->reason == REASON_UNLISTED))
+        return 1;
+    if (!binding_covers(search, binding))
+        return 0;
+    search->query->reason = in_cgroup(search, binding) ? REASON_ALLOWED : REASON_OTHER_CGROUP;
+    return search->query->reason == REASON_ALLOWED;
+}
+
+/* Whether the opener has grants on this CPU, but only in other control groups. Not inlined, so that
+ * its stack is free again for the log. */
+static __noinline bool is_outsider(__u64 file, const struct access *access)
+{
+    struct query query = {0};
+    struct search search = {.query = &query};
+
+    if (!open_policy(&search.policy))
+        return false;
+    start_query(&query, access, cred_of(file), file);
+    repeat(search.policy.header->binding_count, match_cgroup, &search);
+    return query.reason == REASON_OTHER_CGROUP;
+}
+
+/* A node's ACL cannot name a control group, so this keeps outsiders from holding descriptors. It
+ * guards no register, since every access is matched against the control group again. Tools open
+ * every CPU as a matter of course, so no monitor counts the refusal. */
+INLINE int check_cgroup(const struct file *file)
+{
+    const struct access access = {.cpu = cpu_of(file->f_inode->i_rdev),
+                                  .uid = file->f_cred->euid.val,
+                                  .job = (__u16)job_of(address_of(file))};
+    const struct verdict verdict = {.reason = REASON_OTHER_CGROUP};
+
+    if (holds_capability(file->f_cred, CAP_SYS_RAWIO) || !is_outsider(address_of(file), &access))
+        return 0;
+    if (file->f_mode & (FMODE_READ | FMODE_WRITE) && access.uid != SELF_TEST_UID)
+        log_event(&access, &verdict, 0);
+    return -EACCES;
 }
 
 /* An open can race with `unload`, which must not remove the gate while a confined descriptor
@@ -65,7 +113,10 @@ int BPF_PROG(record_open, struct file *file)
         return 0;
     int error = record_file(address_of(file), file->f_cred->euid.val);
 
-    return hook_result(state.closing ? -EPERM : error);
+    if (state.closing || error)
+        return hook_result(state.closing ? -EPERM : error);
+    note_cgroup(address_of(file));
+    return hook_result(check_cgroup(file));
 }
 
 /* This goes by the address alone, because the file has let go of its inode by now. */
@@ -76,6 +127,7 @@ int BPF_PROG(record_close, struct file *file)
 
     if (!record)
         return 0;
+    bpf_map_delete_elem(&cgroups, &(__u64){address_of(file)});
     release_opener(record->uid);
     /* The next descriptor in this slot must not inherit these rulesets. */
     record->ruleset_cache = 0;
@@ -94,8 +146,9 @@ static long match_binding(__u32 index, void *context)
     return 1;
 }
 
-/* Whether any grant names these credentials on this CPU. */
-INLINE bool holds_grant(const struct cred *cred, __u32 cpu)
+/* Whether any grant names these credentials on this CPU. record_open has seen to the control group.
+ */
+INLINE bool holds_grant(const struct cred *cred, __u16 cpu)
 {
     const struct access access = {.cpu = cpu, .uid = cred->euid.val};
     struct query query = {0};
@@ -103,7 +156,7 @@ INLINE bool holds_grant(const struct cred *cred, __u32 cpu)
 
     if (!open_policy(&search.policy))
         return false;
-    start_query(&query, &access, address_of(cred));
+    start_query(&query, &access, address_of(cred), 0);
     repeat(search.policy.header->binding_count, match_binding, &search);
     return query.reason == REASON_ALLOWED;
 }
@@ -122,7 +175,7 @@ INLINE bool is_granted_open(const struct cred *cred)
 
     /* An open that record_open has not seen would be missing from `unload`'s count. record_open
      * may be detached before this program is, but by then `closing` is set. */
-    return !state.closing && user && user->holds && holds_grant(cred, minor_of(inode->i_rdev));
+    return !state.closing && user && user->holds && holds_grant(cred, cpu_of(inode->i_rdev));
 }
 
 /* The driver demands CAP_SYS_RAWIO, and an LSM can only refuse. But if a program of this type

@@ -1,6 +1,8 @@
 /* The functions that opener.h declares. */
 #include "bpf/opener.h"
 
+#include "bpf/cgroups.h"
+
 struct exemption_search {
     struct policy_view policy;
     __u32 first_at;
@@ -32,7 +34,8 @@ SUBROUTINE int is_exempt(__u32 uid)
 /* This must stay a global function, after which the verifier knows nothing of the query's fields.
  * Linux 6.1 follows only the first round of a bpf_loop. If it knew the fields' first values, it
  * would take branches that only later rounds reach for dead code, and remove them. */
-SUBROUTINE int start_query(struct query *query, const struct access *access, __u64 cred_address)
+SUBROUTINE int start_query(struct query *query, const struct access *access, __u64 cred_address,
+                           __u64 file)
 {
     const struct cred *cred = (const struct cred *)cred_address;
     const struct group_info *groups = BPF_CORE_READ(cred, group_info);
@@ -42,7 +45,10 @@ SUBROUTINE int start_query(struct query *query, const struct access *access, __u
     query->access = *access;
     query->groups = (__u64)groups + bpf_core_field_offset(groups->gid);
     query->group_count = (__u32)BPF_CORE_READ(groups, ngroups);
+    query->cgroup = cgroup_of(file);
     query->ruleset = 0;
+    query->elsewhere = false;
+    query->access.job = 0;
     query->reason = REASON_UNLISTED;
     /* A failed read would leave root's group. No grant covers this CPU. */
     if (bpf_core_read(&query->gid, sizeof(query->gid), &cred->egid))

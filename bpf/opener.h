@@ -10,10 +10,12 @@
 /* Whether the policy in force lists the user under `exempt`. */
 SUBROUTINE int is_exempt(__u32 uid);
 
-/* Starts a query for an access, with the ids in these credentials. */
-SUBROUTINE int start_query(struct query *query, const struct access *access, __u64 cred);
+/* Starts a query for an access, with the ids in these credentials, and the control group in which
+ * `file` was opened, unless that is 0. */
+SUBROUTINE int start_query(struct query *query, const struct access *access, __u64 cred,
+                           __u64 file);
 
-/* The answer to ASK_IN_GROUP or ASK_TRIAL of ask.h, as a negative errno. */
+/* The answer to ASK_IN_GROUP, ASK_CGROUP or ASK_TRIAL of ask.h, as a negative errno. */
 SUBROUTINE int answer_about_opener(__u64 file, __u32 cpu, __u32 command, __u64 argument);
 
 INLINE bool is_confined(const struct file *file)

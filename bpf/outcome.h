@@ -26,7 +26,7 @@ INLINE int refuse(struct access *access, struct verdict *verdict, __u64 buffer)
 
 INLINE int refuse_for(struct access *access, enum reason reason, __u64 buffer)
 {
-    struct verdict verdict = {.reason = (__u16)reason};
+    struct verdict verdict = {.reason = (__u8)reason};
 
     return refuse(access, &verdict, buffer);
 }
@@ -52,13 +52,15 @@ INLINE void record_allowed(const struct policy_view *policy, const struct access
     struct allowed_shard *shard = &state.allowed[access->cpu % ALLOWED_SHARDS];
 
     /* During an upgrade two sets of programs see an allowed access, and one of them counts it. */
-    if (UNLIKELY(state.counting_set != program_set || access->uid == SELF_TEST_UID))
+    if (UNLIKELY(state.counting_set != program_set))
         return;
-    __sync_fetch_and_add(&shard->count[access->operation & 1], 1);
-    if (UNLIKELY(header->monitor_count)) {
+    if (LIKELY(!header->monitor_count)) {
+        __sync_fetch_and_add(&shard->count[access->operation & 1], 1);
+    } else if (access->uid != SELF_TEST_UID) {
         /* A copy, so that the access itself can stay in registers. */
         struct access copy = *access;
 
+        __sync_fetch_and_add(&shard->count[access->operation & 1], 1);
         run_monitors(&copy, NULL, buffer, header->generation, header->monitor_count);
     }
 }

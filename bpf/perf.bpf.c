@@ -21,13 +21,16 @@ struct damage {
     __u64 taken;     /* reprogrammed, so their claims end */
     __u64 disturbed; /* zeroed, restarted, or counting with perf's filter */
     __u64 to_log;    /* those of either kind that no entry names yet */
-    __u16 by_watchdog;
+    __u8 by_watchdog;
 };
 
 /* One entry names all the counters that an owner has lost. */
 INLINE void log_takeover(struct damage *damage, const struct claims *claims, __u32 owner, __u32 cpu)
 {
-    const struct access access = {.uid = owner - 1, .cpu = cpu, .operation = OP_WRITE};
+    const struct access access = {.uid = uid_of_owner(owner - 1),
+                                  .job = (__u16)JOB_OF_OWNER(owner - 1),
+                                  .cpu = (__u16)cpu,
+                                  .operation = OP_WRITE};
     const struct verdict verdict = {.reason = REASON_TAKEN_OVER,
                                     .bits = damage->to_log & ~counters_not_owned_by(claims, owner),
                                     .by_watchdog = damage->by_watchdog};

@@ -1,5 +1,5 @@
 /* Reading a policy image. The kernel programs read it from a map and the loader from memory; only
- * the three functions at the top differ. */
+ * the functions at the top differ. */
 #pragma once
 
 #include "bpf/abi.h"
@@ -53,6 +53,14 @@ INLINE __u32 group_at(__u64 groups, __u32 index)
 {
     return ((const __u32 *)(size_t)groups)[index];
 }
+
+INLINE bool read_word(__u64 address, __u64 *word)
+{
+    __builtin_memcpy(word, (const void *)(size_t)address, sizeof(*word));
+    return true;
+}
+
+#define address_of(pointer) ((__u64)(size_t)(pointer))
 
 INLINE void repeat(__u32 times, long (*step)(__u32 index, void *context), void *context)
 {

@@ -28,7 +28,7 @@ SUBROUTINE int record_refusal(struct access *access, struct verdict *verdict, __
     if (!access || !verdict || !open_policy(&view))
         return -EACCES;
     if (verdict->reason == REASON_NEEDS_RUN)
-        verdict->reason = (__u16)why_run_is_needed(access);
+        verdict->reason = (__u8)why_run_is_needed(access);
     if (is_locked_out(access->uid))
         *verdict = (struct verdict){.reason = REASON_LOCKED_OUT};
     if (access->uid == SELF_TEST_UID) {

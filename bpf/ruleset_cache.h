@@ -4,7 +4,8 @@
  *
  * Rulesets are numbered anew in each policy, so the cache also holds the policy's generation, and
  * counts as empty under any other. It is one word, so threads that share a descriptor never see
- * the rulesets of one policy with the generation of another. */
+ * the rulesets of one policy with the generation of another. settle_job in cgroups.h begins a
+ * generation. */
 #pragma once
 
 #include "bpf/policy.h"
@@ -36,14 +37,17 @@ INLINE const struct rule_cell *cached_rule(const struct policy_view *policy, __u
     return NULL;
 }
 
+INLINE __u64 empty_cache(const struct policy_view *policy)
+{
+    return (__u64)policy->header->generation << GENERATION_SHIFT;
+}
+
 /* The cache with this ruleset in front, and without its oldest one if it was full. */
-INLINE __u64 cache_with(const struct policy_view *policy, __u64 cache, __u32 ruleset)
+INLINE __u64 cache_with(__u64 cache, __u32 ruleset)
 {
     const __u64 all_rulesets = (1ULL << GENERATION_SHIFT) - 1;
-    __u64 rulesets =
-        cache_generation(cache) == policy->header->generation ? cache & all_rulesets : 0;
 
-    if ((rulesets & MAX_RULESETS) != ruleset)
-        rulesets = (rulesets << RULESET_BITS | ruleset) & all_rulesets;
-    return (__u64)policy->header->generation << GENERATION_SHIFT | rulesets;
+    if ((cache & MAX_RULESETS) == ruleset)
+        return cache;
+    return (cache & ~all_rulesets) | ((cache << RULESET_BITS | ruleset) & all_rulesets);
 }

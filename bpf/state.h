@@ -86,19 +86,36 @@ PINNED_SIZE(struct holder_line, 64);
 /* A table is a run of slots. Each record type below has this size, and begins as a slot does. */
 struct slot {
     __u64 key;   /* 0: free */
-    __u32 reach; /* a key that tries this slot first is found within so many further tries */
-    __u8 payload[12];
+    __u16 reach; /* a key that tries this slot first is found within so many further tries */
+    __u8 payload[14];
 };
 PINNED_SIZE(struct slot, 24);
 
 /* A confined descriptor. */
 struct file_record {
     __u64 file;
-    __u32 reach;
+    __u16 reach;
+    __u16 job;           /* the number of the opener's job under the cache's policy, or 0 */
     __u32 uid;           /* the opener's */
     __u64 ruleset_cache; /* see ruleset_cache.h */
 };
 PINNED_SIZE(struct file_record, sizeof(struct slot));
+
+/* The control group in which a confined descriptor was opened. Each name is followed by a slash.
+ * The path may be cut short, but only beyond the longest that a grant can name. */
+struct opener_cgroup {
+    __u64 length;
+    char path[2 * CGROUP_PATH_SIZE + 8];
+};
+PINNED_SIZE(struct opener_cgroup, 528);
+
+/* What a job's number stands for. It outlasts the job, for the sake of the log. */
+struct job_name {
+    __u64 since_ns; /* CLOCK_BOOTTIME; earlier entries of the log mean an earlier job */
+    __u32 uid;      /* of the job's latest opener */
+    char id[MAX_JOB_ID + 4];
+};
+PINNED_SIZE(struct job_name, 80);
 
 enum mm_mark {
     MM_SHARED = 1, /* someone else can write the address space, or once could */
@@ -120,7 +137,8 @@ PINNED_SIZE(struct mm_privacy, sizeof(struct slot));
 struct ioctl_note {
     __u64 task;
     __u32 reach;
-    __u32 cpu;
+    __u16 cpu;
+    __u16 spare;
     __u64 file; /* 0 if the descriptor was not confined */
 };
 PINNED_SIZE(struct ioctl_note, sizeof(struct slot));
@@ -197,7 +215,9 @@ struct log_entry {
     __u64 sequence;
     __u64 first_ns; /* CLOCK_BOOTTIME */
     __u64 last_ns;
-    __u64 count; /* identical events in a row share an entry */
+    __u32 count; /* identical events in a row share an entry */
+    __u16 job;   /* the number of the user's job, or 0 */
+    __u16 spare;
     __u64 value;
     struct verdict verdict;
     char command[16];
@@ -210,7 +230,8 @@ struct log_entry {
 };
 PINNED_SIZE(struct log_entry, 104);
 
-/* Who uses the counters of one CPU. Owners are stored as uid plus one; 0 is nobody. */
+/* Who uses the counters of one CPU. An owner is a uid or a JOB_OWNER, stored plus one; 0 is
+ * nobody. */
 struct claims {
     __u32 general[GENERAL_COUNTERS];
     __u32 fixed[FIXED_COUNTERS];
@@ -234,7 +255,7 @@ struct takeover_record {
     __u64 disturbed; /* counters that are still owned, but whose count perf has spoiled */
     __u64 counted;   /* those of them that `counts` has gained since it was last asked for */
     __u32 filters[COUNTER_FILTERS]; /* the address of each filter that a user has written */
-    __u16 counts[TAKEOVER_BUCKETS]; /* of takeovers, by the owner's uid modulo TAKEOVER_BUCKETS */
+    __u16 counts[TAKEOVER_BUCKETS]; /* of takeovers, by the owner modulo TAKEOVER_BUCKETS */
 };
 PINNED_SIZE(struct takeover_record, 168);
 
@@ -252,4 +273,5 @@ struct admin_request {
     __u32 cpu;
     __u32 general; /* bitmaps of counters */
     __u32 fixed;
+    __u32 heir; /* the counters' next owner plus one; 0: nobody */
 };

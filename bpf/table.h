@@ -7,12 +7,12 @@
 
 #define MAX_REACH 31
 
-/* `hash` starts as the key. */
+/* `hash` starts as the key. The slot is hash >> shift, but a shift by a variable costs more. */
 INLINE struct slot *next_try(enum table_name table, __u64 *hash)
 {
     *hash *= GOLDEN_RATIO;
     __u64 first = table == FILES ? 0 : tables[table].first; /* saves every access a load */
-    struct slot *slot = &state.slots[first + (*hash >> tables[table].shift)];
+    struct slot *slot = &state.slots[first + ((*hash >> 32) * table_sizes[table] >> 32)];
 
     barrier_var(slot); /* or clang computes it twice */
     return slot;
@@ -61,7 +61,8 @@ INLINE struct slot *take_free_slot(enum table_name table, __u64 key)
 #pragma nounroll
     for (__u32 tries = 0; tries <= MAX_REACH; tries++, slot = next_try(table, &hash)) {
         if (__sync_val_compare_and_swap(&slot->key, 0, key) == 0) {
-            __sync_fetch_and_or(&home->reach, tries);
+            /* BPF has no atomic operation on 16 bits. This leaves the upper ones as they are. */
+            __sync_fetch_and_or((__u32 *)&home->reach, tries);
             return slot;
         }
     }

@@ -1,5 +1,6 @@
 /* read, write, pread and pwrite. This hook runs for every file on the machine. */
 #include "bpf/access.h"
+#include "bpf/cgroups.h"
 #include "bpf/frames.h"
 #include "bpf/opener.h"
 
@@ -53,7 +54,7 @@ INLINE enum reason describe_call(__u64 context, struct access *access, struct us
     return REASON_ALLOWED;
 }
 
-INLINE bool try_cache(__u64 context, const struct file_record *record, __u32 cpu,
+INLINE bool try_cache(__u64 context, const struct file_record *record, __u16 cpu,
                       enum operation operation)
 {
     struct access access = {.cpu = cpu, .operation = (__u8)operation};
@@ -66,7 +67,7 @@ INLINE bool try_cache(__u64 context, const struct file_record *record, __u32 cpu
 INLINE int check_without_cache(const struct file_permission_arguments *hook)
 {
     const struct file *file = hook->file;
-    struct access access = {.cpu = minor_of(file->f_inode->i_rdev),
+    struct access access = {.cpu = cpu_of(file->f_inode->i_rdev),
                             .uid = file->f_cred->euid.val,
                             .operation = hook->mask & MAY_WRITE ? OP_WRITE : OP_READ};
     struct user_buffer buffer = {0};
@@ -77,6 +78,7 @@ INLINE int check_without_cache(const struct file_permission_arguments *hook)
     /* The driver's own answer to a size that is no whole number of values. */
     if (access.known && syscall_registers(buffer.task)->dx % sizeof(__u64))
         return -EINVAL;
+    access.job = last_job_of(address_of(file));
     return refuse_for(&access, obstacle, 0);
 }
 
@@ -91,7 +93,7 @@ int check_transfer(const struct file_permission_arguments *hook)
     const struct file_permission_arguments *volatile parked = hook;
     const struct file_record *record = find_file_record(address_of(hook->file));
 
-    const __u32 cpu = (__u32)opaque(minor_of(device));
+    const __u16 cpu = cpu_of((__u32)opaque(device));
 
     /* Each operation gets its own inlined copy of the code, free of the other's branches. */
     if (record && (hook->mask & MAY_WRITE ? try_cache(address_of(hook), record, cpu, OP_WRITE)

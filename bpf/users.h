@@ -11,8 +11,6 @@
 
 #define BEING_FORGOTTEN (1ULL << 62)
 
-extern const __u64 blank_user_record[sizeof(struct user_record) / sizeof(__u64)];
-
 /* For the maps that are keyed by uid. Makes a zeroed entry if there is none; NULL if it is full. */
 INLINE void *entry_for_user(void *map, __u32 uid)
 {
@@ -20,7 +18,7 @@ INLINE void *entry_for_user(void *map, __u32 uid)
 
     if (entry)
         return entry;
-    bpf_map_update_elem(map, &uid, blank_user_record, BPF_NOEXIST);
+    bpf_map_update_elem(map, &uid, blank_record, BPF_NOEXIST);
     return bpf_map_lookup_elem(map, &uid);
 }
 

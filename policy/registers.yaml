@@ -41,7 +41,7 @@
        fields: {COUNT: {bits: 0-63, width: fixed}}}
     IA32_PERF_CAPABILITIES: {msr: 0x345, needs: perf-capabilities}
     IA32_PERF_METRICS: {msr: 0x329, needs: perf-metrics, role: count, counter: 35}
-    IA32_PERF_GLOBAL_INUSE: {msr: 0x392, needs: perfmon-4}
+    IA32_PERF_GLOBAL_INUSE: {msr: 0x392, needs: perfmon-4, about_counters: true}
     MSR_OFFCORE_RSP_0:
       msr: 0x1a6
       needs: offcore-0
@@ -104,7 +104,7 @@
         ADAPTIVE#:
           {bits: 32, each: fixed, step: 4, danger: would change the PEBS records written to memory}
         RDPMC_DISABLE#: {bits: 33, each: fixed, step: 4, danger: would change who can use RDPMC}
-    IA32_PERF_GLOBAL_STATUS: 0x38e
+    IA32_PERF_GLOBAL_STATUS: {msr: 0x38e, about_counters: true}
     IA32_PERF_GLOBAL_CTRL:
       msr: 0x38f
       role: global
@@ -121,9 +121,10 @@
         METRICS: {bits: 48, needs: perf-metrics}
         BUFFER: 62
         CONDITION: 63
-    IA32_PERF_GLOBAL_STATUS_SET: {msr: 0x391, needs: perfmon-4}
-    MSR_UNC_PERF_GLOBAL_CTRL: {msr: 0x391, needs: uncore-at-0x391, shared_by: package}
-    IA32_PEBS_ENABLE: 0x3f1
+    IA32_PERF_GLOBAL_STATUS_SET: {msr: 0x391, needs: perfmon-4, about_counters: true}
+    MSR_UNC_PERF_GLOBAL_CTRL:
+      {msr: 0x391, needs: uncore-at-0x391, shared_by: package, about_counters: true}
+    IA32_PEBS_ENABLE: {msr: 0x3f1, about_counters: true}
 
 - needs: perfmon-6
   registers:
@@ -320,16 +321,16 @@
     AMD_LEGACY_PERF_CTL#:
       {msr: 0xc0010000, each: general, count: 4, role: select, fields: AMD_PERF_CTL#}
     AMD_LEGACY_PERF_CTR#: {msr: 0xc0010004, each: general, count: 4, role: count, fields: IA32_PMC#}
-    AMD_PERF_GLOBAL_STATUS: {msr: 0xc0000300, needs: amd-perfmon-2}
+    AMD_PERF_GLOBAL_STATUS: {msr: 0xc0000300, needs: amd-perfmon-2, about_counters: true}
     AMD_PERF_GLOBAL_CTL:
       {msr: 0xc0000301, needs: amd-perfmon-2, role: global,
        fields: {PMC#: {bits: 0, each: general}}}
     AMD_PERF_GLOBAL_STATUS_CLR:
       {msr: 0xc0000302, needs: amd-perfmon-2, role: overflow, fields: AMD_PERF_GLOBAL_CTL}
-    AMD_PERF_GLOBAL_STATUS_SET: {msr: 0xc0000303, needs: amd-perfmon-2}
+    AMD_PERF_GLOBAL_STATUS_SET: {msr: 0xc0000303, needs: amd-perfmon-2, about_counters: true}
     AMD_MPERF_READ_ONLY: {msr: 0xc00000e7, needs: amd-frequency-copies}
     AMD_APERF_READ_ONLY: {msr: 0xc00000e8, needs: amd-frequency-copies}
-    AMD_IRPERF: {msr: 0xc00000e9, needs: amd-irperf}
+    AMD_IRPERF: {msr: 0xc00000e9, needs: amd-irperf, about_counters: true}
     AMD_HWCR: {msr: 0xc0010015, fields: {SMM_LOCK: 0, BOOST_OFF: 25, IRPERF_ENABLE: 30}}
     AMD_RAPL_POWER_UNIT: {msr: 0xc0010299, needs: amd-rapl, shared_by: package}
     AMD_CORE_ENERGY_STATUS: {msr: 0xc001029a, needs: amd-rapl, shared_by: core}

@@ -55,7 +55,17 @@ be able to write them. Sticky directories are accepted, but not as _policy.d_.
 # GRANTS
 
 *group*, *user*
-	A name or a number. Exactly one of the two is required.
+	A name or a number. One of the two is required, unless the grant has a
+	*cgroup* or a *service*.
+
+*cgroup*
+	A path from the root of the version 2 hierarchy, of at most 254 bytes. The
+	grant holds only for descriptors that were opened in that control group or
+	below it. Without *group* or *user*, it is for whoever is there.
+
+*service*
+	In place of *cgroup*: a system service that runs in the default slice, such
+	as *meter.service*, whatever its uid.
 
 *optional*
 	*true* makes a user or group that does not resolve a warning. The next

@@ -19,7 +19,7 @@ the tools that they already have. BPF LSM programs in the kernel hold each
 access to the policy's registers, bits and bounds, and refuse what they cannot
 check. Root is unaffected. Nothing stays running.
 
-The commands *access*, *check*, *diff*, *explain*, *doctor*, *run*, *stat*,
+The commands *access*, *cdi*, *check*, *diff*, *explain*, *doctor*, *run*, *stat*,
 *selftest* and *release* need no privilege. The others need root.
 
 # THE GATE
@@ -86,11 +86,11 @@ The commands *access*, *check*, *diff*, *explain*, *doctor*, *run*, *stat*,
 	or with the files of *--against*. It compares meaning, and not text. Exits 0
 	if nothing changes, 1 if something does, and 2 on any error.
 
-*explain* [*--policy* _file_] [*--cpu* _id_] [*--host* _name_] [*--group* _group_ | *--user* _user_] [*--on* _cpu_] [*--json*] {read _msr_ | write _msr_ _value_}
+*explain* [*--policy* _file_] [*--cpu* _id_] [*--host* _name_] [*--group* _group_ | *--user* _user_] [*--cgroup* _path_] [*--on* _cpu_] [*--json*] {read _msr_ | write _msr_ _value_}
 	Say whether a policy allows one access, by which rule, or which bits stand
 	in the way. Exits 0 if it is allowed and 1 if not.
 
-	With none of *--group*, *--user*, *--policy*, *--cpu* and *--host*, the running
+	With none of *--group*, *--user*, *--cgroup*, *--policy*, *--cpu* and *--host*, the running
 	gate answers for the caller. That takes in the grants of jobs, kept bits, a
 	lockout, and who owns the counter. Nothing is accessed, counted or logged.
 
@@ -143,10 +143,15 @@ The commands *access*, *check*, *diff*, *explain*, *doctor*, *run*, *stat*,
 
 # SHARED MACHINES
 
-*grant* _id_ *--user* _user_ *--profile* _names_ [*--cpus* _list_] [*--reserve*]
+*grant* _id_ [*--user* _user_] [*--cgroup* _path_] *--profile* _names_ [*--cpus* _list_] [*--read-cpus* _list_] [*--reserve*]
 	Give a user profiles until *revoke*, and save the registers that they can
 	write. A register that a core, a module or a package shares is writable only
 	if all CPUs that share it are granted.
+
+	With *--cgroup*, the grant holds only in that control group or below it, and
+	*--user* may be left out. The processes there own their counters as one job.
+	On the CPUs of *--read-cpus*, which may be *all*, the job may also read its
+	registers, except those of the programmable counters.
 
 	With *--reserve*, perf's hardware events count nothing on those CPUs until
 	*revoke*. If that cannot be arranged, the command says why, grants nothing
@@ -155,6 +160,11 @@ The commands *access*, *check*, *diff*, *explain*, *doctor*, *run*, *stat*,
 *revoke* _id_
 	End a grant at once, on open descriptors too. Free its counters and restore
 	its registers.
+
+*cdi* [*-o*, *--output* _file_]
+	Print a Container Device Interface file. With it in /etc/cdi, the
+	option *--device msrgate/msr=all* gives a container the nodes, and msrgate itself. It
+	grants nothing.
 
 *selftest* [*--json*]
 	As a granted user, count a loop of known length on each kind of CPU, read

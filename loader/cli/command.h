@@ -13,8 +13,10 @@ struct options {
     struct words cpu_list, host_list; /* every --cpu and --host; `cpu` and `host` are the last */
     const char *group;
     const char *user;
+    const char *cgroup;
     const char *on;
     const char *cpus;
+    const char *read_cpus;
     const char *profile;
     const char *events;
     const char *counter;

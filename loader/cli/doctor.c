@@ -20,7 +20,7 @@ static int run_doctor(const struct options *options)
     examine_nodes(&findings, &plan);
     examine_rawio(&findings, &plan);
     examine_reservations(&findings, &plan);
-    if (geteuid() != 0)
+    if (!process_is_root())
         examine_access(&findings, &plan);
     else if (!plan_error)
         examine_tables(&findings);

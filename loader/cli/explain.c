@@ -2,6 +2,7 @@
 #include "cpu/describe.h"
 #include "report/explanation.h"
 #include "util/account.h"
+#include "util/cgroup.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 #include "util/msr.h"
@@ -16,17 +17,16 @@ static int read_identity(const struct options *options, struct identity *who)
     const char *name = options->user ? options->user : options->group;
     uint32_t id = 0;
 
-    if (!options->user == !options->group)
-        return failure(BAD_INPUT, "say who asks, with either --group or --user");
-    if (account_parse(options->user ? SUBJECT_USER : SUBJECT_GROUP, name, &id))
+    if (name ? options->user && options->group : !options->cgroup)
+        return failure(BAD_INPUT, "say who asks, with either --group or --user, or with --cgroup");
+    if (name && account_parse(options->user ? SUBJECT_USER : SUBJECT_GROUP, name, &id))
         return BAD_INPUT;
-    if (options->user) {
-        *who = identity_of_user(id);
-    } else {
-        who->uid = NO_UID;
+    *who = options->user ? identity_of_user(id) : (struct identity){.uid = NO_UID};
+    if (options->group)
         *APPEND(who->groups, who->group_count) = id;
-    }
-    return 0;
+    const char *fault = options->cgroup ? cgroup_parse(options->cgroup, who->cgroup) : NULL;
+
+    return fault ? failure(BAD_INPUT, "--cgroup '%.64s' %s", options->cgroup, fault) : 0;
 }
 
 static int read_question(const struct options *options, struct question *question)
@@ -113,16 +113,19 @@ static int explain_policy_file(const struct options *options)
 
 static int run_explain(const struct options *options)
 {
-    if (options->user || options->group || options->policy || options->cpu || options->host)
+    if (options->user || options->group || options->cgroup || options->policy || options->cpu ||
+        options->host)
         return explain_policy_file(options);
     return explain_policy_in_force(options);
 }
 
 COMMAND(explain, .name = "explain", .summary = "Say whether one access is allowed, and why",
-        .operands = "read MSR | write MSR VALUE", .options = "policy cpu host group user on json ",
+        .operands = "read MSR | write MSR VALUE",
+        .options = "policy cpu host group user cgroup on json ",
         .help =
             "Needs no privilege and writes no register. By itself, it asks the running gate about "
-            "you, on the first CPU where you have the register. With --user or --group it reads "
+            "you, on the first CPU where you have the register. With --user, --group or --cgroup "
+            "it reads "
             "the policy file instead, and --on is CPU 0 unless given. --user takes in the user's "
             "groups. Exit status: 0 allowed; 1 refused, or dependent on kept bits "
             "that could not be read; 2 bad usage or bad policy.\n\n"

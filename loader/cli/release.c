@@ -1,7 +1,6 @@
 #include "cli/command.h"
 #include "gate/owners.h"
 #include "tools/stat/leftovers.h"
-#include "util/account.h"
 #include "util/cleanup.h"
 #include "util/report.h"
 
@@ -36,9 +35,9 @@ static int end_claims(const struct cpuset *cpus, uint64_t counters)
         if (!cpuset_has(cpus, owners[i].cpu) || !(counters >> owners[i].counter & 1))
             continue;
         AUTO_FREE char *counter = counter_name(owners[i].counter);
-        AUTO_FREE char *user = account_name(SUBJECT_USER, owners[i].uid);
+        AUTO_FREE char *user = owner_name(&owners[i]);
 
-        error = gate_release(&gate, owners[i].cpu, 1ULL << owners[i].counter, owners[i].uid);
+        error = gate_release(&gate, owners[i].cpu, 1ULL << owners[i].counter, owners[i].owner);
         if (!error)
             printf("released %s on CPU %u from %s\n", counter, owners[i].cpu, user);
     }
@@ -47,7 +46,7 @@ static int end_claims(const struct cpuset *cpus, uint64_t counters)
 
 static int run_release(const struct options *options)
 {
-    bool root = geteuid() == 0;
+    bool root = process_is_root();
     uint64_t counters = UINT64_MAX;
     struct cpuset cpus;
 

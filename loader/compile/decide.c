@@ -7,6 +7,7 @@
 #include "util/order.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 /* Adds the binding and the rule to a verdict. `ruleset` is numbered as in the image. */
 static struct answer answer_from(const struct plan *plan, const struct question *question,
@@ -28,24 +29,26 @@ struct answer image_decide(const struct image *image, const struct plan *plan,
     const struct identity *who = question->who;
     AUTO_FREE uint32_t *groups = xcalloc(who->group_count, sizeof(*groups));
     const struct policy_view policy = {image->cells, image->count, &image->cells[0].header};
+    char cgroup[CGROUP_PATH_SIZE + 8] = "";
     struct query query = {
         .access = {.value = question->value,
                    .msr = question->msr,
-                   .cpu = question->cpu,
+                   .cpu = (uint16_t)MIN(question->cpu, MAX_CPUS),
                    .uid = who->uid,
                    .operation = (uint8_t)question->operation,
                    .value_trusted = true},
         .groups = (uintptr_t)groups,
+        .cgroup = (uintptr_t)cgroup,
         .group_count = (uint32_t)who->group_count,
         .gid = NO_UID,
         .reason = REASON_UNLISTED,
     };
 
+    snprintf(cgroup, sizeof(cgroup), "%s/", who->cgroup);
     if (who->group_count)
         memcpy(groups, who->groups, who->group_count * sizeof(*groups));
     qsort(groups, who->group_count, sizeof(*groups), by_leading_u32);
     const struct rule_cell *rule = search_grants(&policy, &query);
 
-    return answer_from(plan, question, query.ruleset,
-                       judge(&policy, rule, question->operation, &query.access));
+    return answer_from(plan, question, rule ? query.ruleset : 0, verdict_of(&policy, rule, &query));
 }

@@ -31,6 +31,8 @@ static void add_who(uint64_t *hash, const struct who *who)
     add_number(hash, who->kind);
     add_number(hash, who->id);
     add_text(hash, who->by_name ? who->name : "");
+    if (*who->cgroup)
+        add_text(hash, who->cgroup);
 }
 
 static void add_allowance(uint64_t *hash, const struct allowance *allowance)

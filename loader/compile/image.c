@@ -5,6 +5,7 @@
 #include "compile/kept.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
+#include "util/order.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -59,7 +60,7 @@ struct layout {
     const struct plan *plan;
     const struct kept_register *kept;
     size_t kept_count;
-    uint32_t exemptions_at, bounds_at, cpus_at, kept_at;
+    uint32_t exemptions_at, bounds_at, cpus_at, paths_at, kept_at;
     uint32_t cells_per_cpuset, cells_per_kept;
     bool for_layout2;
 };
@@ -120,6 +121,65 @@ static bool place_layout2_exemptions(union cell *cells, const struct plan *plan)
     return true;
 }
 
+/* With the closing slash. */
+static uint16_t path_length(const struct plan_grant *grant)
+{
+    return grant->cgroup[0] ? (uint16_t)(strlen(grant->cgroup) + 1) : 0;
+}
+
+static uint32_t cells_for_paths(const struct plan *plan)
+{
+    uint32_t count = 0;
+
+    for (size_t i = 0; i < plan->binding_count; i++)
+        count += cells_for(path_length(grant_of(plan, &plan->bindings[i])), sizeof(union cell));
+    return count;
+}
+
+/* The longest path comes first. Equal ones keep the order of the plan, which cpus_at shows. */
+static int by_path_length(const void *left, const void *right)
+{
+    const struct binding_cell *a = left, *b = right;
+
+    return ORDER(b->cgroup_length, a->cgroup_length) ?: ORDER(a->cpus_at, b->cpus_at);
+}
+
+static void place_path(char *place, const char *path, uint16_t length)
+{
+    memcpy(place, path, length);
+    place[length - 1] = '/';
+}
+
+static void place_bindings(union cell *cells, const struct layout *layout)
+{
+    union cell *bindings = &cells[cells[0].header.bindings_at];
+    const struct plan *plan = layout->plan;
+    uint32_t path_at = layout->paths_at;
+
+    for (uint32_t i = 0; i < plan->binding_count; i++) {
+        const struct plan_binding *binding = &plan->bindings[i];
+        const struct plan_grant *grant = grant_of(plan, binding);
+        const uint16_t length = path_length(grant);
+        const uint32_t cpus_at = layout->cpus_at + i * layout->cells_per_cpuset;
+
+        bindings[i].binding = (struct binding_cell){.kind = grant->kind,
+                                                    .id = grant->id,
+                                                    .ruleset = binding->ruleset + 1,
+                                                    .cpus_at = cpus_at,
+                                                    .cgroup_at = length ? path_at : 0,
+                                                    .cgroup_length = length,
+                                                    .job = grant->job_number};
+        for (uint32_t part = 0; part < layout->cells_per_cpuset; part++)
+            memcpy(cells[cpus_at + part].cpus, &binding->cpus.words[part * (CPUS_PER_CELL / 64)],
+                   sizeof(cells->cpus));
+        if (length)
+            place_path((char *)&cells[path_at], grant->cgroup, length);
+        path_at += cells_for(length, sizeof(union cell));
+    }
+    if (path_at != layout->paths_at)
+        qsort(bindings, plan->binding_count, sizeof(*bindings), by_path_length);
+}
+
 static void place_the_rest(union cell *cells, const struct layout *layout)
 {
     const struct policy_header *header = &cells[0].header;
@@ -129,17 +189,7 @@ static void place_the_rest(union cell *cells, const struct layout *layout)
         cells[layout->bounds_at + i].bound = plan->bounds[i];
     for (size_t i = 0; i < plan->exempt_count; i++)
         cells[layout->exemptions_at + i].exempt_uid = plan->exempt[i];
-    for (uint32_t i = 0; i < plan->binding_count; i++) {
-        const struct plan_binding *binding = &plan->bindings[i];
-        const struct plan_grant *grant = grant_of(plan, binding);
-        uint32_t cpus_at = layout->cpus_at + i * layout->cells_per_cpuset;
-
-        cells[header->bindings_at + i].binding =
-            (struct binding_cell){grant->kind, grant->id, binding->ruleset + 1, cpus_at};
-        for (uint32_t part = 0; part < layout->cells_per_cpuset; part++)
-            memcpy(cells[cpus_at + part].cpus, &binding->cpus.words[part * (CPUS_PER_CELL / 64)],
-                   sizeof(cells->cpus));
-    }
+    place_bindings(cells, layout);
     for (size_t i = 0; i < plan->kept_count; i++) {
         const struct plan_kept *kept = &plan->kept[i];
         size_t index = kept_register_index(layout->kept, layout->kept_count, kept->msr);
@@ -158,6 +208,17 @@ static uint32_t slots_for(size_t keys)
     return (uint32_t)(keys * 9 / 4 + MIN(keys * 4, MAX_SPARE_SLOTS) + 8);
 }
 
+static uint32_t header_flags(const struct plan *plan)
+{
+    uint32_t flags = plan->audit_writes ? AUDIT_WRITES : 0;
+
+    for (size_t i = 0; i < plan->grant_count; i++) {
+        if (plan->grants[i].id == SELF_TEST_UID)
+            flags |= GRANTS_SELF_TEST;
+    }
+    return flags;
+}
+
 static struct image build(const struct plan *plan, unsigned cpu_count, uint32_t generation,
                           bool for_layout2)
 {
@@ -167,8 +228,7 @@ static struct image build(const struct plan *plan, unsigned cpu_count, uint32_t 
         .rule_slots = slots_for(plan->rule_count + plan->exempt_count + plan->binding_count),
         .binding_count = (uint32_t)plan->binding_count,
         .cpu_count = cpu_count < MAX_CPUS ? cpu_count : MAX_CPUS,
-        .monitor_count =
-            (uint32_t)plan->monitor_count | (plan->audit_writes && !for_layout2 ? AUDIT_WRITES : 0),
+        .monitor_count = (uint32_t)plan->monitor_count | (for_layout2 ? 0 : header_flags(plan)),
     };
     struct layout layout = {
         .plan = plan,
@@ -184,7 +244,8 @@ static struct image build(const struct plan *plan, unsigned cpu_count, uint32_t 
         layout.exemptions_at = header.bindings_at + header.binding_count;
         layout.bounds_at = layout.exemptions_at + (uint32_t)plan->exempt_count;
         layout.cpus_at = layout.bounds_at + (uint32_t)plan->bound_count;
-        layout.kept_at = layout.cpus_at + header.binding_count * layout.cells_per_cpuset;
+        layout.paths_at = layout.cpus_at + header.binding_count * layout.cells_per_cpuset;
+        layout.kept_at = layout.paths_at + cells_for_paths(plan);
 
         struct image image = {.count = kept_cells_at(&layout, layout.kept_count)};
         image.cells = xcalloc(image.count, sizeof(union cell));

@@ -86,7 +86,8 @@ int who_order(const void *left, const void *right)
     const struct who *a = left, *b = right;
     int order = ORDER(a->kind, b->kind) ?: ORDER(a->by_name, b->by_name);
 
-    return order ?: a->by_name ? strcmp(a->name, b->name) : ORDER(a->id, b->id);
+    order = order ?: a->by_name ? strcmp(a->name, b->name) : ORDER(a->id, b->id);
+    return order ?: strcmp(a->cgroup, b->cgroup);
 }
 
 static struct who who_of(uint32_t kind, uint32_t id, const char *name, enum account_key key)
@@ -95,7 +96,7 @@ static struct who who_of(uint32_t kind, uint32_t id, const char *name, enum acco
     bool by_name =
         key == ACCOUNTS_BY_NAME && *name && parse_number(name, UINT32_MAX, &number) == -EINVAL;
 
-    return (struct who){kind, by_name ? 0 : id, by_name, name};
+    return (struct who){kind, by_name ? 0 : id, by_name, name, ""};
 }
 
 struct keyed_binding {
@@ -113,9 +114,11 @@ static void add_subjects(struct meaning *meaning, enum account_key key)
     for (size_t i = 0; i < plan->binding_count; i++) {
         const struct plan_grant *grant = grant_of(plan, &plan->bindings[i]);
 
-        if (!grant->job[0])
-            keyed[count++] = (struct keyed_binding){
-                who_of(grant->kind, grant->id, plan->text + grant->name, key), &plan->bindings[i]};
+        if (grant->job[0])
+            continue;
+        keyed[count] = (struct keyed_binding){
+            who_of(grant->kind, grant->id, plan->text + grant->name, key), &plan->bindings[i]};
+        keyed[count++].who.cgroup = grant->cgroup;
     }
     qsort(keyed, count, sizeof(*keyed), who_order);
     for (size_t i = 0; i < count; i++) {

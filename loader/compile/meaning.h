@@ -12,12 +12,13 @@ enum account_key {
     ACCOUNTS_BY_NAME, /* as the policy spells them, which holds across machines */
 };
 
-/* A user or a group. */
+/* A user or a group, a control group, or the one inside the other. */
 struct who {
-    uint32_t kind;    /* enum subject_kind */
-    uint32_t id;      /* 0 if it goes by its name */
-    bool by_name;     /* under ACCOUNTS_BY_NAME, unless the policy gives a number */
-    const char *name; /* as the policy spells it somewhere, or "" */
+    uint32_t kind;      /* enum subject_kind */
+    uint32_t id;        /* 0 if it goes by its name */
+    bool by_name;       /* under ACCOUNTS_BY_NAME, unless the policy gives a number */
+    const char *name;   /* as the policy spells it somewhere, or "" */
+    const char *cgroup; /* "" for every one */
 };
 
 /* An allowance, on those CPUs where no other permit of its subject covers it. */

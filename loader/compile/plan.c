@@ -1,6 +1,7 @@
 /* Functions that look things up in a plan. */
 #include "compile/plan.h"
 
+#include "util/cgroup.h"
 #include "util/order.h"
 
 #include <stdlib.h>
@@ -111,18 +112,36 @@ bool plan_has_job(const struct plan *plan, const char *job)
     return false;
 }
 
+bool plan_names_cgroups(const struct plan *plan)
+{
+    for (size_t i = 0; i < plan->grant_count; i++) {
+        if (plan->grants[i].cgroup[0])
+            return true;
+    }
+    return false;
+}
+
+bool grant_names(const struct plan_grant *grant, const struct identity *who)
+{
+    for (size_t i = 0; grant->kind == SUBJECT_GROUP && i < who->group_count; i++) {
+        if (who->groups[i] == grant->id)
+            return true;
+    }
+    return grant->kind == SUBJECT_CGROUP || (grant->kind == SUBJECT_USER && grant->id == who->uid);
+}
+
+bool grant_is_elsewhere(const struct plan_grant *grant, const struct identity *who)
+{
+    return grant_names(grant, who) && !cgroup_contains(grant->cgroup, who->cgroup);
+}
+
 bool binding_applies(const struct plan *plan, const struct plan_binding *binding,
                      const struct identity *who, unsigned cpu)
 {
     const struct plan_grant *grant = grant_of(plan, binding);
 
-    if (!cpuset_has(&binding->cpus, cpu))
-        return false;
-    for (size_t i = 0; grant->kind == SUBJECT_GROUP && i < who->group_count; i++) {
-        if (who->groups[i] == grant->id)
-            return true;
-    }
-    return grant->kind == SUBJECT_USER && grant->id == who->uid;
+    return cpuset_has(&binding->cpus, cpu) && grant_names(grant, who) &&
+           cgroup_contains(grant->cgroup, who->cgroup);
 }
 
 bool any_binding_applies(const struct plan *plan, const struct identity *who, unsigned cpu)

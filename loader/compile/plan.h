@@ -16,7 +16,6 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define MAX_JOB_ID 64
 /* The id of an account that only another machine has, in a plan that was compiled with --cpu or
  * --host. */
 #define UNKNOWN_ACCOUNT 0xfffffffeU
@@ -24,15 +23,18 @@
 #define SITE_PROFILE 0xff
 
 struct plan_grant {
-    struct cpuset cpus; /* as asked for; the bindings say which of them this machine has */
-    uint32_t kind;      /* enum subject_kind */
+    struct cpuset
+        cpus; /* as asked for; see the bindings for those that this machine has, and --read-cpus */
+    uint32_t kind; /* enum subject_kind */
     uint32_t id;
     uint32_t name;            /* in plan.text: the subject as the policy spells it, or "" */
     uint32_t file;            /* in plan.text; "" if the grant is from no file */
     uint32_t line;            /* in that file, or 0 */
     char job[MAX_JOB_ID + 8]; /* the id of a temporary grant; empty for the policy's own */
     bool reserve;             /* perf is kept off these CPUs */
-    uint8_t spare[35];
+    uint8_t spare[33];
+    uint16_t job_number;           /* of a temporary grant with a control group; otherwise 0 */
+    char cgroup[CGROUP_PATH_SIZE]; /* "" if the grant holds in every control group */
 };
 
 struct plan_rule {
@@ -175,6 +177,11 @@ bool plan_exempts(const struct plan *plan, uint32_t uid);
 /* Whether `grant` made it. A `load` that was killed may have left its self-test's job behind. */
 bool is_users_job(const struct plan_grant *grant);
 bool plan_has_job(const struct plan *plan, const char *job);
+bool plan_names_cgroups(const struct plan *plan);
+/* Whether the grant is to this user or group, in whichever control group. */
+bool grant_names(const struct plan_grant *grant, const struct identity *who);
+/* Whether it is, but for a control group that they are not in. */
+bool grant_is_elsewhere(const struct plan_grant *grant, const struct identity *who);
 /* Whether the binding grants anything to this identity on this CPU. */
 bool binding_applies(const struct plan *plan, const struct plan_binding *binding,
                      const struct identity *who, unsigned cpu);

@@ -14,6 +14,7 @@
 #include <string.h>
 
 #define EVERY_SHARING ((1U << SHARINGS) - 1)
+#define NOTHING_HELD 0 /* not even the CPU itself */
 
 static int resolver_open(struct resolver *resolver, const struct machine *machine,
                          enum purpose purpose, struct plan_draft *draft)
@@ -55,6 +56,21 @@ static void protect_shared(struct rule_list *list, unsigned held)
     }
 }
 
+/* On a CPU that a job does not hold, another user may run the counters. A register that the catalog
+ * does not know could be one of them. */
+static void drop_counters(const struct machine *machine, struct rule_list *list)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < list->count; i++) {
+        const struct known_register *reg = machine_register(machine, list->rules[i].msr);
+
+        if (reg && !reg->type->role && !reg->type->about_counters)
+            list->rules[kept++] = list->rules[i];
+    }
+    list->count = kept;
+}
+
 static int bind_grant(struct resolver *resolver, const struct contents *contents,
                       const struct cpuset *cpus, unsigned held)
 {
@@ -70,6 +86,8 @@ static int bind_grant(struct resolver *resolver, const struct contents *contents
         AUTO(rule_list_free) struct rule_list list = contents_rules(resolver, contents, kind);
 
         protect_shared(&list, held);
+        if (held == NOTHING_HELD)
+            drop_counters(machine, &list);
         status = plan_bind(resolver->plan, &of_kind, list.rules, list.count);
     }
     return status;
@@ -183,6 +201,7 @@ static int resolve_grant(struct resolver *resolver, const struct policy_grant *w
                      : resolve_account(resolver, written->kind, written->subject, account,
                                        (struct place){written->file, written->line}, &record.id);
 
+    memcpy(record.cgroup, written->cgroup, sizeof(record.cgroup));
     plan_add_grant(resolver->plan, &record, written->subject, written->file);
     status = gather_contents(resolver, written, &contents) ?: status;
     return status ? status : bind_grant(resolver, &contents, &written->cpus, EVERY_SHARING);
@@ -284,8 +303,8 @@ static int bind_job(struct resolver *resolver, const struct contents *contents,
     return status;
 }
 
-int resolve_profiles(const struct plan *old, const struct plan_grant *record, const char *profiles,
-                     const struct machine *machine, struct plan *next)
+int resolve_job(const struct plan *old, const struct plan_grant *record, const char *profiles,
+                const struct cpuset *read_cpus, const struct machine *machine, struct plan *next)
 {
     AUTO(draft_free) struct plan_draft draft = draft_from(old);
     AUTO(resolver_close) struct resolver resolver = {0};
@@ -303,9 +322,19 @@ int resolve_profiles(const struct plan *old, const struct plan_grant *record, co
     plan_add_grant(&draft, record, "", "");
     status = *record->job ? bind_job(&resolver, &contents, &record->cpus)
                           : bind_grant(&resolver, &contents, &record->cpus, EVERY_SHARING);
+    const struct cpuset outside = cpuset_difference(read_cpus, &record->cpus);
+
+    if (!status)
+        status = bind_grant(&resolver, &contents, &outside, NOTHING_HELD);
     if (!status)
         *next = draft_finish(&draft);
     return status;
+}
+
+int resolve_profiles(const struct plan *old, const struct plan_grant *record, const char *profiles,
+                     const struct machine *machine, struct plan *next)
+{
+    return resolve_job(old, record, profiles, &(struct cpuset){0}, machine, next);
 }
 
 struct plan resolve_offers(const struct plan *plan, struct words names,

@@ -13,6 +13,9 @@ int resolve_policy(const struct policy *policy, const struct accounts *accounts,
  * those CPUs. */
 int resolve_profiles(const struct plan *old, const struct plan_grant *record, const char *profiles,
                      const struct machine *machine, struct plan *next);
+/* The same, and on `read_cpus` the job may read those of its registers that tell of no counter. */
+int resolve_job(const struct plan *old, const struct plan_grant *record, const char *profiles,
+                const struct cpuset *read_cpus, const struct machine *machine, struct plan *next);
 /* What a job would get from each of these site profiles: a plan with one grant for each, of the
  * kind SITE_PROFILE. A profile that cannot be used gives nothing. Prints nothing. */
 struct plan resolve_offers(const struct plan *plan, struct words names,

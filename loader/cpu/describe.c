@@ -116,7 +116,8 @@ static char *describe_busy(const struct verdict *verdict)
         return xasprintf("the kernel's perf is using %s", counters);
     AUTO_FREE char *owner = account_name(SUBJECT_USER, verdict->owner);
 
-    return xasprintf("user %s is using %s", owner, counters);
+    return xasprintf("%suser %s is using %s", verdict->owner_job ? "a job of " : "", owner,
+                     counters);
 }
 
 static const struct {
@@ -141,6 +142,7 @@ static const struct {
                                             "driver could change the value; use 'msrgate run'"},
     [REASON_UNREADABLE] = {"unreadable", "the value's page was out of reach, as under swapping or "
                                          "NUMA balancing; use 'msrgate run'"},
+    [REASON_OTHER_CGROUP] = {"other-cgroup", "it is granted only in another control group"},
 };
 
 char *describe_verdict(const struct machine *machine, uint32_t msr, const struct verdict *verdict)

@@ -37,13 +37,16 @@ static int compare_entries(const void *left, const void *right)
 
 struct admissions admissions_of(const struct plan *plan)
 {
-    struct admissions admissions = {xcalloc(plan->binding_count, sizeof(struct admission)), 0};
+    struct admissions admissions = {.items =
+                                        xcalloc(plan->binding_count, sizeof(struct admission))};
 
     for (size_t i = 0; i < plan->binding_count; i++) {
         const struct plan_grant *grant = grant_of(plan, &plan->bindings[i]);
         const uint16_t tag = grant->kind == SUBJECT_GROUP ? ACL_GROUP : ACL_USER;
 
-        if (grant->id != SELF_TEST_UID)
+        if (grant->kind == SUBJECT_CGROUP)
+            admissions.everybody = cpuset_union(&admissions.everybody, &plan->bindings[i].cpus);
+        else if (grant->id != SELF_TEST_UID)
             admissions.items[admissions.count++] =
                 (struct admission){{tag, READ_WRITE, grant->id}, &plan->bindings[i].cpus};
     }
@@ -87,6 +90,10 @@ struct acl acl_admitting(const struct acl *base, const struct admissions *admiss
         merge(&acl, base, &taken, &(struct posix_acl_xattr_entry){ACL_MASK, READ_WRITE, NO_ID});
     while (taken < base->count)
         append(&acl, &base->entries[taken++]);
+    for (size_t i = 0; i < acl.count && cpuset_has(&admissions->everybody, cpu); i++) {
+        if (acl.entries[i].e_tag & (ACL_GROUP_OBJ | ACL_MASK | ACL_OTHER))
+            acl.entries[i].e_perm |= READ_WRITE;
+    }
     return acl;
 }
 

@@ -24,6 +24,9 @@ struct acl {
 struct admissions {
     struct admission *items;
     size_t count;
+    /* A grant to a control group alone is for any uid, so these nodes must let everybody reach the
+     * driver. It refuses whomever the gate does not let in. */
+    struct cpuset everybody;
 };
 
 struct admissions admissions_of(const struct plan *plan);

@@ -50,6 +50,7 @@ static const struct {
     {"mm_struct", "owner", BUILT_WITH("CONFIG_MEMCG")},
     {"mm_struct", "ioctx_table", BUILT_WITH("CONFIG_AIO")},
     {"mm_struct", "notifier_subscriptions", BUILT_WITH("CONFIG_MMU_NOTIFIER")},
+    {"cgroup", "ancestors", NEWER_KERNEL},
     {"task_struct", "io_uring", BUILT_WITH("CONFIG_IO_URING")},
 };
 

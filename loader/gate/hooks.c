@@ -118,15 +118,15 @@ struct proof hooks_prove(void)
 
 struct proof hooks_prove_as_user(void)
 {
-    AUTO(msr_nodes_close) struct msr_nodes nodes = msr_nodes_open();
     struct cpuset online = {0};
 
     cpuset_read("online", &online);
     FOR_EACH_CPU (cpu, &online) {
-        if (ask_counter_state(&nodes.registers, cpu, 0) >= 0)
+        AUTO_CLOSE int fd = access(ANSWERS_PATH, F_OK) ? -1 : msr_open(cpu, OPEN_TO_ASK);
+
+        if (fd >= 0 && msr_ask(fd, ASK_COUNTER_STATE, 0) >= 0)
             return (struct proof){HOOKS_RUN, false,
                                   "it answered a question; only root can test that it refuses"};
-        msr_nodes_close_one(&nodes, cpu);
     }
     if (ftrace_is_off())
         return (struct proof){HOOKS_FAIL, false, FTRACE_IS_OFF};

@@ -11,6 +11,7 @@
 #define ADMIN_PIN "administer"
 /* Layout 2 lacks these maps. */
 #define TAKEOVERS_PIN "takeovers"
+#define JOBS_PIN "jobs"
 #define UPKEEP_PIN "upkeep"
 /* A symbolic link whose text is the set's number: a BPF file system holds no files. */
 #define SET_NUMBER_LINK "set"

@@ -99,6 +99,9 @@ static void write_bindings(FILE *stream, const struct plan *plan)
                                   .ruleset = binding->ruleset,
                                   .line = grant->line};
 
+        /* The old `run` knows no control groups, and would take the grant to hold everywhere. */
+        if (grant->cgroup[0])
+            old.cpus = (struct cpuset){0};
         memcpy(old.job, grant->job, sizeof(old.job));
         array_write(stream, &old, 1, sizeof(old));
     }

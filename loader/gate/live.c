@@ -1,8 +1,10 @@
 #include "gate/live.h"
 
+#include "bpf/ask.h"
 #include "gate/plan_file.h"
 #include "util/cleanup.h"
 #include "util/file.h"
+#include "util/memory.h"
 #include "util/report.h"
 
 #include <fcntl.h>
@@ -48,7 +50,22 @@ static bool overwrite(const char *content, size_t size)
            mark_outdated(false) && futimens(fd, NULL) == 0;
 }
 
-int live_update(const struct plan *in_force)
+/* If the new link cannot be made, the old one goes, since it would show an earlier plan. */
+static void show_to_containers(const char *path)
+{
+    AUTO_FREE char *copy = xasprintf(PUBLIC_DIRECTORY "/%s", basename(path));
+    const char *draft = RUN_DIRECTORY "/live.link";
+
+    if (same_file(path, copy))
+        return;
+    mkdir(PUBLIC_DIRECTORY, 0755);
+    if (link(path, draft) || rename(draft, copy)) {
+        unlink(draft);
+        unlink(copy);
+    }
+}
+
+static int update_file(const struct plan *in_force)
 {
     size_t size = 0;
     AUTO_FREE char *content = plan_format_live(in_force, &size);
@@ -72,6 +89,15 @@ int live_update(const struct plan *in_force)
                               "runs `msrgate status` when " RUN_DIRECTORY " can be written");
     notice("wrote over " LIVE_PLAN_PATH " instead, so nothing is lost");
     return 0;
+}
+
+int live_update(const struct plan *in_force)
+{
+    int error = update_file(in_force);
+
+    show_to_containers(ANSWERS_PATH);
+    show_to_containers(LIVE_PLAN_PATH);
+    return error;
 }
 
 int live_remove(void)

@@ -2,6 +2,7 @@
 
 #include "gate/internal.h"
 #include "util/cleanup.h"
+#include "util/file.h"
 #include "util/memory.h"
 #include "util/report.h"
 
@@ -18,13 +19,6 @@ static bool is_bpf_file_system(const char *path)
     struct statfs file_system;
 
     return statfs(path, &file_system) == 0 && file_system.f_type == BPF_FS_MAGIC;
-}
-
-static bool same_file(const char *one, const char *other)
-{
-    struct stat a, b;
-
-    return !stat(one, &a) && !stat(other, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
 /* Whether the path leads to the same file for the machine's process 1, and not a container's. */

@@ -6,10 +6,14 @@
 struct ownership {
     unsigned cpu;
     unsigned counter; /* numbered as in enum role */
+    uint32_t owner;   /* a uid, or a JOB_OWNER */
     uint32_t uid;
+    char job[MAX_JOB_ID + 1]; /* "" unless a job owns it */
 };
 
 /* "general0", "fixed2" */
 char *counter_name(unsigned counter);
+/* "alice", or "alice in job 17". The caller frees it. */
+char *owner_name(const struct ownership *ownership);
 /* The caller frees the array. */
 int gate_read_owners(const struct gate *gate, struct ownership **owners, size_t *count);

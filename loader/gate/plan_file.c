@@ -11,7 +11,7 @@
 #include <fcntl.h>
 #include <string.h>
 
-PINNED_SIZE(struct plan_grant, 640);
+PINNED_SIZE(struct plan_grant, 896);
 PINNED_SIZE(struct plan_binding, 520);
 PINNED_SIZE(struct plan_ruleset, 8);
 PINNED_SIZE(struct plan_rule, 40);

@@ -45,7 +45,8 @@ static int reuse_maps(const struct gate *gate, const struct gate_bpf *programs)
 }
 
 /* These are the maps that layout 2 lacks. An upgrade from it makes them new. */
-static const char *const later_maps[] = {TAKEOVERS_PIN, UPKEEP_PIN, "holders", "audit_sequences"};
+static const char *const later_maps[] = {TAKEOVERS_PIN, UPKEEP_PIN,        JOBS_PIN,
+                                         "holders",     "audit_sequences", "cgroups"};
 
 static int prepare_later_maps(const struct gate *gate, const struct gate_bpf *programs)
 {
@@ -54,6 +55,8 @@ static int prepare_later_maps(const struct gate *gate, const struct gate_bpf *pr
 
     if (access(PINS_IN_FORCE "/" TAKEOVERS_PIN, F_OK))
         return bpf_map__set_max_entries(programs->maps.takeovers, gate->cpu_count) ||
+               bpf_map__set_max_entries(programs->maps.cgroups,
+                                        (uint32_t)TABLE_SIZE(gate->state->tables[FILES])) ||
                bpf_map__set_max_entries(programs->maps.holders, (uint32_t)slots / HOLDERS_PER_LINE);
     for (size_t i = 0; i < COUNT_OF(later_maps); i++) {
         AUTO_FREE char *path = xasprintf(PINS_IN_FORCE "/%s", later_maps[i]);
@@ -92,6 +95,8 @@ int programs_load(struct gate *gate, const struct features *features,
      * same number. */
     programs->rodata->program_set = gate->generation + 1;
     memcpy(programs->rodata->tables, gate->state->tables, sizeof(gate->state->tables));
+    for (size_t i = 0; i < TABLE_COUNT; i++)
+        programs->rodata->table_sizes[i] = (uint32_t)TABLE_SIZE(gate->state->tables[i]);
     programs->rodata->may_write_user_memory = !calibration->locked_down;
     programs->rodata->mmf_has_pinned = calibration->pinned_flag;
     programs->rodata->direct_map = calibration->direct_map;

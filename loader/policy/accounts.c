@@ -39,7 +39,7 @@ static void look_up_grants(struct search *search, const struct policy *policy,
     for (size_t i = 0; i < policy->grant_count; i++) {
         const struct policy_grant *grant = &policy->grants[i];
 
-        if (grant->optional != optional)
+        if (grant->optional != optional || grant->kind == SUBJECT_CGROUP)
             continue;
         if (!target || when_matches(&grant->when, *target))
             accounts[i] = look_up(search, grant->kind, grant->subject, optional);

@@ -1,22 +1,48 @@
 /* An item of `grants`. */
 #include "policy/sections.h"
 
+#include "util/cgroup.h"
 #include "util/memory.h"
 
 #include <string.h>
 
 #define MAX_PROFILES 64
 
+static void read_cgroup(struct reader *reader, const struct node *node, bool is_service,
+                        struct policy_grant *grant)
+{
+    const char *text = field_text(reader, node);
+    const char *fault =
+        text ? (is_service ? cgroup_of_service : cgroup_parse)(text, grant->cgroup) : NULL;
+
+    if (fault)
+        field_fault(reader, node, "'%.64s' %s", text, fault);
+}
+
 static void read_subject(struct reader *reader, const struct node *node, struct policy_grant *grant)
 {
     const struct node *group = node_member(node, "group"), *user = node_member(node, "user");
+    const struct node *cgroup = node_member(node, "cgroup"),
+                      *service = node_member(node, "service");
 
-    if (!group == !user) {
-        field_fault(reader, node, "a grant needs exactly one of 'group' and 'user'");
+    if (group ? user != NULL : !user && !cgroup && !service) {
+        field_fault(reader, node, "a grant needs exactly one of 'group' and 'user'%s",
+                    group ? "" : ", or else a 'cgroup' or a 'service'");
         return;
     }
-    grant->kind = group ? SUBJECT_GROUP : SUBJECT_USER;
-    grant->subject = field_account(reader, group ? group : user);
+    if (cgroup && service)
+        field_fault(reader, node, "a grant takes only one of 'cgroup' and 'service'");
+    else
+        read_cgroup(reader, service ?: cgroup, service, grant);
+    if (group || user) {
+        grant->kind = group ? SUBJECT_GROUP : SUBJECT_USER;
+        grant->subject = field_account(reader, group ? group : user);
+        return;
+    }
+    grant->kind = SUBJECT_CGROUP;
+    grant->subject = xstrdup(grant->cgroup);
+    if (cgroup_is_for_logins(grant->cgroup))
+        warning_at(reader->path, node->line, OPEN_CGROUP_WARNING, grant->cgroup);
 }
 
 static struct cpuset read_cpus(struct reader *reader, const struct node *node)
@@ -57,8 +83,8 @@ void read_grant(struct reader *reader, const struct node *node, struct policy_gr
     grant->file = reader->path;
     grant->line = node->line;
     if (!field_map(reader, node, "a grant",
-                   WORDS("group", "user", "optional", "when", "cpus", "reserve", "profiles",
-                         "allowlist", "unsafe", "registers")))
+                   WORDS("group", "user", "cgroup", "service", "optional", "when", "cpus",
+                         "reserve", "profiles", "allowlist", "unsafe", "registers")))
         return;
     read_subject(reader, node, grant);
     field_flag(reader, node_member(node, "optional"), &grant->optional);

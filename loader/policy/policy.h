@@ -85,8 +85,9 @@ struct policy_grant {
     const char *file;
     unsigned line;
     enum subject_kind kind;
-    char *subject; /* a name or a number; looked up when resolved */
-    bool optional; /* the subject need not exist */
+    char *subject; /* a name or a number; looked up when resolved. For SUBJECT_CGROUP, its path */
+    char cgroup[CGROUP_PATH_SIZE]; /* "" if the grant holds in every control group */
+    bool optional;                 /* the subject need not exist */
     struct when when;
     struct cpuset cpus;
     bool reserve; /* keep perf off these CPUs */

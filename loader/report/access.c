@@ -46,6 +46,14 @@ static void section_free(struct section *section)
     sorted_rules_free(&section->list);
 }
 
+/* The CPUs of --read-cpus are not. */
+static bool is_reserved(const struct plan *plan, const struct section *section)
+{
+    const struct plan_grant *grant = grant_of(plan, &section->binding);
+
+    return grant->reserve && cpuset_has(&grant->cpus, cpuset_next(&section->binding.cpus, 0));
+}
+
 /* MAX_CPUS if the caller has no grant. */
 static unsigned first_granted_cpu(const struct caller *caller)
 {
@@ -83,12 +91,32 @@ static char *describe_standing(const struct caller *caller)
                          "`msrgate unlock %s`.",
                          user, user);
     if (!has_grant(caller))
-        return xasprintf("%s has no grant. `msrgate doctor` says how to get one.", user);
+        return xasprintf("%s has no grant%s. `msrgate doctor` says how to get one.", user,
+                         plan_names_cgroups(&caller->in_force.plan) ? " in this control group"
+                                                                    : "");
     if (!caller->open_error)
         return xasprintf("%s may use these registers now.", user);
     AUTO_FREE char *why = describe_open_error(first_granted_cpu(caller), caller->open_error);
 
     return xasprintf("%s has grants, but %s.", user, why);
+}
+
+/* Grants for whoever is in a control group concern only a caller who has nothing else. */
+static void note_other_cgroups(const struct caller *caller, struct json_object *notes)
+{
+    const struct plan *plan = &caller->in_force.plan;
+    const bool has_nothing = !has_grant(caller);
+
+    for (size_t i = 0; caller->confined && i < plan->grant_count; i++) {
+        const struct plan_grant *grant = &plan->grants[i];
+
+        if (!grant_is_elsewhere(grant, &caller->who) ||
+            (grant->kind == SUBJECT_CGROUP && !has_nothing))
+            continue;
+        AUTO_FREE char *note = describe_other_cgroup(plan, grant, &caller->who);
+
+        json_object_array_add(notes, json_object_new_string(note));
+    }
 }
 
 /* What else bears on the caller's access, as an array of phrases. */
@@ -109,6 +137,7 @@ static struct json_object *notes_for(const struct caller *caller)
         if (phrases[i])
             json_object_array_add(notes, json_object_new_string(phrases[i]));
     }
+    note_other_cgroups(caller, notes);
     return notes;
 }
 
@@ -188,7 +217,7 @@ void access_print(const struct caller *caller, bool every_register)
         AUTO_FREE char *cpus = cpuset_format(&section.binding.cpus);
 
         printf("\nAs %s, on CPUs %s%s (%s):\n", subject, cpus,
-               grant->reserve ? ", with perf kept off" : "", source);
+               is_reserved(plan, &section) ? ", with perf kept off" : "", source);
         print_rules(&caller->in_force, &section.list, every_register);
     }
 }
@@ -197,7 +226,7 @@ static void json_add_section(struct json_object *object, const struct inspection
                              const struct section *section)
 {
     json_add_subject(object, &in_force->plan, &section->binding);
-    json_add_bool(object, "reserve", grant_of(&in_force->plan, &section->binding)->reserve);
+    json_add_bool(object, "reserve", is_reserved(&in_force->plan, section));
 
     struct json_object *rules = json_add_array(object, "rules");
 

@@ -8,19 +8,18 @@
 #include "util/msr.h"
 #include "util/report.h"
 
-#include <fcntl.h>
 #include <string.h>
 
 /* A negative errno if none opens. Any other says more than the EACCES of a CPU with no grant. */
-static int open_first_device(struct caller *caller)
+static int open_first_device(const struct cpuset *online, unsigned *first_cpu)
 {
     int error = -EACCES;
 
-    FOR_EACH_CPU (cpu, &caller->online) {
-        int fd = msr_open(cpu, O_RDONLY);
+    FOR_EACH_CPU (cpu, online) {
+        int fd = msr_open(cpu, OPEN_TO_ASK);
 
         if (fd >= 0) {
-            caller->first_cpu = cpu;
+            *first_cpu = cpu;
             return fd;
         }
         error = error == -EACCES ? fd : error;
@@ -28,12 +27,24 @@ static int open_first_device(struct caller *caller)
     return error;
 }
 
-/* In a user namespace, the ids that the process sees are not those that grants name. Of its groups,
- * this finds only the granted ones. */
+static void ask_cgroup(int fd, char path[CGROUP_PATH_SIZE])
+{
+    size_t length = 0;
+
+    for (int byte; length < CGROUP_PATH_SIZE - 1 && (byte = msr_ask(fd, ASK_CGROUP, length)) > 0;)
+        path[length++] = (char)byte;
+    if (length > 1 && path[length - 1] == '/')
+        length--;
+    path[length] = '\0';
+}
+
+/* In a namespace, the ids and the control group that a confined process sees are not those that
+ * grants name. Of its groups, this finds only the granted ones. */
 static struct identity identity_at_gate(int fd, uint32_t uid, const struct plan *plan)
 {
-    struct identity who = {.uid = uid};
+    struct identity who = {.uid = uid, .confined_root = uid == 0};
 
+    ask_cgroup(fd, who.cgroup);
     for (size_t i = 0; i < plan->grant_count; i++) {
         const struct plan_grant *grant = &plan->grants[i];
 
@@ -62,6 +73,21 @@ static int ask_about_caller(int fd, struct caller *caller)
     return 0;
 }
 
+struct identity caller_identity(const struct plan *plan)
+{
+    struct trial_result result;
+    struct cpuset online;
+    unsigned cpu;
+
+    if (!process_is_in_disguise() || access(ANSWERS_PATH, F_OK) || cpuset_read("online", &online))
+        return identity_of_self();
+    AUTO_CLOSE int fd = open_first_device(&online, &cpu);
+
+    if (fd < 0 || ask_trial(fd, (struct trial){.operation = OP_READ}, &result))
+        return identity_of_self();
+    return identity_at_gate(fd, result.uid, plan);
+}
+
 int caller_open(struct caller *caller)
 {
     struct plan *plan = &caller->in_force.plan;
@@ -77,7 +103,7 @@ int caller_open(struct caller *caller)
     caller->confined = true;
     caller->gate_answers = access(ANSWERS_PATH, F_OK) == 0;
 
-    AUTO_CLOSE int fd = open_first_device(caller);
+    AUTO_CLOSE int fd = open_first_device(&caller->online, &caller->first_cpu);
 
     if (fd < 0)
         caller->open_error = -fd;

@@ -23,5 +23,8 @@ struct caller {
 int caller_open(struct caller *caller);
 void caller_close(struct caller *caller);
 
+/* Only the caller's `who`. It opens a device only if a namespace makes that necessary. */
+struct identity caller_identity(const struct plan *plan);
+
 /* Says that a CPU's device gave this errno, and what to do. Free the string. */
 char *describe_open_error(unsigned cpu, int error);

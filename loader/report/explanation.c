@@ -9,7 +9,6 @@
 #include "util/msr.h"
 #include "util/report.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 
 static struct answer decide_with(const struct plan *plan, const struct question *question,
@@ -41,6 +40,22 @@ static struct cpuset cpus_listing(const struct plan *plan, const struct question
     return cpus;
 }
 
+/* The first binding that would list the register here, if the asker were in its control group. */
+static const struct plan_binding *find_elsewhere(const struct plan *plan,
+                                                 const struct question *question)
+{
+    for (size_t i = 0; i < plan->binding_count; i++) {
+        const struct plan_binding *binding = &plan->bindings[i];
+        const struct plan_rule *rule = plan_find_rule(plan, binding, question->msr);
+
+        if (rule && (rule->writable || question->operation == OP_READ) &&
+            cpuset_has(&binding->cpus, question->cpu) &&
+            grant_is_elsewhere(grant_of(plan, binding), question->who))
+            return binding;
+    }
+    return NULL;
+}
+
 static struct explanation explain_confined(const struct plan *plan, const struct question *question,
                                            const uint64_t *present)
 {
@@ -56,6 +71,8 @@ static struct explanation explain_confined(const struct plan *plan, const struct
         explanation.answer = decide_with(plan, question, &question->value);
     explanation.outcome =
         explanation.answer.verdict.reason == REASON_ALLOWED ? OUTCOME_CONDITIONAL : OUTCOME_REFUSED;
+    if (explanation.answer.verdict.reason == REASON_OTHER_CGROUP)
+        explanation.elsewhere = find_elsewhere(plan, question);
     return explanation;
 }
 
@@ -68,7 +85,7 @@ static struct explanation explain_unconfined(const struct question *question)
 struct explanation explain_access(const struct plan *plan, const struct question *question,
                                   const uint64_t *present)
 {
-    if (question->who->uid == 0 || plan_exempts(plan, question->who->uid))
+    if (identity_is_root(question->who) || plan_exempts(plan, question->who->uid))
         return explain_unconfined(question);
     return explain_confined(plan, question, present);
 }
@@ -95,7 +112,7 @@ int explain_to_caller(const struct caller *caller, const struct question *questi
                       struct explanation *explanation)
 {
     const struct plan *plan = &caller->in_force.plan;
-    AUTO_CLOSE int fd = msr_open(question->cpu, O_RDONLY);
+    AUTO_CLOSE int fd = msr_open(question->cpu, OPEN_TO_ASK);
     int error = 0;
 
     *explanation =
@@ -158,7 +175,8 @@ static const char *cause_word(const struct explanation *explanation)
     }
 }
 
-static char *describe_cause(const struct machine *machine, const struct explanation *explanation)
+static char *describe_cause(const struct inspection *inspection,
+                            const struct explanation *explanation)
 {
     const struct question *question = &explanation->question;
     const struct answer *answer = &explanation->answer;
@@ -181,8 +199,11 @@ static char *describe_cause(const struct machine *machine, const struct explanat
     default:
         break;
     }
+    if (answer->verdict.reason == REASON_OTHER_CGROUP && explanation->elsewhere)
+        return describe_other_cgroup(
+            &inspection->plan, grant_of(&inspection->plan, explanation->elsewhere), question->who);
     if (answer->verdict.reason != REASON_UNLISTED || cpuset_count(&explanation->listed_on) == 0)
-        return describe_verdict(machine, question->msr, &answer->verdict);
+        return describe_verdict(inspection->machine, question->msr, &answer->verdict);
 
     AUTO_FREE char *cpus = cpuset_format(&explanation->listed_on);
 
@@ -194,7 +215,7 @@ void explanation_print(const struct inspection *inspection, const struct explana
     const struct question *question = &explanation->question;
     const struct answer *answer = &explanation->answer;
     AUTO_FREE char *target = describe_register(inspection->machine, question->msr);
-    AUTO_FREE char *cause = describe_cause(inspection->machine, explanation);
+    AUTO_FREE char *cause = describe_cause(inspection, explanation);
 
     printf("%s: ", verdict_word(explanation));
     if (question->operation == OP_WRITE)
@@ -244,7 +265,7 @@ void explanation_print_json(const struct inspection *inspection,
     const struct question *question = &explanation->question;
     struct json_object *object = json_object_new_object();
     AUTO_FREE char *name = register_name(inspection->machine, question->msr);
-    AUTO_FREE char *cause = describe_cause(inspection->machine, explanation);
+    AUTO_FREE char *cause = describe_cause(inspection, explanation);
 
     json_add_text(object, "verdict", verdict_word(explanation));
     json_add_text(object, "reason", cause_word(explanation));

@@ -19,6 +19,7 @@ struct explanation {
     enum outcome outcome;
     struct answer answer;
     struct cpuset listed_on; /* the CPUs on which the register is granted to the asker at all */
+    const struct plan_binding *elsewhere; /* for REASON_OTHER_CGROUP, or NULL */
     int open_error;
     unsigned obstacle;
     const char *note; /* what the answer leaves out, or NULL */

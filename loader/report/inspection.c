@@ -5,6 +5,7 @@
 #include "cpu/probe/probe.h"
 #include "gate/lifecycle.h"
 #include "util/account.h"
+#include "util/cgroup_tree.h"
 #include "util/cleanup.h"
 #include "util/json.h"
 #include "util/memory.h"
@@ -39,6 +40,19 @@ int machine_to_inspect(struct target target, struct machine **machine)
     return target.host ? name_host(*machine, target.host) : 0;
 }
 
+static int check_cgroups(const struct plan *plan)
+{
+    for (size_t i = 0; i < plan->grant_count; i++) {
+        const struct plan_grant *grant = &plan->grants[i];
+
+        if (grant->cgroup[0] &&
+            cgroup_check_grant(grant->cgroup, grant->kind != SUBJECT_CGROUP,
+                               (struct place){plan->text + grant->file, grant->line}))
+            return BAD_INPUT;
+    }
+    return 0;
+}
+
 int inspection_open_on(const struct policy *policy, struct target target, enum purpose purpose,
                        struct inspection *inspection)
 {
@@ -51,7 +65,11 @@ int inspection_open_on(const struct policy *policy, struct target target, enum p
     AUTO(accounts_free)
     struct accounts accounts = accounts_look_up_for(policy, target_of(inspection->machine));
 
-    return resolve_policy(policy, &accounts, inspection->machine, purpose, &inspection->plan);
+    const bool is_for_here = purpose == RESOLVE_TO_ENFORCE ||
+                             (!inspection->machine->stand_in && !inspection->machine->host_given);
+
+    error = resolve_policy(policy, &accounts, inspection->machine, purpose, &inspection->plan);
+    return error || !is_for_here ? error : check_cgroups(&inspection->plan);
 }
 
 int inspection_open(const struct policy *policy, const char *cpu_id, enum purpose purpose,
@@ -121,16 +139,28 @@ size_t end_of_section(const struct plan *plan, size_t first)
 /* An account that only another machine has is known by the name in the policy. */
 static char *subject_name(const struct plan *plan, const struct plan_grant *grant)
 {
+    if (grant->kind == SUBJECT_CGROUP)
+        return printable(grant->cgroup);
     if (grant->id == UNKNOWN_ACCOUNT)
         return printable(plan->text + grant->name);
     return account_name(grant->kind, grant->id);
+}
+
+char *describe_within(uint32_t kind, const char *noun, const char *name, const char *cgroup)
+{
+    AUTO_FREE char *path = printable(cgroup);
+    char *text = xasprintf("%s %s", noun, name);
+
+    if (*cgroup && kind != SUBJECT_CGROUP)
+        xappend(&text, " in cgroup ", "%s", path);
+    return text;
 }
 
 char *describe_subject(const struct plan *plan, const struct plan_grant *grant)
 {
     AUTO_FREE char *name = subject_name(plan, grant);
 
-    return xasprintf("%s %s", account_noun(grant->kind), name);
+    return describe_within(grant->kind, account_noun(grant->kind), name, grant->cgroup);
 }
 
 char *describe_grant_source(const struct plan *plan, const struct plan_grant *grant)
@@ -140,6 +170,16 @@ char *describe_grant_source(const struct plan *plan, const struct plan_grant *gr
     if (grant->job[0])
         return xasprintf("job %s", grant->job);
     return grant->line ? xasprintf("%s:%u", file, grant->line) : xstrdup(file);
+}
+
+char *describe_other_cgroup(const struct plan *plan, const struct plan_grant *grant,
+                            const struct identity *who)
+{
+    AUTO_FREE char *source = describe_grant_source(plan, grant);
+    AUTO_FREE char *wanted = printable(grant->cgroup), *actual = printable(who->cgroup);
+
+    return xasprintf("the grant of %s holds only in control group %s%s%s", source, wanted,
+                     *actual ? ", and not in " : "", actual);
 }
 
 char *exempt_name(uint32_t uid)
@@ -187,7 +227,7 @@ static void json_add_account(struct json_object *object, enum subject_kind kind,
                              const char *name)
 {
     json_add_text(object, "kind", account_noun(kind));
-    if (id != UNKNOWN_ACCOUNT)
+    if (id != UNKNOWN_ACCOUNT && kind != SUBJECT_CGROUP)
         json_add_number(object, "id", id);
     json_add_text(object, "name", name);
 }
@@ -199,14 +239,23 @@ void json_add_exempt(struct json_object *object, uint32_t uid)
     json_add_account(object, SUBJECT_USER, uid, name);
 }
 
+void json_add_grantee(struct json_object *object, const struct plan *plan,
+                      const struct plan_grant *grant)
+{
+    AUTO_FREE char *name = subject_name(plan, grant);
+
+    json_add_account(object, grant->kind, grant->id, name);
+    if (grant->cgroup[0])
+        json_add_text(object, "cgroup", grant->cgroup);
+}
+
 void json_add_subject(struct json_object *object, const struct plan *plan,
                       const struct plan_binding *binding)
 {
     const struct plan_grant *grant = grant_of(plan, binding);
-    AUTO_FREE char *name = subject_name(plan, grant);
     AUTO_FREE char *cpus = cpuset_format(&binding->cpus);
 
-    json_add_account(object, grant->kind, grant->id, name);
+    json_add_grantee(object, plan, grant);
     json_add_text(object, "cpus", cpus);
     json_add_mention(object, plan, (struct plan_mention){grant->name, grant->file, grant->line});
     if (grant->job[0])

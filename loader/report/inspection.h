@@ -36,8 +36,13 @@ void sorted_rules_free(struct sorted_rules *list);
 size_t end_of_section(const struct plan *plan, size_t first);
 
 /* Callers free these strings, which are printable. */
-/* "group perf" */
+/* "group perf", or "user bob in cgroup /jobs/7" */
 char *describe_subject(const struct plan *plan, const struct plan_grant *grant);
+/* The same from its parts. */
+char *describe_within(uint32_t kind, const char *noun, const char *name, const char *cgroup);
+/* Why the grant does not apply to `who`, if grant_is_elsewhere. */
+char *describe_other_cgroup(const struct plan *plan, const struct plan_grant *grant,
+                            const struct identity *who);
 /* "FILE:LINE", "job 4711", or "--group perf". */
 char *describe_grant_source(const struct plan *plan, const struct plan_grant *grant);
 char *exempt_name(uint32_t uid);
@@ -48,6 +53,9 @@ char *describe_access(const struct plan *plan, const struct plan_rule *rule);
 
 struct json_object;
 void json_add_exempt(struct json_object *object, uint32_t uid);
+/* Adds "kind", "name", and where the grant has them, "id" and "cgroup". */
+void json_add_grantee(struct json_object *object, const struct plan *plan,
+                      const struct plan_grant *grant);
 void json_add_subject(struct json_object *object, const struct plan *plan,
                       const struct plan_binding *binding);
 /* Adds "file" and "line". */

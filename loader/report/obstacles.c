@@ -22,7 +22,8 @@ static const struct {
     {OBSTACLE_OWN_COUNTERS, "own-counters",
      "counters of your own are running; if no tool of yours needs them, `msrgate release` stops "
      "them"},
-    {OBSTACLE_OTHER_USER, "other-user", "another user is counting on the same CPU"},
+    {OBSTACLE_OTHER_USER, "other-user",
+     "another user is counting on the same CPU, or another job of yours"},
     {OBSTACLE_PERF, "perf", "the kernel's perf is counting on the same CPU; " RESERVE_FIX},
     {OBSTACLE_WATCHDOG, "watchdog", "the NMI watchdog holds a counter; " WATCHDOG_FIX},
     {OBSTACLE_TAKEOVER, "perf-takeover", "perf took or rewrote a counter of yours; " RESERVE_FIX},

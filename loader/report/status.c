@@ -34,12 +34,14 @@ static size_t add_grant(struct json_object *grants, const struct gate *gate, siz
         cpuset_remove(&cpus, cpu);
 
     struct json_object *object = json_append_object(grants);
-    AUTO_FREE char *name = account_name(grant->kind, grant->id);
-    AUTO_FREE char *list = cpuset_format(&cpus);
-    json_add_text(object, "kind", account_noun(grant->kind));
-    json_add_text(object, "name", name);
-    json_add_number(object, "id", grant->id);
+    const struct cpuset for_reading = cpuset_difference(&cpus, &grant->cpus);
+    const struct cpuset own = cpuset_difference(&cpus, &for_reading);
+    AUTO_FREE char *list = cpuset_format(&own), *read_list = cpuset_format(&for_reading);
+
+    json_add_grantee(object, plan, grant);
     json_add_text(object, "cpus", list);
+    if (cpuset_count(&for_reading))
+        json_add_text(object, "read_cpus", read_list);
     json_add_number(object, "registers", registers);
     if (grant->job[0])
         json_add_text(object, "job", grant->job);
@@ -122,6 +124,8 @@ static int add_activity(struct json_object *status, const struct gate *gate)
         json_add_number(owner, "cpu", owners[i].cpu);
         json_add_text(owner, "counter", counter);
         json_add_user(owner, owners[i].uid);
+        if (owners[i].job[0])
+            json_add_text(owner, "job", owners[i].job);
     }
     return 0;
 }
@@ -147,6 +151,31 @@ static int add_tables(struct json_object *status, const struct gate *gate)
          ((entry) = json_object_array_get_idx(json_object_object_get(object, key), index)); \
          index++)
 
+static void print_if_present(struct json_object *object, const char *words, const char *key)
+{
+    if (json_text(object, key))
+        printf("%s%s", words, json_text(object, key));
+}
+
+static void print_grant(struct json_object *grant)
+{
+    printf("grant        %s %s", json_text(grant, "kind"), json_text(grant, "name"));
+    if (json_text(grant, "id"))
+        print_if_present(grant, " in cgroup ", "cgroup");
+    printf(": %s registers on CPUs %s", json_text(grant, "registers"), json_text(grant, "cpus"));
+    print_if_present(grant, ", some to read on CPUs ", "read_cpus");
+    print_if_present(grant, ", for job ", "job");
+    putchar('\n');
+}
+
+static void print_owner(struct json_object *owner)
+{
+    printf("owner        CPU %s %s: %s", json_text(owner, "cpu"), json_text(owner, "counter"),
+           json_text(owner, "user"));
+    print_if_present(owner, " in job ", "job");
+    putchar('\n');
+}
+
 /* The text is printed from the JSON, so that the two forms cannot differ. */
 static void print_text(struct json_object *status)
 {
@@ -161,9 +190,7 @@ static void print_text(struct json_object *status)
     if (*json_text(status, "cpu"))
         printf("cpu          %s, as given with --cpu\n", json_text(status, "cpu"));
     FOR_EACH_ENTRY (entry, status, "grants")
-        printf("grant        %s %s: %s registers on CPUs %s%s%s\n", json_text(entry, "kind"),
-               json_text(entry, "name"), json_text(entry, "registers"), json_text(entry, "cpus"),
-               json_text(entry, "job") ? ", for job " : "", json_text(entry, "job") ?: "");
+        print_grant(entry);
     FOR_EACH_ENTRY (entry, status, "exempt")
         printf("exempt       %s\n", json_text(entry, "user"));
     entry = json_object_object_get(status, "watchdog");
@@ -185,8 +212,7 @@ static void print_text(struct json_object *status)
         printf("table        %s: %s of %s\n", json_text(entry, "name"), json_text(entry, "used"),
                json_text(entry, "capacity"));
     FOR_EACH_ENTRY (entry, status, "owners")
-        printf("owner        CPU %s %s: %s\n", json_text(entry, "cpu"), json_text(entry, "counter"),
-               json_text(entry, "user"));
+        print_owner(entry);
     FOR_EACH_ENTRY (entry, status, "warnings")
         printf("warning      %s\n", json_object_get_string(entry));
 }

@@ -35,6 +35,8 @@ int account_parse(enum subject_kind kind, const char *name, uint32_t *id)
 
 const char *account_noun(enum subject_kind kind)
 {
+    if (kind == SUBJECT_CGROUP)
+        return "cgroup";
     return kind == SUBJECT_GROUP ? "group" : "user";
 }
 

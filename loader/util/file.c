@@ -65,3 +65,10 @@ int file_replace(const char *path, const void *data, size_t size, mode_t mode)
     }
     return 0;
 }
+
+bool same_file(const char *one, const char *other)
+{
+    struct stat a, b;
+
+    return !stat(one, &a) && !stat(other, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}

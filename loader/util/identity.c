@@ -1,12 +1,66 @@
 #include "util/identity.h"
 
+#include "util/cleanup.h"
 #include "util/memory.h"
 
 #include <grp.h>
 #include <limits.h>
+#include <linux/capability.h>
 #include <pwd.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
+
+/* The kernel's fixed inode numbers for the initial namespaces. */
+#define INITIAL_USER_NAMESPACE 0xeffffffdU
+#define INITIAL_CGROUP_NAMESPACE 0xeffffffbU
+#define VERSION_2_LINE "0::"
+
+static bool in_other_namespace(const char *link, ino_t initial)
+{
+    struct stat space;
+
+    return stat(link, &space) == 0 && space.st_ino != initial;
+}
+
+static bool in_user_namespace(void)
+{
+    return in_other_namespace("/proc/self/ns/user", INITIAL_USER_NAMESPACE);
+}
+
+static bool in_cgroup_namespace(void)
+{
+    return in_other_namespace("/proc/self/ns/cgroup", INITIAL_CGROUP_NAMESPACE);
+}
+
+bool process_is_in_disguise(void)
+{
+    return in_user_namespace() || in_cgroup_namespace();
+}
+
+bool process_is_root(void)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3] = {0};
+
+    return geteuid() == 0 && syscall(SYS_capget, &header, held) == 0 &&
+           held[0].effective & CAP_TO_MASK(CAP_SYS_RAWIO) && !in_user_namespace();
+}
+
+static void read_own_cgroup(char path[CGROUP_PATH_SIZE])
+{
+    AUTO_FCLOSE FILE *list = fopen("/proc/self/cgroup", "re");
+    AUTO_FREE char *line = NULL;
+    size_t capacity = 0;
+
+    while (list && getline(&line, &capacity, list) > 0) {
+        line[strcspn(line, "\n")] = '\0';
+        if (strncmp(line, VERSION_2_LINE, strlen(VERSION_2_LINE)) == 0)
+            snprintf(path, CGROUP_PATH_SIZE, "%s", line + strlen(VERSION_2_LINE));
+    }
+}
 
 struct identity identity_of_self(void)
 {
@@ -16,6 +70,9 @@ struct identity identity_of_self(void)
 
     self.groups[0] = getegid();
     self.group_count = 1 + (size_t)getgroups(count, self.groups + 1);
+    self.confined_root = self.uid == 0 && !process_is_root();
+    if (!in_cgroup_namespace())
+        read_own_cgroup(self.cgroup);
     return self;
 }
 

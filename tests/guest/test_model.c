@@ -1,16 +1,19 @@
 /* Seeded random accesses under random policies, against a model that shares no code with the gate.
- * Three users keep their descriptors from the first policy to the last. */
+ * Three users keep their descriptors from the first policy to the last. Each is in another control
+ * group. */
+#include "cgroups.h"
 #include "harness.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     POLICIES = 20,
     ACCESSES_PER_POLICY = 5000,
     USERS = 3,
-    GRANTS = 8,
+    GRANTS = 12,
     FIRST_REGISTER = 0x202,
     REGISTERS = 14,
 };
@@ -22,8 +25,16 @@ struct rule {
     unsigned min, max;
 };
 
+/* Each path lists who is in it or below it. */
+static const struct {
+    const char *path, *users;
+} cgroups[] = {{"/m", "ab"},   {"/m/1", "a"}, {"/m/1/x", "a"},  {"/m/1/x/y", ""},
+               {"/m/12", "b"}, {"/mm", "c"},  {"/mm/m/1", "c"}, {"/1", ""}};
+static const char *const homes[USERS] = {"/m/1/x", "/m/12", "/mm/m/1"};
+
 struct grant {
-    bool to_group;
+    char in_cgroup[USERS + 1]; /* the users' initials */
+    bool to_anyone, to_group;
     unsigned id;
     unsigned cpus; /* a bitmap */
     struct rule rules[REGISTERS];
@@ -68,7 +79,8 @@ static bool applies(const struct grant *grant, uid_t user, unsigned cpu)
 {
     bool in_group = grant->id == user || grant->id == (user == CAROL ? POWER_GID : PERF_GID);
 
-    return grant->cpus >> cpu & 1 && (grant->to_group ? in_group : grant->id == user);
+    return grant->cpus >> cpu & 1 && strchr(grant->in_cgroup, 'a' + (int)(user - ALICE)) &&
+           (grant->to_anyone || (grant->to_group ? in_group : grant->id == user));
 }
 
 static bool allows(uid_t user, unsigned cpu, unsigned index, bool writing, uint64_t value)
@@ -127,8 +139,18 @@ static void add_random_grant(FILE *yaml, struct grant *grant)
     grant->id = ids[below(COUNT_OF(ids))];
     grant->to_group = below(4) == 0 ? grant->id < PERF_GID : grant->id >= PERF_GID;
     grant->cpus = 1 + below(3);
-    fprintf(yaml, "  - %s: %u\n    cpus: %s\n    registers:\n", grant->to_group ? "group" : "user",
-            grant->id, cpu_lists[grant->cpus]);
+    const unsigned place = below(2 * COUNT_OF(cgroups));
+    const bool has_cgroup = place < COUNT_OF(cgroups);
+
+    grant->to_anyone = has_cgroup && below(3) == 0;
+    snprintf(grant->in_cgroup, sizeof(grant->in_cgroup), "%s",
+             has_cgroup ? cgroups[place].users : "abc");
+    fprintf(yaml, "  - cpus: %s\n", cpu_lists[grant->cpus]);
+    if (has_cgroup)
+        fprintf(yaml, "    cgroup: %s\n", cgroups[place].path);
+    if (!grant->to_anyone)
+        fprintf(yaml, "    %s: %u\n", grant->to_group ? "group" : "user", grant->id);
+    fputs("    registers:\n", yaml);
     for (unsigned i = 0; i < REGISTERS; i++)
         grant->rules[i] = random_rule();
     grant->rules[below(REGISTERS)].listed = true;
@@ -241,8 +263,14 @@ static void test_100000_accesses_agree_with_the_model(void **state)
     use_policy("version: 1\ngrants:\n"
                "  - {group: perf, registers: [{msr: 0x10}]}\n"
                "  - {group: power, registers: [{msr: 0x10}]}\n");
-    const pid_t users[] = {start_as(ALICE, take_turns), start_as(BOB, take_turns),
-                           start_as(CAROL, take_turns)};
+    pid_t users[USERS];
+
+    mount_cgroups();
+    for (int i = 0; i < USERS; i++) {
+        enter_cgroup(homes[i]);
+        users[i] = start_as(ALICE + i, take_turns);
+    }
+    enter_cgroup("");
     for (int round = 0; round <= POLICIES; round++) {
         await_step(step_of(round, 0));
         if (round)

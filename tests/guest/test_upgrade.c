@@ -8,6 +8,7 @@
 #include "witness.h"
 
 #include "bpf/abi.h"
+#include "cgroups.h"
 #include "util/cleanup.h"
 
 #include <bpf/bpf.h>
@@ -304,6 +305,15 @@ static void use_new_commands_on_the_old_gate(void)
     assert_read_refused(newcomer, SELECT0, EACCES);
     assert_refused(ioctl_msr(node.bob, KEPT, changed | 1), EACCES, 1, KEPT);
     assert_written(ioctl_msr(node.bob, KEPT, PROTECTED | 1), 1, KEPT, PROTECTED | 1);
+
+    /* The old programs would take such a grant to hold in every control group. */
+    mount_cgroups();
+    write_file("/tmp/job.yaml",
+               "version: 1\ngrants: [{user: 4002, cgroup: /job, profiles: [monitor]}]");
+    assert_says(1, "msrgate apply --policy /tmp/job.yaml", "knows no control groups");
+    assert_says(1, "msrgate grant job2 --user 4002 --cgroup /job --profile monitor",
+                "knows no control groups");
+    assert_read_refused(newcomer, SELECT0, EACCES);
 
     assert_shell("msrgate apply && msrgate hotplug");
     check_accesses();

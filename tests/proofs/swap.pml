@@ -3,7 +3,8 @@
  * Two threads share one descriptor, and so its cache of rulesets, while root publishes two
  * policies in a row. The second reuses the bank of monitors of the policy before the first.
  * Each policy has two rulesets that allow the access, and grants the first, the second or neither
- * to the descriptor's opener. So a number cached under one policy may be wrong under the next. */
+ * to the descriptor's opener. So a number cached under one policy may be wrong under the next.
+ * The same holds for the opener's job, which stands here as the generation that it was found under. */
 
 #define GENERATIONS 3
 #define NONE 0 /* otherwise a ruleset is 1 or 2, so that a set of them is a bit mask */
@@ -25,6 +26,7 @@ byte units[4];
 
 /* These two are one word in the descriptor's record. */
 byte cached_generation, cached_rulesets;
+byte stored_job; /* another word */
 
 bit reading[2]; /* the thread is inside rcu_read_lock */
 bit awaited[2]; /* synchronize_rcu is waiting for it */
@@ -95,7 +97,7 @@ inline look_up_policy()
 /* One hook. The trampoline's __bpf_prog_enter takes rcu_read_lock around all of it. */
 proctype thread(bit self)
 {
-    byte oldest, policy, ruleset, rulesets, generation;
+    byte oldest, policy, ruleset, rulesets, generation, job;
 
 end:
     do
@@ -108,6 +110,7 @@ end:
         :: generation == header_generation && rulesets ->
             assert(header == policy); /* it finds the rule by this header */
             ruleset = (rulesets & 1 -> 1 : 2);
+            job = stored_job;
             assert(header == policy)  /* and the monitors */
         :: else
         fi;
@@ -117,17 +120,29 @@ end:
         :: ruleset != NONE
         :: true ->
             look_up_policy();
+            if /* settle_job */
+            :: cached_generation == policy -> job = stored_job
+            :: else ->
+                job = policy;
+                if
+                :: header_generation == policy ->
+                    stored_job = job;
+                    atomic { cached_generation = policy; cached_rulesets = 0 }
+                :: else
+                fi
+            fi;
             ruleset = maps[policy].bound;
+            atomic { generation = cached_generation; rulesets = cached_rulesets }
             if
-            :: ruleset != NONE -> /* cache_with */
-                rulesets = (cached_generation == policy -> cached_rulesets : 0) | ruleset;
-                atomic { cached_generation = policy; cached_rulesets = rulesets }
+            :: ruleset != NONE && generation == policy -> /* cache_with */
+                atomic { cached_generation = policy; cached_rulesets = rulesets | ruleset }
             :: else
             fi
         fi;
 
         /* The cache has changed nothing: the answer is that of this one policy. */
         assert(ruleset == maps[policy].bound);
+        assert(job == policy);
 
         /* The monitors are those of one policy, whole. record_refusal looks it up again. */
         if
@@ -138,7 +153,7 @@ end:
 
         d_step {
             reading[self] = 0; awaited[self] = 0;
-            oldest = 0; policy = 0; ruleset = NONE; rulesets = 0; generation = 0
+            oldest = 0; policy = 0; ruleset = NONE; rulesets = 0; generation = 0; job = 0
         }
     od
 }

@@ -176,7 +176,7 @@ static void faults_in_grants(void **state)
         {"version: 1\nexempt: [0100]\n", "could be octal"},
         {"version: 1\nexempt: [4294967296]\n", "too large"},
         {GRANT("user: u"), "p:3: error: a grant needs exactly one"},
-        {GRANT("colour: red"), "use one of group, user, optional"},
+        {GRANT("colour: red"), "use one of group, user, cgroup"},
         {GRANT("cpus: "), "cpus: names no CPU"},
         {GRANT("cpus: []"), "cpus: names no CPU"},
         {GRANT("cpus: 3-1"), "'3-1' is not a list of CPUs"},

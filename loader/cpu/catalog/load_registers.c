@@ -91,8 +91,9 @@ static void read_details(const struct catalog *catalog, const struct node *node,
 {
     const struct node *fixed_unit = data_optional(node, "fixed_unit");
 
-    data_keys(node, WORDS("msr", "needs", "unless", "each", "count", "step", "only", "only_with",
-                          "role", "counter", "shared_by", "fixed_unit", "fields"));
+    data_keys(node,
+              WORDS("msr", "needs", "unless", "each", "count", "step", "only", "only_with", "role",
+                    "counter", "about_counters", "shared_by", "fixed_unit", "fields"));
     struct condition own = data_condition(catalog, node);
 
     type->when.needs |= own.needs;
@@ -107,6 +108,7 @@ static void read_details(const struct catalog *catalog, const struct node *node,
     type->role = data_choice(node, "role", roles);
     type->counter =
         data_number_at(node, "counter", type->each == FIXED_COUNTER ? FIRST_FIXED_COUNTER : 0);
+    type->about_counters = data_flag(node, "about_counters");
     read_sharing(catalog, node, type);
     type->fixed_unit = data_features(catalog, data_optional(fixed_unit, "needs"));
     type->unit_exponent = data_number_at(fixed_unit, "exponent", 0);

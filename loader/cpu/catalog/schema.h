@@ -77,6 +77,7 @@ struct register_type {
     feature_set only_with; /* profiles grant it only with these; a rule may name it anywhere */
     enum role role;
     unsigned counter;
+    bool about_counters;                 /* it has no role, but tells what the counters' users do */
     uint8_t sharings;                    /* one bit for each enum sharing that may apply */
     feature_set sharing_needs[SHARINGS]; /* the features that each of those needs */
     feature_set fixed_unit;              /* with these features, a count is 2^-unit_exponent J */

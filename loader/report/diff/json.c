@@ -35,8 +35,10 @@ static void add_who(struct json_object *entry, const struct who *who)
 
     json_add_text(entry, "kind", who_noun(who));
     json_add_text(entry, "name", name);
-    if (!who->by_name)
+    if (!who->by_name && who->kind != SUBJECT_CGROUP)
         json_add_number(entry, "id", who->id);
+    if (*who->cgroup)
+        json_add_text(entry, "cgroup", who->cgroup);
 }
 
 static void add_cpus(struct json_object *entry, const struct cpuset *cpus)

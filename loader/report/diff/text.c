@@ -30,7 +30,7 @@ static char *describe_who(const struct who *who)
 {
     AUTO_FREE char *name = who_name(who);
 
-    return xasprintf("%s %s", who_noun(who), name);
+    return describe_within(who->kind, who_noun(who), name, who->cgroup);
 }
 
 static char *describe_allowances(const struct allowance_list *list)

@@ -9,7 +9,7 @@ const char *side_verb(enum side side);
 const char *change_verb(const struct register_change *change);
 /* "adds", "removes" or "changes" */
 const char *monitor_verb(const struct monitor_change *change);
-/* "user", "group" or "profile" */
+/* "user", "group", "cgroup" or "profile" */
 const char *who_noun(const struct who *who);
 /* The policy's spelling, or else the number. Printable; the caller frees it. */
 char *who_name(const struct who *who);

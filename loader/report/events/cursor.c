@@ -103,7 +103,7 @@ static void advance_stream(const struct cursor *cursor, const struct event *even
             continue;
         struct event *event = APPEND(news->events, news->event_count);
         *event = events[i];
-        event->entry.count -= seen ? before->count : 0;
+        event->entry.count -= seen ? (uint32_t)before->count : 0;
         lost -= !seen && now.sequence >= from && now.sequence < to;
     }
     if (lost)

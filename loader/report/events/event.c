@@ -1,9 +1,11 @@
 #include "report/events/event.h"
 
+#include "gate/job_names.h"
 #include "gate/maps.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 const char *log_kind_word(enum log_kind kind)
@@ -39,6 +41,19 @@ int batch_read(const struct gate *gate, uint32_t uid, struct batch *batch)
     }
     batch->unlogged = gate->state->unlogged;
     return 0;
+}
+
+void batch_name_jobs(struct batch *batch)
+{
+    for (size_t i = 0; i < batch->event_count; i++) {
+        struct event *event = &batch->events[i];
+        const struct log_entry *entry = &event->entry;
+        const struct job_name own = job_named(entry->job, entry->last_ns);
+        const struct job_name owners = job_named(entry->verdict.owner_job, entry->last_ns);
+
+        memcpy(event->job, own.id, MAX_JOB_ID);
+        memcpy(event->owner_job, owners.id, MAX_JOB_ID);
+    }
 }
 
 /* How many of the lost entries may be as late as `since_ns`. Those before an entry that is known

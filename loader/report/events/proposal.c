@@ -163,7 +163,7 @@ void proposal_print(FILE *out, const struct machine *machine, const struct batch
         fputs("# Some events were lost, and are not covered; see `msrgate log`.\n", out);
     for (size_t i = 0; i < log->event_count; i++) {
         if (log->events[i].kind == LOG_REFUSAL && !is_takeover(&log->events[i]) &&
-            needs_rule(&proposal, &log->events[i]))
+            !is_refused_open(&log->events[i]) && needs_rule(&proposal, &log->events[i]))
             wanted[count++] = log->events[i];
     }
     qsort(wanted, count, sizeof(*wanted), by_target);

@@ -49,8 +49,9 @@ static void add_time(struct json_object *record, const char *key, int64_t wall_n
 }
 
 static void add_access(struct json_object *record, const struct legend *legend,
-                       const struct log_entry *entry)
+                       const struct event *event)
 {
+    const struct log_entry *entry = &event->entry;
     AUTO_FREE char *process = xasprintf("%.*s", (int)sizeof(entry->command), entry->command);
     AUTO_FREE char *name =
         entry->known & KNOWN_MSR ? register_name(legend->machine, entry->msr) : NULL;
@@ -58,7 +59,10 @@ static void add_access(struct json_object *record, const struct legend *legend,
     json_add_number(record, "pid", entry->pid);
     json_add_text(record, "process", process);
     json_add_number(record, "cpu", entry->cpu);
-    json_add_text(record, "operation", entry->operation == OP_WRITE ? "write" : "read");
+    json_add_text(record, "operation",
+                  is_refused_open(event)         ? "open"
+                  : entry->operation == OP_WRITE ? "write"
+                                                 : "read");
     add_optional_hex(record, "msr", entry->known & KNOWN_MSR, entry->msr);
     json_add_optional(record, "register", name);
     add_optional_hex(record, "value", entry->known & KNOWN_VALUE, entry->value);
@@ -81,17 +85,25 @@ static void add_verdict(struct json_object *record, const struct legend *legend,
     add_optional_hex(record, "max", bound, verdict->max);
 }
 
+static char *describe_user(struct json_object *record)
+{
+    const char *job = json_text(record, "job");
+
+    return xasprintf("%s%s%s", json_text(record, "user"), job ? " in job " : "", job ?: "");
+}
+
 /* The process is whichever was running on that CPU, and is seldom the owner's. */
 static void add_takeover_message(struct json_object *record, const struct log_entry *entry)
 {
+    AUTO_FREE char *user = describe_user(record);
     AUTO_FREE char *message =
         xasprintf("%s CPU %u: perf took or rewrote their counter %s%s, while %s[%u] was running",
-                  json_text(record, "user"), entry->cpu, json_text(record, "counters"),
+                  user, entry->cpu, json_text(record, "counters"),
                   entry->verdict.by_watchdog ? " for the NMI watchdog" : "",
                   json_text(record, "process"), entry->pid);
 
     if (entry->count > 1)
-        xappend(&message, " ", "(%llu times)", entry->count);
+        xappend(&message, " ", "(%u times)", entry->count);
     json_add_text(record, "message", message);
 }
 
@@ -99,12 +111,11 @@ static void add_message(struct json_object *record, const struct legend *legend,
                         const struct event *event, const struct plan_monitor *monitor)
 {
     const struct log_entry *entry = &event->entry;
-    AUTO_FREE char *message = NULL;
+    AUTO_FREE char *message = NULL, *user = describe_user(record);
     size_t size;
     FILE *line = xopen_memstream(&message, &size);
 
-    fprintf(line, "%s %s[%u] CPU %u: ", json_text(record, "user"), json_text(record, "process"),
-            entry->pid, entry->cpu);
+    fprintf(line, "%s %s[%u] CPU %u: ", user, json_text(record, "process"), entry->pid, entry->cpu);
     if (monitor)
         fprintf(line, "monitor %s fired (%s) on ", monitor->name, json_text(record, "action"));
     else if (event->kind == LOG_MONITOR)
@@ -121,8 +132,10 @@ static void add_message(struct json_object *record, const struct legend *legend,
         fputs(", allowed", line);
     else
         fprintf(line, ", refused: %s", json_text(record, "detail"));
+    if (event->owner_job[0])
+        fprintf(line, " (job %s)", event->owner_job);
     if (entry->count > 1)
-        fprintf(line, " (%llu times)", entry->count);
+        fprintf(line, " (%u times)", entry->count);
     fclose(line);
     json_add_text(record, "message", message);
 }
@@ -139,11 +152,13 @@ struct json_object *record_of_event(const struct legend *legend, const struct ev
     add_time(record, "first_time", legend->boot_ns + (int64_t)entry->first_ns);
     json_add_number(record, "count", entry->count);
     json_add_user(record, event->uid);
-    add_access(record, legend, entry);
+    add_access(record, legend, event);
     add_verdict(record, legend, entry);
     json_add_optional(record, "monitor", monitor ? monitor->name : NULL);
     json_add_optional(record, "action", monitor ? action_words[monitor->unit.action] : NULL);
     json_add_holder(record, &entry->verdict);
+    json_add_optional(record, "job", event->job[0] ? event->job : NULL);
+    json_add_optional(record, "holder_job", event->owner_job[0] ? event->owner_job : NULL);
     if (is_takeover(event))
         add_takeover_message(record, entry);
     else

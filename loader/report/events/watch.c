@@ -135,6 +135,7 @@ int watch_read(struct watch *watch, struct batch *news)
     if (error)
         return error;
     *news = cursor_advance(&watch->cursor, &log, watch->depth);
+    batch_name_jobs(news);
     /* A new monitor can fire before `apply` has replaced the file that we watch. If the log names a
      * monitor that we do not know, we read the plan again. */
     return names_unknown_monitor(&watch->gate.plan, news) ? refresh(watch) : 0;

@@ -6,6 +6,7 @@
 #include "gate/restated.h"
 #include "util/cleanup.h"
 #include "util/registers.h"
+#include "util/report.h"
 
 /* Reads the values and returns their new count. A register that cannot be read is left out, and
  * the kernel then refuses writes to it. */
@@ -35,8 +36,18 @@ int change_read_kept(const struct plan *plan, struct plan_kept **readings, size_
     return 0;
 }
 
+int change_check_cgroups(const struct gate *gate)
+{
+    if (gate->state->layout != 2)
+        return 0;
+    return failure(-EPROTO, "the running gate is of an older release, and knows no control groups; "
+                            "upgrade it with `msrgate load`");
+}
+
 int change_kernel(struct gate *gate, const struct plan *next)
 {
+    if (plan_names_cgroups(next) && change_check_cgroups(gate))
+        return -EPROTO;
     const uint32_t generation = gate->generation + 1;
     AUTO_FREE struct plan_kept *kept = NULL;
     size_t count = 0;

@@ -3,6 +3,7 @@
 #include "compile/derive.h"
 #include "compile/resolve.h"
 #include "cpu/probe/probe.h"
+#include "gate/job_names.h"
 #include "gate/perf/room.h"
 #include "tools/change/change.h"
 #include "tools/jobs/ending.h"
@@ -17,12 +18,17 @@
 static int record(const struct gate *gate, const struct plan *next, const struct machine *machine,
                   const struct job_terms *terms, const struct job_list *others)
 {
+    const struct plan_grant *grant = &next->grants[next->grant_count - 1];
     AUTO(msr_nodes_close) struct msr_nodes nodes = msr_nodes_open();
     struct identity user = identity_of_user(terms->uid);
     AUTO_FREE uint32_t *groups = user.groups;
+
+    memcpy(user.cgroup, terms->cgroup, sizeof(user.cgroup));
     const struct job_scope scope = {terms->id, &user, machine_holding(machine, &terms->cpus)};
     AUTO(job_free)
-    struct job job = {.terms = *terms, .found = snapshot_cover(next, &terms->cpus, &scope)};
+    struct job job = {.terms = *terms,
+                      .found = snapshot_cover(next, &terms->cpus, &scope),
+                      .number = grant->job_number};
 
     FOR_EACH_CPU (cpu, &terms->cpus) {
         struct claims claims;
@@ -41,16 +47,22 @@ static int record(const struct gate *gate, const struct plan *next, const struct
 static int prepare(const struct gate *gate, const struct job_terms *terms,
                    const struct job_list *others, struct plan *next)
 {
-    struct plan_grant grant = {
-        .cpus = terms->cpus, .kind = SUBJECT_USER, .id = terms->uid, .reserve = terms->reserve};
+    const bool has_user = terms->uid != NO_UID;
+    struct plan_grant grant = {.cpus = terms->cpus,
+                               .kind = has_user ? SUBJECT_USER : SUBJECT_CGROUP,
+                               .id = has_user ? terms->uid : 0,
+                               .reserve = terms->reserve};
     AUTO(machine_close) struct machine *machine = NULL;
     int error = machine_open(gate->plan.cpu_id, &machine);
 
     memcpy(grant.job, terms->id, sizeof(grant.job));
+    memcpy(grant.cgroup, terms->cgroup, sizeof(grant.cgroup));
+    if (!error && grant.cgroup[0])
+        error = change_check_cgroups(gate) ?: gate_number_job(gate, &grant);
     if (error)
         return error;
     machine_survey(machine);
-    error = resolve_profiles(&gate->plan, &grant, terms->profiles, machine, next);
+    error = resolve_job(&gate->plan, &grant, terms->profiles, &terms->read_cpus, machine, next);
     /* This comes before the registers are saved. Otherwise `revoke` would restore the values that
      * perf had left in them. */
     if (!error)

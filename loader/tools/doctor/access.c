@@ -1,6 +1,7 @@
 #include "tools/doctor/doctor.h"
 
 #include "compile/image.h"
+#include "report/caller.h"
 #include "util/account.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
@@ -32,7 +33,7 @@ static void try_grant(struct findings *findings, const struct plan *plan,
 {
     uint32_t msr = plan->rules[plan->rulesets[binding->ruleset].first_rule].msr;
     const struct plan_grant *grant = grant_of(plan, binding);
-    AUTO_FREE char *subject = account_name(grant->kind, grant->id);
+    AUTO_FREE char *subject = describe_subject(plan, grant);
     AUTO_FREE char *unlock = xasprintf("ask root to run: msrgate unlock %s", user);
     AUTO_CLOSE int fd = msr_open(cpu, O_RDONLY);
     uint64_t value;
@@ -47,8 +48,7 @@ static void try_grant(struct findings *findings, const struct plan *plan,
     else if (msr_read(fd, msr, &value) == -EACCES)
         found_failure(findings, "access", unlock, "a monitor has locked %s out", user);
     else
-        found_ok(findings, "access", "%s has access by the grant to %s %s", user,
-                 account_noun(grant->kind), subject);
+        found_ok(findings, "access", "%s has access by the grant to %s", user, subject);
 }
 
 /* NULL if there is none. */
@@ -60,7 +60,7 @@ static char *granted_groups(const struct plan *plan)
     for (size_t i = 0; i < plan->binding_count; i++) {
         const struct plan_grant *grant = grant_of(plan, &plan->bindings[i]);
 
-        if (grant->kind != SUBJECT_GROUP)
+        if (grant->kind != SUBJECT_GROUP || grant->cgroup[0])
             continue;
         AUTO_FREE char *name = account_name(SUBJECT_GROUP, grant->id);
 
@@ -84,15 +84,40 @@ static void report_no_grant(struct findings *findings, const struct plan *plan, 
                       "nothing is granted to %s, or to any group", user);
 }
 
+/* One that names the user or their group says more than one for whoever is in its control group. */
+static const struct plan_grant *find_grant_elsewhere(const struct plan *plan,
+                                                     const struct identity *who)
+{
+    const struct plan_grant *found = NULL;
+
+    for (size_t i = 0; i < plan->grant_count; i++) {
+        if (grant_is_elsewhere(&plan->grants[i], who) && (!found || found->kind == SUBJECT_CGROUP))
+            found = &plan->grants[i];
+    }
+    return found;
+}
+
+static void report_other_cgroup(struct findings *findings, const struct plan *plan,
+                                const struct plan_grant *grant, const struct identity *who)
+{
+    AUTO_FREE char *why = describe_other_cgroup(plan, grant, who);
+
+    found_failure(findings, "access", "run the tool inside that job, service or container", "%s",
+                  why);
+}
+
 void examine_access(struct findings *findings, const struct plan *plan)
 {
-    AUTO(identity_free) struct identity now = identity_of_self();
+    AUTO(identity_free) struct identity now = caller_identity(plan);
     AUTO(identity_free) struct identity at_login = identity_of_user(now.uid);
     AUTO_FREE char *user = account_name(SUBJECT_USER, now.uid);
     struct cpuset online = {0}, all = cpuset_all();
     const struct plan_binding *binding;
     unsigned cpu;
 
+    const struct plan_grant *elsewhere = find_grant_elsewhere(plan, &now);
+
+    memcpy(at_login.cgroup, now.cgroup, sizeof(now.cgroup));
     cpuset_read("online", &online);
     if ((binding = find_grant(plan, &now, &online, &cpu))) {
         try_grant(findings, plan, binding, cpu, user);
@@ -107,6 +132,9 @@ void examine_access(struct findings *findings, const struct plan *plan)
         found_failure(findings, "access", "ask root to look at the grant's `cpus`",
                       "none of the CPUs granted to %s is online", user);
     } else {
-        report_no_grant(findings, plan, user);
+        if (elsewhere)
+            report_other_cgroup(findings, plan, elsewhere, &now);
+        if (!elsewhere || elsewhere->kind == SUBJECT_CGROUP)
+            report_no_grant(findings, plan, user);
     }
 }

@@ -47,7 +47,7 @@ void examine_files(struct findings *findings, const struct plan *plan)
 void examine_gate(struct findings *findings, const struct plan *plan, int plan_error)
 {
     AUTO(gate_close) struct gate gate = {0};
-    const bool has_lock = geteuid() == 0 && gate_lock(&gate) == 0;
+    const bool has_lock = process_is_root() && gate_lock(&gate) == 0;
     const bool has_pins = access(PINS_IN_FORCE, F_OK) == 0;
 
     if (has_lock && !has_pins && find_hidden_gate() == -EXDEV)
@@ -70,7 +70,7 @@ void examine_gate(struct findings *findings, const struct plan *plan, int plan_e
     else if (plan_error)
         found_failure(findings, "gate", "use the msrgate that loaded the gate",
                       "cannot read " LIVE_PLAN_PATH);
-    else if (geteuid() == 0 && !has_pins)
+    else if (process_is_root() && !has_pins)
         found_failure(findings, "gate",
                       "end the users' processes that hold the device, then run `msrgate load`",
                       "the gate's pins are gone from " PIN_ROOT
@@ -98,7 +98,7 @@ void examine_nodes(struct findings *findings, const struct plan *plan)
 
         if (!acl_admits(path, &admissions, cpu))
             cpuset_add(&shut, cpu);
-        if (is_open_to_others(path))
+        if (is_open_to_others(path) && !cpuset_has(&admissions.everybody, cpu))
             cpuset_add(&open, cpu);
     }
     AUTO_FREE char *shut_list = cpuset_format(&shut);

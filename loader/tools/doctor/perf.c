@@ -33,7 +33,7 @@ void examine_reservations(struct findings *findings, const struct plan *plan)
     if (!cpuset_count(&reserved))
         return;
     AUTO_FREE char *list = cpuset_format(&reserved);
-    if (geteuid() != 0) {
+    if (!process_is_root()) {
         found_ok(findings, "reservations",
                  "CPUs %s are reserved; only root can check that perf is kept off them", list);
         return;

@@ -12,9 +12,13 @@
  * user's way. So the stand-in has zero for each register that starts one. */
 static struct job stand_in(const struct plan *plan, const struct plan_grant *grant)
 {
-    const struct job_scope scope = {.id = grant->job, .user = &(struct identity){.uid = grant->id}};
-    struct job job = {.terms = {.cpus = grant->cpus, .uid = grant->id},
+    struct identity user = {.uid = grant->kind == SUBJECT_USER ? grant->id : NO_UID};
+
+    memcpy(user.cgroup, grant->cgroup, sizeof(user.cgroup));
+    const struct job_scope scope = {.id = grant->job, .user = &user};
+    struct job job = {.terms = {.cpus = grant->cpus, .uid = user.uid},
                       .found = snapshot_cover(plan, &grant->cpus, &scope),
+                      .number = grant->job_number,
                       .lost = true};
 
     memcpy(job.terms.id, grant->job, sizeof(job.terms.id));
@@ -56,7 +60,34 @@ static int finish_cpu(const struct gate *gate, const struct job *job, const stru
     /* EPERM means that the kernel is locked down. Then the job could not write either. */
     if (error == -EPERM)
         error = 0;
-    return first_error(error, counters ? gate_release(gate, cpu, counters, job->terms.uid) : 0);
+    return first_error(error, counters ? gate_release(gate, cpu, counters, job_owner(job)) : 0);
+}
+
+static bool shares_owner(const struct job *job, const struct job_list *others)
+{
+    for (size_t i = 0; i < others->count; i++) {
+        if (others->jobs[i].number == job->number)
+            return true;
+    }
+    return false;
+}
+
+/* The policy's own grants may have let the job start counters on other CPUs, where nothing was
+ * saved. Its user gets those, and can stop them. */
+static int pass_on_the_rest(const struct gate *gate, const struct job *job)
+{
+    int error = 0;
+
+    for (unsigned cpu = 0; cpu < gate->cpu_count && !error; cpu++) {
+        struct claims claims;
+
+        error = gate_read_claims(gate, cpu, &claims);
+        const uint64_t counters = error ? 0 : counters_owned(&claims, job_owner(job));
+
+        if (counters)
+            error = gate_pass_on(gate, cpu, counters, job_owner(job), job->terms.uid);
+    }
+    return error;
 }
 
 /* The record is erased even if a register cannot be restored. Otherwise every later `revoke` would
@@ -68,6 +99,8 @@ static int finish(const struct gate *gate, const struct job *job, const struct j
 
     FOR_EACH_CPU (cpu, &job->terms.cpus)
         error = first_error(error, finish_cpu(gate, job, others, cpu, &nodes.registers));
+    if (gate && job->number && !shares_owner(job, others))
+        error = first_error(error, pass_on_the_rest(gate, job));
     if (job->lost)
         return failure(
             -ENOENT, "grant %s has ended, but its saved registers are lost and cannot be put back",

@@ -13,15 +13,25 @@ struct job_terms {
     struct cpuset cpus;
     char id[MAX_JOB_ID + 8];
     char profiles[MAX_JOB_PROFILES + 1];
-    uint32_t uid;
+    uint32_t uid;     /* NO_UID: whoever is in the control group */
     uint32_t reserve; /* 1: keep perf off these CPUs */
+    /* The first version of the record ends here. */
+    struct cpuset read_cpus;
+    char cgroup[CGROUP_PATH_SIZE];
 };
 
 struct job {
     struct job_terms terms;
     struct snapshot found;
-    bool lost; /* the record is gone, and this only stands in for it */
+    uint32_t number; /* see plan_grant.job_number */
+    bool lost;       /* the record is gone, and this only stands in for it */
 };
+
+/* Who owns the counters that the job starts. */
+static inline uint32_t job_owner(const struct job *job)
+{
+    return job->number ? JOB_OWNER(job->number) : job->terms.uid;
+}
 
 /* Sorted by id. */
 struct job_list {
@@ -44,7 +54,7 @@ void job_free(struct job *job);
  * changed by that job since, so for those it copies the saved value. */
 int job_capture_cpu(struct job *job, const struct job_list *others, unsigned cpu,
                     const struct claims *claims, struct registers *registers);
-/* The counters on this CPU that the job's user loses when the job ends. */
+/* The counters on this CPU that the job's owner loses when the job ends. */
 uint64_t job_counters(const struct job *job, const struct job_list *others, unsigned cpu,
                       const struct claims *claims);
 /* Restores the job's registers, except bits that another job covers or another's counter uses. */

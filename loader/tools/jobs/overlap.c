@@ -40,14 +40,14 @@ static bool can_start_counters(const struct job *job, unsigned cpu)
 uint64_t job_counters(const struct job *job, const struct job_list *others, unsigned cpu,
                       const struct claims *claims)
 {
-    /* A counter belongs to a user, not to a job. If the user has another job that can count on this
-     * CPU, the counters may be that job's, so they stay. */
+    /* A user's jobs without a control group have one owner, as do those with the same group. If
+     * another of them can count on this CPU, the counters may be that job's, so they stay. */
     for (size_t i = 0; i < others->count; i++) {
-        if (others->jobs[i].terms.uid == job->terms.uid &&
+        if (job_owner(&others->jobs[i]) == job_owner(job) &&
             can_start_counters(&others->jobs[i], cpu))
             return 0;
     }
-    return counters_owned(claims, job->terms.uid);
+    return counters_owned(claims, job_owner(job));
 }
 
 /* For each register of one CPU's part, the bits that the other jobs cover. */

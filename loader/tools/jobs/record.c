@@ -12,7 +12,10 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#define MAGIC "msrjob1"
+#define MAGIC "msrjob2"
+/* Its header ends where the terms had their last field. */
+#define FIRST_MAGIC "msrjob1"
+#define FIRST_HEADER_SIZE offsetof(struct record_header, terms.read_cpus)
 #define SUFFIX ".job"
 #define MAX_RECORD_BYTES (256 << 20)
 
@@ -20,8 +23,10 @@ struct record_header {
     char magic[sizeof(MAGIC)];
     uint64_t register_count;
     struct job_terms terms;
+    uint64_t number;
 };
-_Static_assert(sizeof(struct record_header) == 864 && sizeof(struct saved_register) == 24,
+_Static_assert(sizeof(struct record_header) == 1640 && FIRST_HEADER_SIZE == 864 &&
+                   sizeof(struct saved_register) == 24,
                "records outlive an upgrade: change MAGIC, and go on reading this one");
 
 int job_check_id(const char *id)
@@ -45,7 +50,7 @@ static char *path_of(const char *directory, const struct job *job)
 
 int job_store(const char *directory, const struct job *job)
 {
-    const struct record_header header = {MAGIC, job->found.count, job->terms};
+    const struct record_header header = {MAGIC, job->found.count, job->terms, job->number};
     size_t body_size = job->found.count * sizeof(*job->found.registers);
     AUTO_FREE char *content = xcalloc(sizeof(header) + body_size, 1);
     AUTO_FREE char *path = path_of(directory, job);
@@ -65,6 +70,18 @@ int job_erase(const char *directory, const struct job *job)
     return unlink(path) ? system_failure("cannot remove %s", path) : 0;
 }
 
+static bool read_header(FILE *stream, struct record_header *header)
+{
+    *header = (struct record_header){0};
+    if (fread(header, FIRST_HEADER_SIZE, 1, stream) != 1)
+        return false;
+    if (memcmp(header->magic, FIRST_MAGIC, sizeof(FIRST_MAGIC)) == 0)
+        return true;
+    return memcmp(header->magic, MAGIC, sizeof(MAGIC)) == 0 &&
+           fread((char *)header + FIRST_HEADER_SIZE, sizeof(*header) - FIRST_HEADER_SIZE, 1,
+                 stream) == 1;
+}
+
 static int load_record(const char *directory, const char *path, struct job_list *list)
 {
     AUTO_FCLOSE FILE *stream = fopen(path, "re");
@@ -72,11 +89,11 @@ static int load_record(const char *directory, const char *path, struct job_list 
 
     if (!stream)
         return system_failure("cannot read %s", path);
-    if (fread(&header, sizeof(header), 1, stream) == 1 &&
-        memcmp(header.magic, MAGIC, sizeof(MAGIC)) == 0 &&
+    if (read_header(stream, &header) &&
         header.register_count <= MAX_RECORD_BYTES / sizeof(struct saved_register)) {
         size_t count = header.register_count;
         struct job job = {.terms = header.terms,
+                          .number = (uint32_t)header.number,
                           .found = {xcalloc(count, sizeof(struct saved_register)), count}};
         AUTO_FREE char *own_path = path_of(directory, &job);
 

@@ -2,6 +2,7 @@
 
 #include "cpu/probe/probe.h"
 #include "gate/plan_file.h"
+#include "report/caller.h"
 #include "tools/run/counters.h"
 #include "tools/run/masks.h"
 #include "tools/run/wording.h"
@@ -71,6 +72,8 @@ static void follow_policy(struct companion *self)
     plan_free(&self->view.plan);
     if (plan_load(LIVE_PLAN_PATH, &self->view.plan))
         self->view.plan = (struct plan){0};
+    identity_free(&self->view.who);
+    self->view.who = caller_identity(&self->view.plan);
     image_free(&self->view.image);
     publish_masks(self);
 }
@@ -128,7 +131,7 @@ static void answer(struct companion *self)
     struct request request;
 
     if (link < 0 || getsockopt(link, SOL_SOCKET, SO_PEERCRED, &peer, &size) ||
-        peer.uid != self->view.who.uid ||
+        peer.uid != geteuid() ||
         setsockopt(link, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) ||
         recv(link, &request, sizeof(request), MSG_TRUNC) != sizeof(request) ||
         request.cpu >= MAX_CPUS)
@@ -199,7 +202,7 @@ static int cannot_start(void)
  * Ctrl-C to clean up. The command does not start until this function has returned. */
 static int detach(int listener, int tool)
 {
-    struct companion self = {.command = getppid(), .view.who = identity_of_self(), .table_fd = -1};
+    struct companion self = {.command = getppid(), .table_fd = -1};
     sigset_t signals;
 
     sigfillset(&signals);

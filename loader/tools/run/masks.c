@@ -53,7 +53,7 @@ struct merge_table *masks_collect(const struct plan *plan, const struct identity
     struct rule_list list = {0};
 
     /* Root is not confined, whatever groups it is in, so none of its bits are protected. */
-    for (size_t i = 0; who->uid != 0 && i < plan->binding_count; i++)
+    for (size_t i = 0; !identity_is_root(who) && i < plan->binding_count; i++)
         add_binding(&list, plan, &plan->bindings[i], who);
     struct merge_table *table = xcalloc(1, sizeof(*table) + list.count * sizeof(*list.rules));
     table->count = (uint32_t)list.count;

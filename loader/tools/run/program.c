@@ -11,7 +11,6 @@
 #include <sys/stat.h>
 #include <sys/xattr.h>
 
-#define LIBRARY_NAME "libmsrgate-run.so"
 #define MAX_INTERPRETERS 4 /* the kernel's limit on scripts that are run by scripts */
 
 static int append_to_list(const char *variable, const char *item)
@@ -30,7 +29,7 @@ static void drop_last_component(char *path)
         *slash = '\0';
 }
 
-int program_preload(bool merge)
+int program_find_library(char **path)
 {
     AUTO_FREE char *prefix = realpath("/proc/self/exe", NULL);
 
@@ -38,10 +37,20 @@ int program_preload(bool merge)
         return system_failure("cannot find where msrgate is installed");
     drop_last_component(prefix);
     drop_last_component(prefix);
-    AUTO_FREE char *directory = xasprintf("%s/lib/msrgate", prefix);
-    AUTO_FREE char *library = xasprintf("%s/" LIBRARY_NAME, directory);
-    if (access(library, R_OK))
-        return system_failure("cannot read %s", library);
+    *path = xasprintf("%s/lib/msrgate/" RUN_LIBRARY, prefix);
+    return access(*path, R_OK) ? system_failure("cannot read %s", *path) : 0;
+}
+
+int program_preload(bool merge)
+{
+    AUTO_FREE char *library = NULL;
+    int error = program_find_library(&library);
+
+    if (error)
+        return error;
+    AUTO_FREE char *directory = xstrdup(library);
+
+    drop_last_component(directory);
     /* The dynamic loader has no way to quote its separators, and expands words such as $LIB. */
     if (strpbrk(directory, ":;$"))
         return failure(-EINVAL, "cannot preload %s: install msrgate under a path without : ; or $",
@@ -52,7 +61,7 @@ int program_preload(bool merge)
         return append_to_list("LD_PRELOAD", library);
     /* A space separates the items of LD_PRELOAD, but not those of the search path. */
     return append_to_list("LD_LIBRARY_PATH", directory)
-               ?: append_to_list("LD_PRELOAD", LIBRARY_NAME);
+               ?: append_to_list("LD_PRELOAD", RUN_LIBRARY);
 }
 
 static char *search_path(const char *command)

@@ -96,11 +96,18 @@ static char *why_refused(const struct viewpoint *view, const struct request *req
     }
 }
 
-static const char *why_not_opened(const struct viewpoint *view, unsigned cpu)
+static char *why_not_opened(const struct viewpoint *view, unsigned cpu)
 {
     if (any_binding_applies(&view->plan, &view->who, cpu))
-        return "you have a grant, but the device is closed to you";
-    return view->plan.source[0] ? "you have no grant on this CPU" : "no policy is loaded";
+        return xstrdup("you have a grant, but the device is closed to you");
+    for (size_t i = 0; i < view->plan.binding_count; i++) {
+        const struct plan_binding *binding = &view->plan.bindings[i];
+
+        if (cpuset_has(&binding->cpus, cpu) &&
+            grant_is_elsewhere(grant_of(&view->plan, binding), &view->who))
+            return xstrdup("you have no grant on this CPU in this control group");
+    }
+    return xstrdup(view->plan.source[0] ? "you have no grant on this CPU" : "no policy is loaded");
 }
 
 static bool is_news(struct viewpoint *view, const struct request *request, const char *reason)
@@ -113,10 +120,10 @@ static bool is_news(struct viewpoint *view, const struct request *request, const
 char *word_request(struct viewpoint *view, const struct request *request)
 {
     uint32_t msr = (uint32_t)request->offset;
-    AUTO_FREE char *reason =
-        request->kind == REFUSED_OPEN   ? xstrdup(why_not_opened(view, request->cpu))
-        : request->kind == MERGED_WRITE ? describe_bits(view->machine, msr, request->value)
-                                        : why_refused(view, request);
+    AUTO_FREE char *reason = request->kind == REFUSED_OPEN ? why_not_opened(view, request->cpu)
+                             : request->kind == MERGED_WRITE
+                                 ? describe_bits(view->machine, msr, request->value)
+                                 : why_refused(view, request);
     AUTO_FREE char *name = request->offset == msr ? describe_register(view->machine, msr)
                                                   : xasprintf("0x%" PRIx64, request->offset);
 

@@ -15,7 +15,7 @@ static const char *why_untestable(struct bench *bench, struct cpuset *granted)
 {
     struct cpuset online;
 
-    if (geteuid() == 0)
+    if (process_is_root())
         return "the gate does not confine root; run this as a user who has a grant";
     if (!gate_is_loaded())
         return "no gate is loaded; root loads one with `msrgate load`";

@@ -3,6 +3,7 @@
 #include "cpu/facts.h"
 #include "cpu/probe/probe.h"
 #include "gate/plan_file.h"
+#include "report/caller.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 #include "util/report.h"
@@ -60,12 +61,14 @@ int pmu_open(struct pmu *pmu, const struct cpuset *cpus)
 {
     int error = plan_load(LIVE_PLAN_PATH, &pmu->plan);
 
-    pmu->who = identity_of_self();
+    pmu->who = caller_identity(&pmu->plan);
     if (error == -ENOENT)
-        error = pmu->who.uid == 0 ? 0 : failure(error, "no gate is loaded, so nothing is granted");
+        error = identity_is_root(&pmu->who)
+                    ? 0
+                    : failure(error, "no gate is loaded, so nothing is granted");
     if (!error)
         error = pmu_learn_machine(pmu, cpus);
-    if (!error && pmu->who.uid == 0)
+    if (!error && identity_is_root(&pmu->who))
         error = add_roots_profiles(pmu, cpus);
     if (!error)
         pmu->image = image_build(&pmu->plan, cpuset_limit(cpus), 0);
@@ -134,10 +137,16 @@ struct cpuset pmu_granted_cpus(const struct pmu *pmu, const struct cpuset *cpus)
 {
     struct cpuset granted = {0};
 
-    FOR_EACH_CPU (cpu, cpus) {
-        if (any_binding_applies(&pmu->plan, &pmu->who, cpu))
-            cpuset_add(&granted, cpu);
+    for (size_t i = 0; i < pmu->plan.binding_count; i++) {
+        const struct plan_binding *binding = &pmu->plan.bindings[i];
+        /* This leaves out the CPUs of --read-cpus. */
+        const struct cpuset own =
+            cpuset_intersection(&binding->cpus, &grant_of(&pmu->plan, binding)->cpus);
+
+        if (binding_applies(&pmu->plan, binding, &pmu->who, cpuset_next(&binding->cpus, 0)))
+            granted = cpuset_union(&granted, &own);
     }
+    granted = cpuset_intersection(&granted, cpus);
     return granted;
 }
 
