@@ -22,6 +22,7 @@ install: all
 	$(call put,644,$(PREFIX)/lib/msrgate,$(BUILD)/lib/msrgate/libmsrgate-run.so)
 	$(call put,755,$(PREFIX)/lib/msrgate,packaging/package-hook packaging/systemd/stop-hook)
 	$(call put,755,$(PREFIX)/lib/msrgate/slurm,packaging/slurm/prolog packaging/slurm/epilog)
+	$(call put,644,$(PREFIX)/lib/msrgate/slurm,packaging/slurm/spank_msrgate.c)
 	$(call put,644,$(UDEVDIR),packaging/udev/70-msrgate.rules)
 	install -D -m 644 packaging/systemd/tmpfiles.conf '$(DESTDIR)$(PREFIX)/lib/tmpfiles.d/msrgate.conf'
 	$(call put,644,$(PREFIX)/share/bash-completion/completions,packaging/completion/msrgate)

@@ -1,4 +1,4 @@
-C_FILES := $(shell find bpf loader tests -name '*.[ch]')
+C_FILES := $(shell find bpf loader packaging tests -name '*.[ch]')
 SCRIPTS := $(shell grep -rlsE '^\#! ?/(usr/)?bin/(env )?(ba)?sh|^\# shellcheck shell' \
 	.ci tests packaging)
 TIDY_TARGETS := $(addprefix tidy/,$(filter %.c,$(C_FILES)))

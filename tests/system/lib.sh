@@ -54,6 +54,15 @@ use_policy() {
     fi
 }
 
+# Under systemd, for the msrgate that the rig has copied in.
+install_units() {
+    local unit
+    for unit in msrgate.service msrgate-kept.service; do
+        sed s,@PREFIX@,/usr/local, packaging/systemd/$unit.in >/etc/systemd/system/$unit
+    done
+    install packaging/systemd/stop-hook /usr/local/lib/msrgate
+}
+
 is_chosen() {
     local pattern
     for pattern in "${patterns[@]}"; do

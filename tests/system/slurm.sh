@@ -185,6 +185,10 @@ test_a_job_may_reserve_only_where_the_site_allows() {
     printf '\nreserve\n' >>/etc/msrgate/slurm-profiles
     expect 0 on_other_cluster "${node[@]}"
     assert_output 'grant slurm-7 --user 1000 --profile monitor --cpus 1 --reserve$'
+    request=monitor,read-cpus
+    echo read-cpus >>/etc/msrgate/slurm-profiles
+    expect 0 on_other_cluster "${node[@]}"
+    assert_output 'grant slurm-7 --user 1000 --profile monitor --cpus 1 --read-cpus all$'
     request=reserve
     expect 0 on_other_cluster "${node[@]}"
     assert_output 'nothing granted: .*no profile$'

@@ -43,12 +43,8 @@ assert_gate_serves() {
     assert_output '^hooks +running'
 }
 
-install_units() {
-    local unit
-    for unit in msrgate.service msrgate-kept.service; do
-        sed s,@PREFIX@,/usr/local, packaging/systemd/$unit.in >/etc/systemd/system/$unit
-    done
-    install packaging/systemd/stop-hook /usr/local/lib/msrgate
+start_gate() {
+    install_units
     mkdir -p /etc/msrgate
     printf 'version: 1\ngrants: [{group: perf, registers: [{msr: 0x10}]}]\n' >/etc/msrgate/policy.yaml
     systemctl --quiet enable --now msrgate
@@ -75,7 +71,7 @@ test_a_soft_reboot_frees_no_descriptor() {
 }
 
 if [ "$RIG_BOOT" = 1 ]; then
-    install_units
+    start_gate
     start_survivor
     run_tests test_cleaning_run_by_age_spares_the_gate
     reboot_guest soft-reboot
