@@ -97,7 +97,7 @@ inline look_up_policy()
 /* One hook. The trampoline's __bpf_prog_enter takes rcu_read_lock around all of it. */
 proctype thread(bit self)
 {
-    byte oldest, policy, ruleset, rulesets, generation, job;
+    byte oldest, policy, ruleset, rulesets, generation;
 
 end:
     do
@@ -110,8 +110,8 @@ end:
         :: generation == header_generation && rulesets ->
             assert(header == policy); /* it finds the rule by this header */
             ruleset = (rulesets & 1 -> 1 : 2);
-            job = stored_job;
-            assert(header == policy)  /* and the monitors */
+            assert(header == policy); /* and the monitors */
+            assert(stored_job == policy)
         :: else
         fi;
 
@@ -121,12 +121,11 @@ end:
         :: true ->
             look_up_policy();
             if /* settle_job */
-            :: cached_generation == policy -> job = stored_job
+            :: cached_generation == policy -> assert(stored_job == policy)
             :: else ->
-                job = policy;
                 if
                 :: header_generation == policy ->
-                    stored_job = job;
+                    stored_job = policy;
                     atomic { cached_generation = policy; cached_rulesets = 0 }
                 :: else
                 fi
@@ -142,7 +141,6 @@ end:
 
         /* The cache has changed nothing: the answer is that of this one policy. */
         assert(ruleset == maps[policy].bound);
-        assert(job == policy);
 
         /* The monitors are those of one policy, whole. record_refusal looks it up again. */
         if
@@ -153,7 +151,7 @@ end:
 
         d_step {
             reading[self] = 0; awaited[self] = 0;
-            oldest = 0; policy = 0; ruleset = NONE; rulesets = 0; generation = 0; job = 0
+            oldest = 0; policy = 0; ruleset = NONE; rulesets = 0; generation = 0
         }
     od
 }
