@@ -164,6 +164,7 @@ struct binding_cell {
     __u32 cgroup_at;     /* the path, with its closing slash, runs on through the next cells */
     __u16 cgroup_length; /* 0: the binding holds in every control group */
     __u16 job;           /* the number of the job, if it has one */
+    __u32 since;         /* a job holds for descriptors that were opened from this generation on */
 };
 
 #define CPUS_PER_CELL 256

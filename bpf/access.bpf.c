@@ -13,7 +13,7 @@ static __noinline const struct rule_cell *search_and_cache(const struct policy_v
     struct file_record *record = find_file_record(file);
     struct query query = {0};
 
-    start_query(&query, access, cred_of(file), file);
+    start_query(&query, access, cred_of(file), record ? file : 0);
     if (record)
         settle_job(view, &query, record);
     access->job = query.access.job;
@@ -21,7 +21,7 @@ static __noinline const struct rule_cell *search_and_cache(const struct policy_v
     const __u64 cache = record ? READ_ONCE(record->ruleset_cache) : 0;
 
     if (!rule)
-        verdict->reason = (__u8)query.reason;
+        verdict->reason = query.reason;
     else if (record && cache_generation(cache) == view->header->generation)
         record->ruleset_cache = cache_with(cache, query.ruleset);
     return rule;

@@ -18,10 +18,10 @@ INLINE void unlock_user(__u32 uid)
     bpf_spin_unlock(&user->lock);
 }
 
-INLINE void release_counter(__u32 *owner, __u32 wanted, const struct admin_request *request)
+INLINE void release_counter(__u32 *owner, __u32 wanted, __u32 uid)
 {
-    if (wanted & 1 && (request->uid == ANY_USER || *owner == request->uid + 1))
-        *owner = request->heir;
+    if (wanted & 1 && (uid == ANY_USER || *owner == uid + 1))
+        *owner = 0;
 }
 
 INLINE void release_counters(const struct admin_request *request)
@@ -33,9 +33,9 @@ INLINE void release_counters(const struct admin_request *request)
         return;
     bpf_spin_lock(&record->lock);
     for (__u32 i = 0; i < GENERAL_COUNTERS; i++)
-        release_counter(&record->claims.general[i], request->general >> i, request);
+        release_counter(&record->claims.general[i], request->general >> i, request->uid);
     for (__u32 i = 0; i < FIXED_COUNTERS; i++)
-        release_counter(&record->claims.fixed[i], request->fixed >> i, request);
+        release_counter(&record->claims.fixed[i], request->fixed >> i, request->uid);
     bpf_spin_unlock(&record->lock);
     /* `revoke` has put the global control back, so what a user last wrote there no longer holds. */
     __sync_fetch_and_and(&perf->stopped, owned_counters(&record->claims));

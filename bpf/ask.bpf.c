@@ -17,7 +17,7 @@ static __noinline bool try_policy(__u64 file, const struct access *access,
 
     if (!open_policy(&view))
         return false;
-    start_query(&query, access, cred_of(file), file);
+    start_query(&query, access, cred_of(file), if_recorded(file));
     const struct rule_cell *rule = search_grants(&view, &query);
 
     result->verdict = verdict_of(&view, rule, &query);
@@ -70,14 +70,12 @@ static __noinline bool opener_is_in(__u64 file, __u32 gid)
 
 INLINE int answer_cgroup(__u64 file, __u64 position)
 {
-    const __u64 path = cgroup_of(file);
-    __u64 word = 0;
+    const struct opener_cgroup *cgroup = cgroup_of(if_recorded(file));
 
+    position = opaque(position);
     if (position >= CGROUP_PATH_SIZE)
         return -EINVAL;
-    if (path)
-        read_word(path + position, &word);
-    return -(ANSWER_BASE + (__u8)word);
+    return -(ANSWER_BASE + (cgroup ? (__u8)cgroup->path[position] : 0));
 }
 
 SUBROUTINE int answer_about_opener(__u64 file, __u32 cpu, __u32 command, __u64 argument)

@@ -30,7 +30,7 @@ static long append_name(__u32 parent_level, void *context)
         return 1;
     noted->path[at + size - 1] = '/';
     noted->path[at + size] = '\0';
-    noted->length = at + size;
+    noted->length = (__u32)(at + size);
     return 0;
 }
 
@@ -48,6 +48,9 @@ SUBROUTINE int note_cgroup(__u64 file)
 
     if (!descent.noted)
         return 0;
+    struct policy_view view;
+
+    descent.noted->generation = open_policy(&view) ? view.header->generation : 0;
     descent.noted->path[0] = '/';
     descent.noted->path[1] = '\0';
     descent.noted->length = 1;

@@ -20,13 +20,21 @@ INLINE __u16 last_job_of(__u64 file)
     return record ? record->job : 0;
 }
 
-/* The address of the path, or 0. Only a descriptor that has a record can have one. */
-INLINE __u64 cgroup_of(__u64 file)
+/* Only for a descriptor that is being opened, or has a record. Any other could find what an earlier
+ * file at its address left behind. */
+INLINE const struct opener_cgroup *cgroup_of(__u64 file)
 {
-    const struct opener_cgroup *cgroup =
-        file && find_file_record(file) ? bpf_map_lookup_elem(&cgroups, &file) : NULL;
+    return file ? bpf_map_lookup_elem(&cgroups, &file) : NULL;
+}
 
-    return cgroup ? address_of(cgroup->path) : 0;
+INLINE __u64 if_recorded(__u64 file)
+{
+    return find_file_record(file) ? file : 0;
+}
+
+INLINE void forget_cgroup(__u64 file)
+{
+    bpf_map_delete_elem(&cgroups, &file);
 }
 
 /* Sets query->access.job. The first time under each policy, this searches for the job, stores it in

@@ -270,6 +270,20 @@ INLINE bool holds_capability(const struct cred *cred, unsigned capability)
     return (effective >> capability & 1) && cred->user_ns->level == 0;
 }
 
+#define MAX_NAMESPACE_DEPTH 33
+
+/* A user's subordinate uids, as in a rootless container, count as that user. */
+INLINE __u32 calling_user(void)
+{
+    const struct cred *cred = bpf_get_current_task_btf()->cred;
+    const struct user_namespace *space = cred->user_ns;
+
+#pragma nounroll
+    for (__u32 i = 0; i < MAX_NAMESPACE_DEPTH && space->level > 1; i++)
+        space = space->parent;
+    return space->owner.val ?: cred->uid.val;
+}
+
 INLINE __u64 memory_flags(const struct mm_struct *mm)
 {
     if (bpf_core_field_exists(mm->flags))

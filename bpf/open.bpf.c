@@ -68,9 +68,9 @@ static long match_cgroup(__u32 index, void *context)
     return search->query->reason == REASON_ALLOWED;
 }
 
-/* Whether the opener has grants on this CPU, but only in other control groups. Not inlined, so that
- * its stack is free again for the log. */
-static __noinline bool is_outsider(__u64 file, const struct access *access)
+/* Whether the opener has grants on this CPU, but only in other control groups. Fills in their job.
+ * Not inlined, so that its stack is free again for the log. */
+static __noinline bool is_outsider(__u64 file, struct access *access)
 {
     struct query query = {0};
     struct search search = {.query = &query};
@@ -79,23 +79,35 @@ static __noinline bool is_outsider(__u64 file, const struct access *access)
         return false;
     start_query(&query, access, cred_of(file), file);
     repeat(search.policy.header->binding_count, match_cgroup, &search);
+    search_jobs(&search.policy, &query);
+    access->job = query.access.job;
     return query.reason == REASON_OTHER_CGROUP;
 }
 
+/* Any user can cause this where a grant names no subject. With subordinate uids they could pass for
+ * thousands of newcomers, and so crowd the log. Tools open every CPU as a matter of course, so no
+ * monitor counts it. */
+INLINE void log_outsider(const struct file *file, struct access *access)
+{
+    const struct verdict verdict = {.reason = REASON_OTHER_CGROUP};
+
+    if (file->f_cred->user_ns->level)
+        access->uid = calling_user();
+    if (!(file->f_mode & (FMODE_READ | FMODE_WRITE)) || !welcome_user(access->uid))
+        return;
+    log_event(access, &verdict, 0);
+    release_opener(access->uid);
+}
+
 /* A node's ACL cannot name a control group, so this keeps outsiders from holding descriptors. It
- * guards no register, since every access is matched against the control group again. Tools open
- * every CPU as a matter of course, so no monitor counts the refusal. */
+ * guards no register, since every access is matched against the control group again. */
 INLINE int check_cgroup(const struct file *file)
 {
-    const struct access access = {.cpu = cpu_of(file->f_inode->i_rdev),
-                                  .uid = file->f_cred->euid.val,
-                                  .job = (__u16)job_of(address_of(file))};
-    const struct verdict verdict = {.reason = REASON_OTHER_CGROUP};
+    struct access access = {.cpu = cpu_of(file->f_inode->i_rdev), .uid = file->f_cred->euid.val};
 
     if (holds_capability(file->f_cred, CAP_SYS_RAWIO) || !is_outsider(address_of(file), &access))
         return 0;
-    if (file->f_mode & (FMODE_READ | FMODE_WRITE) && access.uid != SELF_TEST_UID)
-        log_event(&access, &verdict, 0);
+    log_outsider(file, &access);
     return -EACCES;
 }
 
@@ -111,12 +123,14 @@ int BPF_PROG(record_open, struct file *file)
         return hook_result(check_other_open(file));
     if (!is_confined(file))
         return 0;
-    int error = record_file(address_of(file), file->f_cred->euid.val);
-
-    if (state.closing || error)
-        return hook_result(state.closing ? -EPERM : error);
     note_cgroup(address_of(file));
-    return hook_result(check_cgroup(file));
+    int error = check_cgroup(file) ?: record_file(address_of(file), file->f_cred->euid.val);
+
+    if (error)
+        forget_cgroup(address_of(file));
+    else
+        job_of(address_of(file)); /* for the log, should the first access be refused unsearched */
+    return hook_result(state.closing ? -EPERM : error);
 }
 
 /* This goes by the address alone, because the file has let go of its inode by now. */
@@ -127,7 +141,7 @@ int BPF_PROG(record_close, struct file *file)
 
     if (!record)
         return 0;
-    bpf_map_delete_elem(&cgroups, &(__u64){address_of(file)});
+    forget_cgroup(address_of(file));
     release_opener(record->uid);
     /* The next descriptor in this slot must not inherit these rulesets. */
     record->ruleset_cache = 0;

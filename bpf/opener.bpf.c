@@ -39,13 +39,15 @@ SUBROUTINE int start_query(struct query *query, const struct access *access, __u
 {
     const struct cred *cred = (const struct cred *)cred_address;
     const struct group_info *groups = BPF_CORE_READ(cred, group_info);
+    const struct opener_cgroup *cgroup = cgroup_of(file);
 
     if (!query || !access)
         return 0;
     query->access = *access;
     query->groups = (__u64)groups + bpf_core_field_offset(groups->gid);
     query->group_count = (__u32)BPF_CORE_READ(groups, ngroups);
-    query->cgroup = cgroup_of(file);
+    query->cgroup = cgroup ? address_of(cgroup->path) : 0;
+    query->opened = cgroup ? cgroup->generation : 0;
     query->ruleset = 0;
     query->elsewhere = false;
     query->access.job = 0;

@@ -13,9 +13,10 @@ struct query {
     __u64 cgroup; /* the address of the path of the opener's control group; 0 if unknown */
     __u32 group_count;
     __u32 gid;
-    __u32 ruleset;   /* the one that holds the best rule; 0 if none lists the register */
-    __u16 reason;    /* what that rule says of the access */
-    __u16 elsewhere; /* a grant for another control group has a rule for this operation */
+    __u32 opened;   /* the generation under which the descriptor was opened */
+    __u16 ruleset;  /* the one that holds the best rule; 0 if none lists the register */
+    __u8 reason;    /* what that rule says of the access */
+    __u8 elsewhere; /* a grant for another control group has a rule for this operation */
 };
 
 struct search {
@@ -97,14 +98,15 @@ INLINE bool binding_covers(const struct search *search, const struct binding_cel
 }
 
 /* Whether the opener was in the binding's control group, or below it. Both paths start at the root
- * of the hierarchy, and each name ends with a slash, which no name can contain. */
+ * of the hierarchy, and each name ends with a slash, which no name can contain. A job's
+ * path may have been an earlier job's, whose descriptors must not come back to life. */
 INLINE bool in_cgroup(const struct search *search, const struct binding_cell *binding)
 {
     if (!binding->cgroup_length)
         return true;
     const union cell *path = policy_cell(&search->policy, binding->cgroup_at);
 
-    return path && search->query->cgroup &&
+    return path && search->query->cgroup && search->query->opened >= binding->since &&
            begins_with(search->query->cgroup, address_of(path), binding->cgroup_length);
 }
 
@@ -124,10 +126,10 @@ static inline long try_binding(__u32 index, void *context)
             query->elsewhere = true;
         return 0;
     }
-    __u16 reason = judge(&search->policy, rule, query->access.operation, &query->access).reason;
+    __u8 reason = judge(&search->policy, rule, query->access.operation, &query->access).reason;
     if (reason == REASON_ALLOWED || reason > query->reason) {
         query->reason = reason;
-        query->ruleset = binding->ruleset;
+        query->ruleset = (__u16)binding->ruleset;
     }
     return reason == REASON_ALLOWED;
 }
@@ -153,7 +155,7 @@ INLINE struct verdict verdict_of(const struct policy_view *policy, const struct 
                                  const struct query *query)
 {
     if (!rule)
-        return (struct verdict){.reason = (__u8)query->reason};
+        return (struct verdict){.reason = query->reason};
     return judge(policy, rule, query->access.operation, &query->access);
 }
 

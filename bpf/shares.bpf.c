@@ -3,20 +3,6 @@
 #include "bpf/claims.h"
 #include "bpf/table.h"
 
-#define MAX_NAMESPACE_DEPTH 33
-
-/* A user's subordinate uids, as in a rootless container, count as that user. */
-INLINE __u32 calling_holder(void)
-{
-    const struct cred *cred = bpf_get_current_task_btf()->cred;
-    const struct user_namespace *space = cred->user_ns;
-
-#pragma nounroll
-    for (__u32 i = 0; i < MAX_NAMESPACE_DEPTH && space->level > 1; i++)
-        space = space->parent;
-    return (space->owner.val ?: cred->uid.val) + 1;
-}
-
 struct share_count {
     __u64 room;
     __u32 first_line;
@@ -46,7 +32,7 @@ SUBROUTINE int holder_within_share(__u64 table)
     const __u64 size = TABLE_SIZE(state.tables[table]);
     struct share_count count = {.room = size / SHARES_PER_TABLE,
                                 .first_line = state.tables[table].first / HOLDERS_PER_LINE,
-                                .holder = calling_holder()};
+                                .holder = calling_user() + 1};
 
     if (books->records[table] >= size / 2)
         bpf_loop((__u32)(size / HOLDERS_PER_LINE), count_line, &count, 0);

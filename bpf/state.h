@@ -104,7 +104,8 @@ PINNED_SIZE(struct file_record, sizeof(struct slot));
 /* The control group in which a confined descriptor was opened. Each name is followed by a slash.
  * The path may be cut short, but only beyond the longest that a grant can name. */
 struct opener_cgroup {
-    __u64 length;
+    __u32 generation; /* of the policy at the time */
+    __u32 length;
     char path[2 * CGROUP_PATH_SIZE + 8];
 };
 PINNED_SIZE(struct opener_cgroup, 528);
@@ -273,5 +274,4 @@ struct admin_request {
     __u32 cpu;
     __u32 general; /* bitmaps of counters */
     __u32 fixed;
-    __u32 heir; /* the counters' next owner plus one; 0: nobody */
 };

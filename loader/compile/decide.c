@@ -41,6 +41,7 @@ struct answer image_decide(const struct image *image, const struct plan *plan,
         .cgroup = (uintptr_t)cgroup,
         .group_count = (uint32_t)who->group_count,
         .gid = NO_UID,
+        .opened = UINT32_MAX,
         .reason = REASON_UNLISTED,
     };
 

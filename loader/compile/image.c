@@ -168,7 +168,8 @@ static void place_bindings(union cell *cells, const struct layout *layout)
                                                     .cpus_at = cpus_at,
                                                     .cgroup_at = length ? path_at : 0,
                                                     .cgroup_length = length,
-                                                    .job = grant->job_number};
+                                                    .job = grant->job_number,
+                                                    .since = grant->since};
         for (uint32_t part = 0; part < layout->cells_per_cpuset; part++)
             memcpy(cells[cpus_at + part].cpus, &binding->cpus.words[part * (CPUS_PER_CELL / 64)],
                    sizeof(cells->cpus));

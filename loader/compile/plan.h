@@ -32,8 +32,9 @@ struct plan_grant {
     uint32_t line;            /* in that file, or 0 */
     char job[MAX_JOB_ID + 8]; /* the id of a temporary grant; empty for the policy's own */
     bool reserve;             /* perf is kept off these CPUs */
-    uint8_t spare[33];
+    uint8_t spare[29];
     uint16_t job_number;           /* of a temporary grant with a control group; otherwise 0 */
+    uint32_t since;                /* the generation that brought such a grant */
     char cgroup[CGROUP_PATH_SIZE]; /* "" if the grant holds in every control group */
 };
 

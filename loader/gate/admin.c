@@ -31,17 +31,10 @@ int gate_unlock_user(const struct gate *gate, uint32_t uid)
 
 int gate_release(const struct gate *gate, unsigned cpu, uint64_t counters, uint32_t owner)
 {
-    return gate_pass_on(gate, cpu, counters, owner, NO_UID);
-}
-
-int gate_pass_on(const struct gate *gate, unsigned cpu, uint64_t counters, uint32_t owner,
-                 uint32_t heir)
-{
     (void)gate;
     return administer(
         &(struct admin_request){.verb = ADMIN_RELEASE,
                                 .uid = owner,
-                                .heir = heir == NO_UID ? 0 : heir + 1,
                                 .cpu = cpu,
                                 .general = (uint32_t)counters,
                                 .fixed = (uint32_t)(counters >> FIRST_FIXED_COUNTER)});

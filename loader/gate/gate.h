@@ -69,7 +69,4 @@ uint64_t gate_count_allowed(const struct gate *gate, enum operation operation);
 int gate_unlock_user(const struct gate *gate, uint32_t uid);
 /* Frees counters (numbered as in enum role) that a uid, a JOB_OWNER or ANY_USER owns on a CPU. */
 int gate_release(const struct gate *gate, unsigned cpu, uint64_t counters, uint32_t owner);
-/* The same, but they pass to the uid `heir`, unless that is NO_UID. */
-int gate_pass_on(const struct gate *gate, unsigned cpu, uint64_t counters, uint32_t owner,
-                 uint32_t heir);
 int gate_read_claims(const struct gate *gate, unsigned cpu, struct claims *claims);

@@ -29,6 +29,7 @@ int gate_number_job(const struct gate *gate, struct plan_grant *grant)
 {
     bool taken[MAX_JOB_NUMBER + 1] = {0};
 
+    grant->since = gate->generation + 1;
     for (size_t i = 0; i < gate->plan.grant_count; i++) {
         const struct plan_grant *other = &gate->plan.grants[i];
 
@@ -39,7 +40,8 @@ int gate_number_job(const struct gate *gate, struct plan_grant *grant)
         }
         taken[other->job_number] = true;
     }
-    /* Starting from the generation, a number rests for thousands of jobs before it is used again.
+    /* Starting from the generation, a number rests for thousands of changes before it is used
+     * again.
      */
     for (uint32_t tries = 0; tries < MAX_JOB_NUMBER; tries++) {
         grant->job_number = (uint16_t)(1 + (gate->generation + tries) % MAX_JOB_NUMBER);

@@ -3,8 +3,8 @@
 
 #include "gate/gate.h"
 
-/* Finds the number for a new grant, and tells the kernel its name. Grants to one subject in one
- * control group share a number, because they are for the same processes. */
+/* Fills in a new grant's number and `since`, and tells the kernel its name. Grants to one subject
+ * in one control group share a number, because they are for the same processes. */
 int gate_number_job(const struct gate *gate, struct plan_grant *grant);
 
 /* The job that had this number at that time since boot. Its id is "" if that is not known. */

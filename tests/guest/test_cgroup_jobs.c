@@ -13,6 +13,8 @@
 #define SELECT0 0x186
 #define SELECT1 0x187
 #define COUNT0 0xc1
+#define FIXED_CONTROL 0x38d
+#define ENABLE 0x400000
 #define GLOBAL_STATUS 0x38e
 #define APERF 0xe8
 #define ENERGY 0x611
@@ -53,7 +55,10 @@ static void test_two_jobs_of_one_user_keep_to_their_cpus(void **state)
     assert_fails(try_open_in("/jobs/a", ALICE, 1), EACCES);
     assert_says(0, "msrgate log | tail -n 1", "alice in job a test_cgroup_job");
     assert_fails(try_open_in("", ALICE, 0), EACCES);
-    assert_says(0, GRANT("a", "--cpus 0"), "");
+    const uint64_t generation = number_at(report("status"), "/0/generation");
+
+    assert_shell(GRANT("a", "--cpus 0"));
+    assert_int_equal(number_at(report("status"), "/0/generation"), generation);
     assert_says(1, "msrgate grant a --user alice --cgroup /jobs/b --profile monitor --cpus 0",
                 "other terms");
     assert_says(0, "msrgate status", "user alice in cgroup /jobs/a: ");
@@ -109,18 +114,40 @@ static void test_grants_for_one_group_are_one_owner(void **state)
     assert_int_equal(inspect(0, SELECT0) >> 22 & 1, 0);
 }
 
-static void test_the_user_inherits_counters_outside_the_job(void **state)
+static void test_counters_from_other_grants_end_with_the_job(void **state)
 {
-    use_policy(PROFILES "grants: [{user: alice, cpus: 1, profiles: [monitor]}]\n");
-    assert_shell(GRANT("a", "--cpus 0"));
-    AUTO_CLOSE int job = open_in("/jobs/a", ALICE, 1), login = open_in("", ALICE, 1);
+    use_policy(PROFILES "grants: [{user: alice, profiles: [monitor]}]\n");
+    assert_shell("msrgate grant a --cgroup /jobs/a --profile energy --cpus 0");
+    AUTO_CLOSE int own = open_in("/jobs/a", ALICE, 0), other = open_in("/jobs/a", ALICE, 1);
+    AUTO_CLOSE int login = open_in("", ALICE, 1);
 
-    assert_written(ioctl_msr(job, SELECT0, INSTRUCTIONS), 1, SELECT0, INSTRUCTIONS);
+    assert_written(ioctl_msr(own, SELECT0, INSTRUCTIONS), 0, SELECT0, INSTRUCTIONS);
+    assert_written(ioctl_msr(other, SELECT0, INSTRUCTIONS), 1, SELECT0, INSTRUCTIONS);
+    assert_written(ioctl_msr(other, FIXED_CONTROL, 0x2), 1, FIXED_CONTROL, 0x2);
+    assert_written(ioctl_msr(login, FIXED_CONTROL, 0x22), 1, FIXED_CONTROL, 0x22);
+    assert_written(ioctl_msr(login, SELECT1, CYCLES), 1, SELECT1, CYCLES);
     assert_refused(ioctl_msr(login, SELECT0, 0), EBUSY, 1, SELECT0);
     assert_shell("msrgate revoke a");
-    assert_says(0, "msrgate status", "CPU 1 general0: alice\n");
-    assert_written(ioctl_msr(job, SELECT0, CYCLES), 1, SELECT0, CYCLES);
-    assert_written(ioctl_msr(login, SELECT0, 0), 1, SELECT0, 0);
+    assert_int_equal(inspect(0, SELECT0), INSTRUCTIONS & ~ENABLE);
+    assert_int_equal(inspect(1, SELECT0), INSTRUCTIONS & ~ENABLE);
+    assert_int_equal(inspect(1, FIXED_CONTROL), 0x20);
+    assert_written(ioctl_msr(other, FIXED_CONTROL, 0), 1, FIXED_CONTROL, 0);
+    assert_written(ioctl_msr(other, SELECT1, 0), 1, SELECT1, 0);
+    plant(0, SELECT0, 0);
+}
+
+static void test_a_descriptor_does_not_pass_to_the_next_job(void **state)
+{
+    assert_shell("msrgate grant a --cgroup /jobs/slot --profile monitor");
+    AUTO_CLOSE int kept = open_in("/jobs/slot", ALICE, 0);
+
+    read_allowed(kept, APERF);
+    assert_shell("msrgate revoke a && msrgate grant b --cgroup /jobs/slot --profile monitor");
+    assert_read_refused(kept, APERF, EACCES);
+    assert_refused(ioctl_msr(kept, SELECT0, CYCLES), EACCES, 0, SELECT0);
+    AUTO_CLOSE int fresh = open_in("/jobs/slot", BOB, 0);
+
+    read_allowed(fresh, APERF);
 }
 
 static void test_a_job_needs_no_user(void **state)
@@ -181,7 +208,9 @@ int main(int argc, char **argv)
         cmocka_unit_test_setup_teardown(test_two_jobs_of_one_user_keep_to_their_cpus, start, end),
         cmocka_unit_test_setup_teardown(test_each_job_owns_and_loses_its_own_counters, start, end),
         cmocka_unit_test_setup_teardown(test_grants_for_one_group_are_one_owner, start, end),
-        cmocka_unit_test_setup_teardown(test_the_user_inherits_counters_outside_the_job, start,
+        cmocka_unit_test_setup_teardown(test_a_descriptor_does_not_pass_to_the_next_job, start,
+                                        end),
+        cmocka_unit_test_setup_teardown(test_counters_from_other_grants_end_with_the_job, start,
                                         end),
         cmocka_unit_test_setup_teardown(test_a_job_needs_no_user, start, end),
         cmocka_unit_test_setup_teardown(test_a_takeover_is_logged_for_the_job, start, end),

@@ -255,6 +255,28 @@ static void test_reports_say_why_a_grant_did_not_apply(void **state)
     assert_says(0, "msrgate status", "grant        cgroup " METER ": 1 registers on CPUs 0\n");
 }
 
+/* Root does newuidmap's part. */
+static void open_as_subordinate(void)
+{
+    assert_fails(unshare(CLONE_NEWUSER), 0);
+    reach_step(1);
+    await_step(2);
+    assert_fails(setuid(1), 0);
+    assert_fails(open("/dev/cpu/0/msr", O_RDONLY), EACCES);
+}
+
+static void test_subordinate_uids_are_logged_as_their_user(void **state)
+{
+    const pid_t child = start_as(MALLORY, open_as_subordinate);
+
+    await_step(1);
+    assert_shell("echo 1 765432 1 >/proc/%d/uid_map", child);
+    reach_step(2);
+    finish(child);
+    assert_length(log_of(765432), 0);
+    assert_says(0, "msrgate log | tail -n 1", " mallory ");
+}
+
 static void test_the_proofs_get_no_grant(void **state)
 {
     use_policy("version: 1\ngrants:\n- {cgroup: /admin, registers: [{msr: 0}, {msr: 0x10}, {msr: "
@@ -347,6 +369,7 @@ int main(int argc, char **argv)
         cmocka_unit_test_setup(test_look_alike_paths_get_nothing, start),
         cmocka_unit_test_setup(test_a_path_that_users_control_gets_a_warning, start),
         cmocka_unit_test_setup(test_reports_say_why_a_grant_did_not_apply, start),
+        cmocka_unit_test_setup(test_subordinate_uids_are_logged_as_their_user, start),
         cmocka_unit_test_setup(test_the_proofs_get_no_grant, start),
         cmocka_unit_test_setup(test_moving_and_remaking_during_the_open, start),
     };

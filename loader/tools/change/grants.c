@@ -86,11 +86,10 @@ static int begin(struct gate *gate, const struct job_terms *terms)
                 : plan_has_job(&gate->plan, terms->id))
         return failure(-EEXIST, "%s is granted already, on other terms; revoke it first",
                        terms->id);
-    /* A repeated `grant` publishes again: the first may have been killed before it opened the
-     * nodes. */
+    /* A repeated `grant` sees to the nodes again: the first may have been killed before it opened
+     * them. */
     if (earlier)
-        return perf_make_room(&gate->plan, &gate->plan, terms->id)
-                   ?: change_plan(gate, &gate->plan);
+        return perf_make_room(&gate->plan, &gate->plan, terms->id) ?: gate_match_nodes(gate);
     error = prepare(gate, terms, &list, &next);
     if (error)
         return error;

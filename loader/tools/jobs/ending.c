@@ -1,6 +1,7 @@
 #include "tools/jobs/ending.h"
 
 #include "gate/lifecycle.h"
+#include "tools/jobs/stopping.h"
 #include "tools/snapshot/counters.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
@@ -63,44 +64,15 @@ static int finish_cpu(const struct gate *gate, const struct job *job, const stru
     return first_error(error, counters ? gate_release(gate, cpu, counters, job_owner(job)) : 0);
 }
 
-static bool shares_owner(const struct job *job, const struct job_list *others)
-{
-    for (size_t i = 0; i < others->count; i++) {
-        if (others->jobs[i].number == job->number)
-            return true;
-    }
-    return false;
-}
-
-/* The policy's own grants may have let the job start counters on other CPUs, where nothing was
- * saved. Its user gets those, and can stop them. */
-static int pass_on_the_rest(const struct gate *gate, const struct job *job)
-{
-    int error = 0;
-
-    for (unsigned cpu = 0; cpu < gate->cpu_count && !error; cpu++) {
-        struct claims claims;
-
-        error = gate_read_claims(gate, cpu, &claims);
-        const uint64_t counters = error ? 0 : counters_owned(&claims, job_owner(job));
-
-        if (counters)
-            error = gate_pass_on(gate, cpu, counters, job_owner(job), job->terms.uid);
-    }
-    return error;
-}
-
 /* The record is erased even if a register cannot be restored. Otherwise every later `revoke` would
  * try it again, and fail. */
 static int finish(const struct gate *gate, const struct job *job, const struct job_list *others)
 {
     AUTO(msr_nodes_close) struct msr_nodes nodes = msr_nodes_open();
-    int error = 0;
+    int error = gate && job->number ? job_stop_counters(gate, job, others, &nodes.registers) : 0;
 
     FOR_EACH_CPU (cpu, &job->terms.cpus)
         error = first_error(error, finish_cpu(gate, job, others, cpu, &nodes.registers));
-    if (gate && job->number && !shares_owner(job, others))
-        error = first_error(error, pass_on_the_rest(gate, job));
     if (job->lost)
         return failure(
             -ENOENT, "grant %s has ended, but its saved registers are lost and cannot be put back",
