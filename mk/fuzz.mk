@@ -3,7 +3,7 @@
 FUZZ_SECONDS ?= 300
 FUZZERS := $(patsubst tests/fuzz/%.c,$(BUILD)/fuzz/%,$(wildcard tests/fuzz/*.c))
 FUZZ_OBJECTS := $(patsubst %.c,$(BUILD)/fuzz/%.o,$(wildcard loader/policy/*.c) \
-	$(addprefix loader/util/,account.c cpuset.c directory.c file.c memory.c number.c report.c \
+	$(addprefix loader/util/,account.c cgroup.c cpuset.c directory.c file.c memory.c number.c report.c \
 	suggest.c))
 FUZZ_FLAGS := -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
 
