@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 char *file_first_line(const char *path)
@@ -24,19 +25,24 @@ char *file_first_line(const char *path)
 
 int file_read_all(int fd, size_t limit, char **data, size_t *size)
 {
-    /* The buffer has the largest allowed size, but pages that are never touched use no memory. */
-    char *buffer = xcalloc(limit + 1, 1);
-    size_t used = 0;
+    size_t used = 0, capacity = BUFSIZ;
+    char *buffer = xcalloc(capacity, 1);
     ssize_t got;
 
-    while (used <= limit && (got = read(fd, buffer + used, limit + 1 - used)) > 0)
+    while (used <= limit && (got = read(fd, buffer + used, capacity - used)) > 0) {
         used += (size_t)got;
+        if (used == capacity) {
+            capacity = MIN(2 * capacity, limit + 1);
+            buffer = xrealloc(buffer, capacity);
+        }
+    }
     if (used > limit || got < 0) {
         int error = used > limit ? -EFBIG : -errno;
 
         free(buffer);
         return error;
     }
+    buffer[used] = '\0';
     *data = buffer;
     *size = used;
     return 0;

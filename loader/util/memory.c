@@ -29,6 +29,11 @@ void *xcalloc(size_t count, size_t size)
     return checked(calloc(count ? count : 1, size));
 }
 
+void *xrealloc(void *memory, size_t size)
+{
+    return checked(realloc(memory, size));
+}
+
 char *xstrdup(const char *text)
 {
     return checked(strdup(text));

@@ -13,6 +13,7 @@
 
 void *grow_array(void *array, size_t count, size_t size);
 void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull));
+void *xrealloc(void *memory, size_t size) __attribute__((returns_nonnull));
 char *xstrdup(const char *text) __attribute__((returns_nonnull));
 char *xasprintf(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
 /* Adds a phrase to *text, after the separator unless *text is still NULL. */

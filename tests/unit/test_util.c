@@ -5,6 +5,7 @@
 #include "util/number.h"
 #include "util/report.h"
 
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 static void test_cpu_lists(void **state)
@@ -71,6 +72,29 @@ static void test_only_a_regular_file_is_replaced(void **state)
     assert_string_equal(content, "new");
 }
 
+static void test_a_file_is_read_whole_up_to_its_limit(void **state)
+{
+    static const size_t sizes[] = {1, BUFSIZ - 1, BUFSIZ, BUFSIZ + 1, 2 * BUFSIZ, 5 * BUFSIZ};
+    static char content[5 * BUFSIZ];
+
+    (void)state;
+    for (size_t i = 0; i < sizeof(content); i++)
+        content[i] = (char)(1 + i % 251);
+    for (size_t i = 0; i < sizeof(sizes) / sizeof(*sizes); i++) {
+        AUTO_CLOSE int fd = memfd_create("content", 0);
+        AUTO_FREE char *data = NULL;
+        size_t size;
+
+        assert_int_equal(pwrite(fd, content, sizes[i], 0), sizes[i]);
+        assert_int_equal(file_read_all(fd, sizes[i] - 1, &data, &size), -EFBIG);
+        assert_int_equal(lseek(fd, 0, SEEK_SET), 0);
+        assert_int_equal(file_read_all(fd, sizes[i], &data, &size), 0);
+        assert_int_equal(size, sizes[i]);
+        assert_memory_equal(data, content, size);
+        assert_int_equal(data[size], '\0');
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -78,6 +102,7 @@ int main(void)
         cmocka_unit_test(test_numbers_are_never_cut_down),
         cmocka_unit_test(test_text_stays_text),
         cmocka_unit_test(test_only_a_regular_file_is_replaced),
+        cmocka_unit_test(test_a_file_is_read_whole_up_to_its_limit),
     };
 
     return cmocka_run_group_tests(tests, scratch_enter, scratch_leave);
