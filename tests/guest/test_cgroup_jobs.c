@@ -34,6 +34,11 @@ static int start(void **state)
 {
     mount_cgroups();
     use_policy(PROFILES);
+    for (unsigned cpu = 0; cpu < 2; cpu++) {
+        plant(cpu, SELECT0, 0);
+        plant(cpu, SELECT1, 0);
+        plant(cpu, FIXED_CONTROL, 0);
+    }
     return 0;
 }
 

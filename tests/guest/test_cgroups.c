@@ -279,8 +279,8 @@ static void test_subordinate_uids_are_logged_as_their_user(void **state)
 
 static void test_the_proofs_get_no_grant(void **state)
 {
-    use_policy("version: 1\ngrants:\n- {cgroup: /admin, registers: [{msr: 0}, {msr: 0x10}, {msr: "
-               "0x8b}, {msr: 0xffffffff}]}\n");
+    /* The register that they expect to be refused: UNLISTED_REGISTER of gate/probes.h. */
+    use_policy("version: 1\ngrants: [{cgroup: /admin, registers: [{msr: 0xdeadbef0}]}]\n");
     enter_cgroup("/admin");
     const int status = shell("msrgate load && msrgate status | grep -q 'hooks  *running'");
 
@@ -330,12 +330,15 @@ static void test_moving_and_remaking_during_the_open(void **state)
     static const char *const groups[] = {HIERARCHY "/other/8/racing", HIERARCHY "/jobs/7/racing"};
     siginfo_t ended = {0};
 
-    use_policy(
-        "version: 1\ngrants:\n"
-        "- {user: alice, cgroup: /jobs/7, " RULE(0x203) "- {user: alice, cgroup: /other/8, " RULE(
-            0x205) "- {user: alice, cgroup: /jobs/8, " RULE(0x204) "- {user: alice, cgroup: "
-                                                                   "/other/7, " RULE(0x204));
+    // clang-format off
+    use_policy("version: 1\ngrants:\n"
+               "- {user: alice, cgroup: /jobs/7, " RULE(0x203)
+               "- {user: alice, cgroup: /other/8, " RULE(0x205)
+               "- {user: alice, cgroup: /jobs/8, " RULE(0x204)
+               "- {user: alice, cgroup: /other/7, " RULE(0x204));
+    // clang-format on
     assert_shell("mkdir -p " HIERARCHY "/other/8");
+    rmdir(groups[0]);
     const pid_t opener = start_prepared(enter_first_group, open_over_and_over);
 
     await_step(1);

@@ -173,8 +173,8 @@ static void read_debugfs(void)
 
 static void test_an_unknown_file_system_is_distrusted(void **state)
 {
-    assert_shell(
-        "mkdir -p /tmp/debug && mount -t debugfs debug /tmp/debug && chmod 755 /tmp/debug");
+    assert_shell("test -e /tmp/debug/sleep_time || { mkdir /tmp/debug && "
+                 "mount -t debugfs debug /tmp/debug && chmod 755 /tmp/debug; }");
     run_as(ALICE, read_debugfs);
 }
 
