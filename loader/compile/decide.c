@@ -45,8 +45,7 @@ struct answer image_decide(const struct image *image, const struct plan *plan,
         .reason = REASON_UNLISTED,
     };
 
-    if (who->cgroup[0])
-        snprintf(cgroup, sizeof(cgroup), "%s/", who->cgroup);
+    snprintf(cgroup, sizeof(cgroup), "%s/", who->cgroup);
     if (who->group_count)
         memcpy(groups, who->groups, who->group_count * sizeof(*groups));
     qsort(groups, who->group_count, sizeof(*groups), by_leading_u32);
