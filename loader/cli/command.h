@@ -23,6 +23,7 @@ struct options {
     const char *interval;
     const char *output;
     const char *since;
+    const char *pretend;
     bool all;
     bool json;
     bool force;
@@ -35,6 +36,7 @@ struct options {
     bool reserve;
     bool keep_watchdog;
     bool dry_run;
+    bool drop_dangerous;
     char **operands; /* ends with NULL; what follows "--" is included, without the "--" */
     int operand_count;
 };

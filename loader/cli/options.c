@@ -35,6 +35,7 @@ static const struct known_option {
     {FIELD(output), "FILE", "write to this file", 'o'},
     {FIELD(counter), "NAME", "one counter, as `status` names it (default all)", 0},
     {FIELD(since), "TIME", "as journalctl spells it: \"2026-03-01 14:30\", today, -1h", 0},
+    {FIELD(pretend), "WHAT", "tell the command that it has `rawio` or is `root`; gives no privilege", 0},
     {FIELD(all), NULL, "list every register", 0},
     {FIELD(json), NULL, "print JSON", 0},
     {FIELD(force), NULL, "go on although descriptors are open, and refuse them everything", 0},
@@ -47,6 +48,7 @@ static const struct known_option {
     {FIELD(reserve), NULL, "keep perf off these CPUs while the grant lasts", 0},
     {"dry-run", offsetof(struct options, dry_run), NULL,
      "say what would change, and change nothing", 0},
+    {"drop-dangerous", offsetof(struct options, drop_dangerous), NULL, "leave hazardous entries out, or narrow their masks", 0},
     {"keep-watchdog", offsetof(struct options, keep_watchdog), NULL,
      "with --group, leave the NMI watchdog on", 0},
 };

@@ -157,3 +157,11 @@ char *describe_doubt(const struct machine *machine, const struct plan_rule *rule
     }
     return text;
 }
+
+uint64_t harmless_bits(const struct machine *machine, uint32_t msr)
+{
+    uint64_t bits = 0;
+
+    profiles_write(machine, msr, &bits);
+    return bits;
+}

@@ -1,4 +1,4 @@
-/* The linter finds what a rule that the site wrote would expose. Each function returns a
+/* The linter finds what a rule that the site wrote would expose. Each describe_ function returns a
  * description, which the caller frees, or NULL if it finds nothing. */
 #pragma once
 
@@ -9,3 +9,5 @@
 char *describe_danger(const struct machine *machine, const struct plan_rule *rule);
 /* What deserves a warning: a lesser hazard, or a write that is not known to be harmless. */
 char *describe_doubt(const struct machine *machine, const struct plan_rule *rule);
+/* The bits of the register that some profile writes on this machine. */
+uint64_t harmless_bits(const struct machine *machine, uint32_t msr);

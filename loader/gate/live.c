@@ -18,16 +18,6 @@ static bool mark_outdated(bool outdated)
            chmod(PIN_ROOT, S_IRWXU | (outdated ? LIVE_IS_OUTDATED : 0)) == 0;
 }
 
-static bool live_holds(const char *content, size_t size)
-{
-    AUTO_CLOSE int fd = open(LIVE_PLAN_PATH, O_RDONLY | O_CLOEXEC);
-    AUTO_FREE char *present = NULL;
-    size_t present_size = 0;
-
-    return fd >= 0 && file_read_all(fd, size, &present, &present_size) == 0 &&
-           present_size == size && memcmp(present, content, size) == 0;
-}
-
 /* What a killed command half wrote, and the plans that layout 2 kept in files. */
 static void remove_leftovers(void)
 {
@@ -71,7 +61,7 @@ static int update_file(const struct plan *in_force)
     AUTO_FREE char *content = plan_format_live(in_force, &size);
     int error = 0;
 
-    if (!live_holds(content, size)) {
+    if (!file_holds(LIVE_PLAN_PATH, content, size)) {
         remove_leftovers();
         error = file_replace(LIVE_PLAN_PATH, content, size, 0644);
     }

@@ -4,6 +4,7 @@
 #include "gate/internal.h"
 
 #include "gate/acl.h"
+#include "gate/msr_safe_files.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 #include "util/msr.h"
@@ -20,7 +21,6 @@
 #define MAX_ACL_TEXT 4096
 #define ALIAS_FORMAT MSR_NODE_FORMAT "_safe"
 #define ALIAS_TARGET "msr"
-#define MSR_SAFE_MODULE "/sys/module/msr_safe"
 
 static void free_acl(acl_t *acl)
 {
@@ -95,7 +95,7 @@ static int open_node(const struct admissions *admissions, unsigned cpu)
                            path, MAX_ACL_ENTRIES);
         return errno == ENOENT ? 0 : system_failure("cannot set the ACL of %s", path);
     }
-    if (access(MSR_SAFE_MODULE, F_OK) == 0)
+    if (msr_safe_is_loaded())
         return remove_alias(cpu);
     if (symlink(ALIAS_TARGET, alias) && errno != EEXIST && errno != ENOENT)
         return system_failure("cannot make %s", alias);
@@ -110,6 +110,7 @@ static int open_nodes(const struct plan *plan)
 
     if (error)
         return error;
+    msr_safe_files_update(plan);
     FOR_EACH_CPU (cpu, &online) {
         int failed = open_node(&admissions, cpu);
 
@@ -130,7 +131,7 @@ static bool node_is_wrong(const struct admissions *admissions, unsigned cpu)
 
     if (!acl_is_set(path, &acl))
         return true;
-    return access(MSR_SAFE_MODULE, F_OK) == 0 ? is_our_alias(alias) : access(alias, F_OK) != 0;
+    return msr_safe_is_loaded() ? is_our_alias(alias) : access(alias, F_OK) != 0;
 }
 
 int gate_wrong_nodes(const struct gate *gate, struct cpuset *wrong)
@@ -165,6 +166,7 @@ int nodes_restore(void)
 
     if (error)
         return error;
+    error = msr_safe_files_remove();
     FOR_EACH_CPU (cpu, &possible) {
         int failed = restore_node(cpu);
 

@@ -2,6 +2,7 @@
  * the rule, never more. */
 #include "report/inspection.h"
 
+#include "compile/listing.h"
 #include "cpu/describe.h"
 #include "util/cleanup.h"
 #include "util/report.h"
@@ -16,18 +17,13 @@ struct entry {
     const char *loss; /* what the policy allows beyond the mask; NULL if nothing */
 };
 
-static bool is_plain_mask(const struct plan_rule *rule)
-{
-    return rule->writable && rule->write && !rule->bound_count && !rule->must_set;
-}
-
 /* The masks of several rules are never combined, so only the widest one is exported. */
 static struct entry entry_for(const struct plan_rule *rules, size_t count)
 {
     struct entry entry = {.msr = rules->msr};
 
     for (const struct plan_rule *rule = rules; rule < rules + count; rule++)
-        if (is_plain_mask(rule) &&
+        if (rule_is_plain_mask(rule) &&
             __builtin_popcountll(rule->write) > __builtin_popcountll(entry.mask))
             entry.mask = rule->write;
     for (const struct plan_rule *rule = rules; rule < rules + count; rule++) {
@@ -81,7 +77,7 @@ static int print_caveats(const struct plan *plan)
         some_cpus |= cpuset_count(&binding->cpus) < MAX_CPUS;
     }
     for (size_t i = 0; i < plan->rule_count; i++)
-        zeroes |= is_plain_mask(&plan->rules[i]) && !plan->rules[i].keep && ~plan->rules[i].write;
+        zeroes |= rule_is_plain_mask(&plan->rules[i]) && !plan->rules[i].keep && ~plan->rules[i].write;
 
     int size = print_caveat(several, "msr-safe has one list, so every user gets every grant");
 

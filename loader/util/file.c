@@ -72,6 +72,16 @@ int file_replace(const char *path, const void *data, size_t size, mode_t mode)
     return 0;
 }
 
+bool file_holds(const char *path, const void *data, size_t size)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_FREE char *present = NULL;
+    size_t present_size = 0;
+
+    return fd >= 0 && file_read_all(fd, size, &present, &present_size) == 0 &&
+           present_size == size && memcmp(present, data, size) == 0;
+}
+
 bool same_file(const char *one, const char *other)
 {
     struct stat a, b;

@@ -11,5 +11,7 @@ char *file_first_line(const char *path);
 int file_read_all(int fd, size_t limit, char **data, size_t *size);
 /* Replaces the file's content, whole or not at all. Refuses a link, a device and the like. */
 int file_replace(const char *path, const void *data, size_t size, mode_t mode);
+/* Whether the file has exactly this content. Prints nothing. */
+bool file_holds(const char *path, const void *data, size_t size);
 /* Whether both paths lead to one file that exists. */
 bool same_file(const char *one, const char *other);

@@ -4,6 +4,7 @@
 #include "compile/kept.h"
 #include "cpu/describe.h"
 #include "gate/lifecycle.h"
+#include "gate/msr_safe_files.h"
 #include "gate/perf/room.h"
 #include "tools/change/change.h"
 #include "util/cleanup.h"
@@ -58,6 +59,8 @@ static int examine_surroundings(const struct gate *gate, struct pending *pending
     if (error)
         return error;
     add_repair_on(pending, "nodes", "mends the device node", &nodes);
+    if (!msr_safe_files_are_right(&gate->plan))
+        add_repair(pending, "nodes", xstrdup("mends the files that stand in for msr-safe's"));
     add_repair_on(pending, "reserve", "renews the reservation", &lost.reservations);
     if (lost.watchdog)
         add_repair(pending, "watchdog", xstrdup("pauses the NMI watchdog again"));

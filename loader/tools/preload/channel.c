@@ -3,6 +3,8 @@
  * close it or count it. */
 #include "tools/preload/channel.h"
 
+#include "tools/preload/raw.h"
+
 #include <errno.h>
 #include <stdatomic.h>
 #include <stddef.h>
@@ -49,7 +51,7 @@ static bool connect_to_companion(int link)
         return false;
     }
     /* Check who is listening: once the companion has exited, anybody can bind its socket's name. */
-    if (getsockopt(link, SOL_SOCKET, SO_PEERCRED, &peer, &size) || peer.uid != getuid())
+    if (getsockopt(link, SOL_SOCKET, SO_PEERCRED, &peer, &size) || peer.uid != raw_syscall(SYS_getuid, 0, 0, 0, 0))
         companion_size = 0;
     return companion_size != 0;
 }
@@ -105,26 +107,58 @@ void channel_tell(const struct request *request)
         ask(request);
 }
 
-const struct merge_table *channel_rules(void)
-{
-    static const struct merge_table *_Atomic latest;
-    const struct merge_table *table = latest;
-    struct stat file;
+/* Both kinds of table begin with the word `superseded`. */
+typedef const uint32_t *_Atomic latest_table;
 
-    if (table && !__atomic_load_n(&table->superseded, __ATOMIC_RELAXED))
-        return table;
-    int fd = ask(&(struct request){.kind = REQUEST_RULES});
+static const void *fetch_table(latest_table *latest, const uint32_t *table,
+                               const struct request *request)
+{
+    struct stat file;
+    int fd = ask(request);
+
     if (fd < 0)
         return table;
+
     void *mapping = fstat(fd, &file)
                         ? MAP_FAILED
                         : mmap(NULL, (size_t)file.st_size, PROT_READ, MAP_SHARED, fd, 0);
+
     syscall(SYS_close, fd);
     if (mapping == MAP_FAILED)
         return table;
     /* The old table stays mapped, because other threads may still be reading it. */
-    if (atomic_compare_exchange_strong(&latest, &table, mapping))
+    if (atomic_compare_exchange_strong(latest, &table, mapping))
         return mapping;
     munmap(mapping, (size_t)file.st_size);
     return table;
+}
+
+static inline const void *current_table(latest_table *latest, const struct request *request)
+{
+    const uint32_t *table = *latest;
+
+    if (LIKELY(table && !__atomic_load_n(table, __ATOMIC_RELAXED)))
+        return table;
+    return fetch_table(latest, table, request);
+}
+
+const struct merge_table *channel_rules(void)
+{
+    static const struct request request = {.kind = REQUEST_RULES};
+    static latest_table latest;
+
+    return current_table(&latest, &request);
+}
+
+const struct batch_table *channel_batch_table(void)
+{
+    static const struct request request = {.kind = REQUEST_BATCH_TABLE, .cpu = NO_CPU};
+    static latest_table latest;
+
+    return current_table(&latest, &request);
+}
+
+int channel_allowlist(void)
+{
+    return ask(&(struct request){.kind = REQUEST_ALLOWLIST, .cpu = NO_CPU});
 }

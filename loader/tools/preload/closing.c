@@ -1,5 +1,6 @@
 /* Wraps libc's ways to close a file, so that the next file to get the same descriptor number is not
  * mistaken for the device. */
+#include "tools/preload/batch_nodes.h"
 #include "tools/preload/device.h"
 #include "tools/preload/interpose.h"
 
@@ -15,9 +16,15 @@ INTERPOSE(dup2)
 INTERPOSE(dup3)
 INTERPOSE(fclose)
 
+static void forget(unsigned first_fd, unsigned last_fd)
+{
+    device_forget(first_fd, last_fd);
+    batch_nodes_forget(first_fd, last_fd);
+}
+
 static int forgotten(int fd)
 {
-    device_forget((unsigned)fd, (unsigned)fd);
+    forget((unsigned)fd, (unsigned)fd);
     return fd;
 }
 
@@ -28,13 +35,13 @@ EXPORT int close(int fd)
 
 EXPORT int close_range(unsigned first, unsigned last, int flags)
 {
-    device_forget(first, last);
+    forget(first, last);
     return NEXT(close_range)(first, last, flags);
 }
 
 EXPORT void closefrom(int first)
 {
-    device_forget(first < 0 ? 0 : (unsigned)first, UINT_MAX);
+    forget(first < 0 ? 0 : (unsigned)first, UINT_MAX);
     NEXT(closefrom)(first);
 }
 

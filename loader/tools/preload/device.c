@@ -3,6 +3,7 @@
 #include "bpf/abi.h"
 #include "tools/preload/channel.h"
 #include "tools/preload/merge.h"
+#include "tools/preload/raw.h"
 
 #include <asm/msr.h>
 #include <errno.h>
@@ -12,8 +13,6 @@
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
-
-#define REMEMBERED_DESCRIPTORS 8192
 
 static _Atomic uint8_t last_seen[REMEMBERED_DESCRIPTORS]; /* enum device */
 
@@ -108,7 +107,7 @@ int device_read(int fd, uint32_t msr, uint64_t *value)
 }
 
 /* Builds the path by hand, because snprintf is not async-signal-safe. */
-static int open_for_reading(unsigned cpu)
+int device_open(unsigned cpu, int flags)
 {
     static const char directory[] = "/dev/cpu/", node[] = "/msr";
     char path[32];
@@ -118,7 +117,7 @@ static int open_for_reading(unsigned cpu)
         *--start = (char)('0' + cpu % 10);
     } while (cpu /= 10);
     start = memcpy(start - (sizeof(directory) - 1), directory, sizeof(directory) - 1);
-    return (int)syscall(SYS_openat, AT_FDCWD, start, O_RDONLY | O_CLOEXEC);
+    return (int)syscall(SYS_openat, AT_FDCWD, start, flags | O_CLOEXEC);
 }
 
 static int read_current(int fd, unsigned cpu, uint32_t msr, uint64_t *value)
@@ -128,7 +127,7 @@ static int read_current(int fd, unsigned cpu, uint32_t msr, uint64_t *value)
     if (error != EBADF)
         return error;
     /* The descriptor is write-only, as wrmsr's is. */
-    int reader = open_for_reading(cpu);
+    int reader = device_open(cpu, O_RDONLY);
     if (reader < 0)
         return errno;
     error = read_register(reader, msr, value);
@@ -136,34 +135,46 @@ static int read_current(int fd, unsigned cpu, uint32_t msr, uint64_t *value)
     return error;
 }
 
-/* The value is merged before the write, and not after a refusal, because the gate would log the
- * refusal and its monitors would count it. If merging is not possible, the value goes to the kernel
- * as the tool gave it. */
-static uint64_t merged(int fd, uint32_t msr, uint64_t value)
+int device_merge(int fd, uint32_t msr, uint64_t *value)
 {
     const struct merge_table *table = channel_rules();
     uint64_t current = 0;
 
     if (!table)
-        return value;
+        return 0;
+
     struct rule_range rules = rules_for(table, msr);
-    if (!merge_needed_anywhere(rules, value))
-        return value;
+
+    if (!merge_needed_anywhere(rules, *value))
+        return 0;
+
     unsigned cpu = (unsigned)device_cpu(fd);
-    if (!merge_needed_on(rules, cpu, value) || read_current(fd, cpu, msr, &current))
-        return value;
-    return merge_value(rules, cpu, value, current);
+
+    if (!merge_needed_on(rules, cpu, *value))
+        return 0;
+
+    int error = read_current(fd, cpu, msr, &current);
+
+    if (!error)
+        *value = merge_value(rules, cpu, *value, current);
+    return error;
 }
 
+/* The value is merged before the write, and not after a refusal, because the gate would log the
+ * refusal and its monitors would count it. If the register faults, so does the write, as under
+ * msr-safe. After any other failure to merge, the value goes to the kernel as the tool gave it. */
 int device_write(int fd, enum device device, uint32_t msr, uint64_t value)
 {
-    uint64_t sent =
-        device == DEVICE_MERGING || channel_merges_all() ? merged(fd, msr, value) : value;
+    uint64_t sent = value;
+
+    if ((device == DEVICE_MERGING || channel_merges_all()) && device_merge(fd, msr, &sent) == EIO)
+        return EIO;
+
     uint32_t eax_ecx_edx_and_zeros[8] = {(uint32_t)sent, msr, (uint32_t)(sent >> 32)};
+    const int error =
+        (int)-raw_syscall(SYS_ioctl, fd, X86_IOC_WRMSR_REGS, (long)eax_ecx_edx_and_zeros, 0);
 
-    if (ioctl(fd, X86_IOC_WRMSR_REGS, eax_ecx_edx_and_zeros)) {
-        int error = errno;
-
+    if (error) {
         if (device_of(fd) != device)
             return ESTALE;
         device_report(fd, REFUSED_WRITE, msr, sent, error);

@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <sys/stat.h>
 
+#define REMEMBERED_DESCRIPTORS 8192
+
 /* The library must recognise the device also after dup, fork, exec or a trip through a socket. So
  * it stores its mark in the open file itself, as the signal number of F_SETSIG. The msr driver
  * never sends that signal, and libc reserves these two numbers, so no other file has them. */
@@ -31,6 +33,11 @@ int node_cpu(const struct stat *node);
 bool is_refusal(int error);
 void device_report(int fd, enum request_kind kind, uint64_t offset, uint64_t value, int error);
 
+/* The CPU's node, with O_CLOEXEC; or -1. */
+int device_open(unsigned cpu, int flags);
+/* Replaces the protected bits of *value with the register's. Returns the errno if that could not be
+ * read, and then leaves *value alone. */
+int device_merge(int fd, uint32_t msr, uint64_t *value);
 /* These move one value, report a refusal, and return 0 or an errno: ESTALE if fd turns out not
  * to be such a device. */
 int device_read(int fd, uint32_t msr, uint64_t *value);

@@ -1,20 +1,30 @@
-/* turbostat and cpupower check their own privileges, and give up before they try the device. So the
- * library tells these two that they are privileged; their real privileges do not change. Other
- * programs get the true answers. likwid, for one, would try PCI devices and fail if it believed
- * that it was root. */
+/* Some tools check their own privileges, and give up before they try the device. The library tells
+ * them what they want to hear; their real privileges do not change. It does so unasked only for
+ * turbostat and cpupower. likwid, for one, would try PCI devices and fail if it believed that it
+ * was root. */
+#include "tools/preload/privilege.h"
+
 #include "tools/preload/interpose.h"
+#include "tools/preload/protocol.h"
 
 #include <errno.h>
 #include <linux/capability.h>
+#include <stdarg.h>
 #include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
+
+#define RAWIO (1ULL << CAP_SYS_RAWIO)
+#define EVERY_CAPABILITY ((2ULL << CAP_LAST_CAP) - 1)
 
 int capget(cap_user_header_t header, cap_user_data_t data);
 
-INTERPOSE(capget)
-INTERPOSE(geteuid)
+INTERPOSE(syscall)
 INTERPOSE(getpriority)
 INTERPOSE(setpriority)
 
@@ -24,18 +34,145 @@ static bool program_is(const char *name)
     return strncmp(program_invocation_short_name, name, strlen(name)) == 0;
 }
 
+enum pretence {
+    NOT_READ_YET,
+    NOTHING,
+    PRETEND_RAWIO,
+    PRETEND_ROOT,
+};
+
+/* Another library's constructor may ask before ours has run. msrgate's own commands must report
+ * what the gate sees, so they get the truth. */
+static enum pretence pretence(void)
+{
+    static _Atomic enum pretence known;
+
+    if (known != NOT_READ_YET)
+        return known;
+
+    const char *word = getenv(PRETEND_VARIABLE);
+
+    if (!word || strcmp(program_invocation_short_name, "msrgate") == 0)
+        return known = NOTHING;
+    return known = strcmp(word, "root") == 0 ? PRETEND_ROOT : PRETEND_RAWIO;
+}
+
+/* Before the tool can clear its environment. */
+__attribute__((constructor)) static void read_pretence(void)
+{
+    pretence();
+}
+
+static uint64_t pretended_capabilities(void)
+{
+    if (pretence() == PRETEND_ROOT)
+        return EVERY_CAPABILITY;
+    return pretence() == PRETEND_RAWIO || program_is("turbostat") ? RAWIO : 0;
+}
+
 EXPORT int capget(cap_user_header_t header, cap_user_data_t data)
 {
-    int result = NEXT(capget)(header, data);
+    uint64_t added = pretended_capabilities();
 
-    if (result == 0 && data && header->pid == 0 && program_is("turbostat"))
-        data[CAP_TO_INDEX(CAP_SYS_RAWIO)].effective |= CAP_TO_MASK(CAP_SYS_RAWIO);
-    return result;
+    if (NEXT(syscall)(SYS_capget, header, data))
+        return -1;
+    if (!added || !data || (header->pid && header->pid != getpid() && header->pid != gettid()))
+        return 0;
+    for (int word = header->version == _LINUX_CAPABILITY_VERSION_1 ? 1 : 2; word--; data++) {
+        data->effective |= (uint32_t)added;
+        data->permitted |= (uint32_t)added;
+        added >>= 32;
+    }
+    return 0;
+}
+
+EXPORT uid_t getuid(void)
+{
+    return pretence() == PRETEND_ROOT ? 0 : (uid_t)NEXT(syscall)(SYS_getuid);
 }
 
 EXPORT uid_t geteuid(void)
 {
-    return program_is("cpupower") ? 0 : NEXT(geteuid)();
+    if (pretence() == PRETEND_ROOT || program_is("cpupower"))
+        return 0;
+    return (uid_t)NEXT(syscall)(SYS_geteuid);
+}
+
+EXPORT int getresuid(uid_t *ruid, uid_t *euid, uid_t *suid)
+{
+    if (NEXT(syscall)(SYS_getresuid, ruid, euid, suid))
+        return -1;
+    if (pretence() == PRETEND_ROOT)
+        *ruid = *euid = *suid = 0;
+    return 0;
+}
+
+EXPORT long syscall(long sysno, ...)
+{
+    void *word[6];
+    va_list rest;
+
+    va_start(rest, sysno);
+#pragma GCC unroll 6
+    for (size_t i = 0; i < 6; i++)
+        word[i] = va_arg(rest, void *);
+    va_end(rest);
+    switch (sysno) {
+    case SYS_capget:
+        return capget(word[0], word[1]);
+    case SYS_getuid:
+        return getuid();
+    case SYS_geteuid:
+        return geteuid();
+    case SYS_getresuid:
+        return getresuid(word[0], word[1], word[2]);
+    default:
+        return NEXT(syscall)(sysno, word[0], word[1], word[2], word[3], word[4], word[5]);
+    }
+}
+
+static bool is_own_status(const char *path)
+{
+    char by_number[32];
+
+    if (strncmp(path, "/proc/", strlen("/proc/")) != 0)
+        return false;
+    snprintf(by_number, sizeof(by_number), "/proc/%d/status", getpid());
+    return strcmp(path, "/proc/self/status") == 0 || strcmp(path, by_number) == 0 ||
+           strcmp(path, "/proc/thread-self/status") == 0;
+}
+
+static void copy_status_line(const char *line, int copy)
+{
+    const int name = (int)strcspn(line, "\t");
+
+    if (strncmp(line, "CapEff:", strlen("CapEff:")) == 0 ||
+        strncmp(line, "CapPrm:", strlen("CapPrm:")) == 0)
+        dprintf(copy, "%.*s\t%016llx\n", name, line,
+                strtoull(line + name, NULL, 16) | pretended_capabilities());
+    else if (strncmp(line, "Uid:", strlen("Uid:")) == 0 && pretence() == PRETEND_ROOT)
+        dprintf(copy, "Uid:\t0\t0\t0\t0\n");
+    else
+        dprintf(copy, "%s", line);
+}
+
+int privilege_status_copy(int fd, const char *path)
+{
+    if (pretence() == NOTHING || !is_own_status(path))
+        return -1;
+
+    FILE *status = fdopen(dup(fd), "r");
+    int copy = status ? memfd_create("status", MFD_CLOEXEC) : -1;
+    char *line = NULL;
+    size_t capacity = 0;
+
+    while (copy >= 0 && getline(&line, &capacity, status) > 0)
+        copy_status_line(line, copy);
+    free(line);
+    if (status)
+        fclose(status);
+    lseek(copy, 0, SEEK_SET);
+    return copy;
 }
 
 /* To sample at intervals, some versions of turbostat raise their own priority, and exit unless they

@@ -11,6 +11,8 @@
 #define COMMAND_VARIABLE "MSRGATE_RUN_PID"
 /* Set by --merge. */
 #define MERGE_VARIABLE "MSRGATE_RUN_MERGE"
+/* Set by --pretend, to its argument. */
+#define PRETEND_VARIABLE "MSRGATE_RUN_PRETEND"
 
 enum request_kind {
     REQUEST_RULES, /* answered with a descriptor that holds a struct merge_table */
@@ -20,7 +22,12 @@ enum request_kind {
     MERGED_WRITE,
     OPENED_FOR_WRITING,
     COMMAND_ENDS,
+    /* These have NO_CPU, and so a companion that is older than they are ignores them. */
+    REQUEST_BATCH_TABLE, /* answered with a descriptor that holds a struct batch_table */
+    REQUEST_ALLOWLIST,   /* and with one that holds the user's own list, as text */
 };
+
+#define NO_CPU UINT32_MAX
 
 struct request {
     uint64_t offset; /* the register */

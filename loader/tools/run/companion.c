@@ -1,8 +1,11 @@
 #include "tools/run/companion.h"
 
+#include "bpf/ask.h"
+#include "compile/listing.h"
 #include "cpu/probe/probe.h"
 #include "gate/plan_file.h"
 #include "report/caller.h"
+#include "tools/run/batch_masks.h"
 #include "tools/run/counters.h"
 #include "tools/run/masks.h"
 #include "tools/run/wording.h"
@@ -29,35 +32,63 @@
 /* How often to ask the gate for takeovers while the tool runs. */
 #define CHECK_MILLISECONDS 5000
 
+/* A table that the library maps. Its first word says whether a later one has replaced it. */
+struct shared_table {
+    void *content; /* NULL until it is published */
+    size_t size;
+    int fd;
+};
+
 struct companion {
     pid_t command;
     bool command_has_ended;
     struct counter_watch counters;
     struct viewpoint view;
     struct stat plan_file; /* the file from which view.plan was read */
-    struct merge_table *table;
-    int table_fd;
+    struct shared_table rules, batch;
 };
 
-static void publish_masks(struct companion *self)
+static int file_with(const void *content, size_t size)
 {
-    AUTO_FREE struct merge_table *table = masks_collect(&self->view.plan, &self->view.who);
-    size_t size = masks_size(table);
-    const uint32_t superseded = 1;
+    int fd = memfd_create("msrgate-masks", MFD_ALLOW_SEALING);
 
-    if (self->table && size == masks_size(self->table) && memcmp(table, self->table, size) == 0)
-        return;
-    int fd = memfd_create("msrgate-masks", 0);
-    if (fd < 0 || write(fd, table, size) != (ssize_t)size ||
-        (self->table && pwrite(self->table_fd, &superseded, sizeof(superseded), 0) < 0)) {
+    if (fd < 0 || pwrite(fd, content, size, 0) != (ssize_t)size) {
         report_errno(-errno, "cannot go on merging and explaining refusals");
         _exit(1);
     }
-    close_descriptor(&self->table_fd);
-    free(self->table);
-    self->table = table;
-    self->table_fd = fd;
-    table = NULL;
+    return fd;
+}
+
+/* Takes `content` over. */
+static void publish(struct shared_table *table, void *content, size_t size)
+{
+    const uint32_t superseded = 1;
+
+    if (table->content && size == table->size && memcmp(content, table->content, size) == 0) {
+        free(content);
+        return;
+    }
+    if (table->content && (pwrite(table->fd, &superseded, sizeof(superseded), 0) < 0 || close(table->fd)))
+        report_errno(-errno, "cannot tell the command of the new policy");
+    free(table->content);
+    *table = (struct shared_table){content, size, file_with(content, size)};
+}
+
+static void publish_rules(struct companion *self)
+{
+    struct merge_table *table = masks_collect(&self->view.plan, &self->view.who);
+
+    publish(&self->rules, table, masks_size(table));
+}
+
+static void publish_batch_table(struct companion *self)
+{
+    struct batch_table *table = batch_masks_collect(&self->view.plan, &self->view.who,
+                                                    (unsigned)sysconf(_SC_NPROCESSORS_CONF));
+
+    /* A batch begins with questions to the gate. */
+    table->granted &= access(ANSWERS_PATH, F_OK) == 0;
+    publish(&self->batch, table, batch_table_size(table->slot_bits));
 }
 
 static void follow_policy(struct companion *self)
@@ -65,7 +96,7 @@ static void follow_policy(struct companion *self)
     struct stat file = {0};
 
     stat(LIVE_PLAN_PATH, &file);
-    if (self->table && file.st_ino == self->plan_file.st_ino &&
+    if (self->rules.content && file.st_ino == self->plan_file.st_ino &&
         memcmp(&file.st_mtim, &self->plan_file.st_mtim, sizeof(file.st_mtim)) == 0)
         return;
     self->plan_file = file;
@@ -75,7 +106,9 @@ static void follow_policy(struct companion *self)
     identity_free(&self->view.who);
     self->view.who = caller_identity(&self->view.plan);
     image_free(&self->view.image);
-    publish_masks(self);
+    publish_rules(self);
+    if (self->batch.content)
+        publish_batch_table(self);
 }
 
 static void send_descriptor(int link, int fd)
@@ -91,6 +124,19 @@ static void send_descriptor(int link, int fd)
         .cmsg_len = CMSG_LEN(sizeof(fd)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
     memcpy(CMSG_DATA(header), &fd, sizeof(fd));
     sendmsg(link, &reply, MSG_DONTWAIT);
+}
+
+/* Root has no list of its own, and keeps the file that shows what anybody is granted. */
+static void send_allowlist(const struct viewpoint *view, int link)
+{
+    if (identity_is_root(&view->who))
+        return;
+
+    AUTO_FREE char *list = listing_format(&view->plan, &view->who);
+    AUTO_CLOSE int fd = file_with(list, strlen(list));
+
+    fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK);
+    send_descriptor(link, fd);
 }
 
 /* Reading the catalog takes some 20 million instructions, which would add to the tool's counts if
@@ -134,7 +180,8 @@ static void answer(struct companion *self)
         peer.uid != geteuid() ||
         setsockopt(link, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) ||
         recv(link, &request, sizeof(request), MSG_TRUNC) != sizeof(request) ||
-        request.cpu >= MAX_CPUS)
+        (request.cpu >= MAX_CPUS && request.kind != REQUEST_BATCH_TABLE &&
+         request.kind != REQUEST_ALLOWLIST))
         return;
     switch (request.kind) {
     case OPENED_FOR_WRITING:
@@ -148,7 +195,17 @@ static void answer(struct companion *self)
         break;
     case REQUEST_RULES:
         follow_policy(self);
-        send_descriptor(link, self->table_fd);
+        send_descriptor(link, self->rules.fd);
+        break;
+    case REQUEST_BATCH_TABLE:
+        follow_policy(self);
+        if (!self->batch.content)
+            publish_batch_table(self);
+        send_descriptor(link, self->batch.fd);
+        break;
+    case REQUEST_ALLOWLIST:
+        follow_policy(self);
+        send_allowlist(&self->view, link);
         break;
     default:
         follow_policy(self);
@@ -187,7 +244,7 @@ static void serve(struct companion *self)
             counter_watch_check(&self->counters);
         if (sources[1].revents)
             answer(self);
-        if (sources[2].revents && read(sources[2].fd, &change, sizeof(change)) > 0 && self->table)
+        if (sources[2].revents && read(sources[2].fd, &change, sizeof(change)) > 0 && self->rules.content)
             follow_policy(self);
     }
     see_command_end(self);
@@ -202,7 +259,7 @@ static int cannot_start(void)
  * Ctrl-C to clean up. The command does not start until this function has returned. */
 static int detach(int listener, int tool)
 {
-    struct companion self = {.command = getppid(), .table_fd = -1};
+    struct companion self = {.command = getppid()};
     sigset_t signals;
 
     sigfillset(&signals);

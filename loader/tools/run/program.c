@@ -41,7 +41,15 @@ int program_find_library(char **path)
     return access(*path, R_OK) ? system_failure("cannot read %s", *path) : 0;
 }
 
-int program_preload(bool merge)
+/* NULL removes what an outer `run` has set. */
+static int set_variable(const char *variable, const char *value)
+{
+    if (value ? setenv(variable, value, 1) : unsetenv(variable))
+        return system_failure("cannot set %s", variable);
+    return 0;
+}
+
+int program_preload(bool merge, const char *pretence)
 {
     AUTO_FREE char *library = NULL;
     int error = program_find_library(&library);
@@ -55,8 +63,9 @@ int program_preload(bool merge)
     if (strpbrk(directory, ":;$"))
         return failure(-EINVAL, "cannot preload %s: install msrgate under a path without : ; or $",
                        library);
-    if (merge ? setenv(MERGE_VARIABLE, "1", 1) : unsetenv(MERGE_VARIABLE))
-        return system_failure("cannot set " MERGE_VARIABLE);
+    error = set_variable(MERGE_VARIABLE, merge ? "1" : NULL) ?: set_variable(PRETEND_VARIABLE, pretence);
+    if (error)
+        return error;
     if (!strchr(directory, ' '))
         return append_to_list("LD_PRELOAD", library);
     /* A space separates the items of LD_PRELOAD, but not those of the search path. */
