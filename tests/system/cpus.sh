@@ -11,14 +11,6 @@ is_intel() {
     grep -q GenuineIntel /proc/cpuinfo
 }
 
-# assert_near WHAT VALUE EXPECTED PERCENT
-assert_near() {
-    echo "$1: $2"
-    awk -v value="$2" -v expected="$3" -v percent="$4" 'BEGIN { error = value - expected
-        exit !(value ~ /^[0-9.]+$/ && (error < 0 ? -error : error) <= expected * percent / 100) }' ||
-        fail "$1 is '$2', not within $4% of $3, in:"$'\n'"$output"
-}
-
 assert_instructions() {
     assert_near "instructions on CPU $1" "$2" $INSTRUCTIONS 1
 }

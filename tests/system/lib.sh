@@ -34,6 +34,14 @@ assert_equal() {
     [ "$1" = "$2" ] || fail "got '$1', expected '$2'"
 }
 
+# assert_near WHAT VALUE EXPECTED PERCENT
+assert_near() {
+    echo "$1: $2"
+    awk -v value="$2" -v expected="$3" -v percent="$4" 'BEGIN { error = value - expected
+        exit !(value ~ /^[0-9.]+$/ && (error < 0 ? -error : error) <= expected * percent / 100) }' ||
+        fail "$1 is '$2', not within $4% of $3, in:"$'\n'"$output"
+}
+
 # eventually COMMAND...: waits up to a minute for it to succeed.
 eventually() {
     local deadline=$((SECONDS + 60))
