@@ -4,8 +4,9 @@
 
 #include <linux/types.h>
 
-#define MSRGATE_LAYOUT 3
+#define MSRGATE_LAYOUT 4
 #define OLDEST_LAYOUT 2 /* that the loader can serve, and upgrade */
+#define FIRST_UNCORE_LAYOUT 4
 #define MSR_DEVICE_MAJOR 202
 #define MAX_CPUS 4096
 #define MAX_RULESETS 4095
@@ -88,7 +89,44 @@ enum role {
     ROLE_GLOBAL,   /* one enable bit for each counter */
     ROLE_FILTER,   /* refines events, as offcore response does; `counter` numbers the filter */
     ROLE_OVERFLOW, /* one bit for each counter, which clears its overflow flag */
+    /* The rest are of the uncore's boxes, and `counter` numbers the box within its unit. */
+    ROLE_BOX_PART, /* a filter or a status */
+    ROLE_BOX_COUNT,
+    ROLE_BOX_CONTROL,      /* bit 0 clears the box's selects */
+    ROLE_BOX_CONTROL_8,    /* bit 8 does */
+    ROLE_BOX_SELECT,       /* bit 22 starts the counter */
+    ROLE_BOX_SELECT_31,    /* bit 31 does */
+    ROLE_BOX_SELECT_ANY,   /* any event does */
+    ROLE_FREEZE_31,        /* a global control: bit 31 freezes every box, and bit 29 thaws them */
+    ROLE_FREEZE_63,        /* bits 63 and 61 do */
+    ROLE_FREEZE_0,         /* they are frozen while bit 0 is set */
+    ROLE_FREEZE_UNLESS_29, /* or while bit 29 is clear */
+    ROLE_FREEZE_UNSEEN,    /* any of the four, under a rule that does not look at the value */
 };
+
+INLINE int role_is_of_box(__u32 role)
+{
+    return role >= ROLE_BOX_PART;
+}
+
+/* What has one owner among the CPUs that share it. In a set of counters, a unit is one counter. */
+enum uncore_unit {
+    UNIT_CACHE, /* Intel's cache boxes and home agents */
+    UNIT_UBOX,  /* with the clock, and a client's arbiter */
+    UNIT_PCU,
+    UNIT_FABRIC,
+    UNIT_UMC,
+    UNIT_FREEZE, /* owned by whoever has frozen the first three */
+    UNIT_L3,     /* from here on, it is the CPUs of one L3 cache that share it */
+    UNIT_RDT,
+    UNITS,
+};
+
+#define FIRST_UNIT_COUNTER 16
+#define UNIT_BIT(unit) (1ULL << FIRST_UNIT_COUNTER << (unit))
+#define ALL_UNITS (UNIT_BIT(UNITS) - UNIT_BIT(0))
+#define MAX_BOXES 144
+#define COUNTERS_PER_BOX 4
 
 #define GENERAL_COUNTERS 16
 #define FIXED_COUNTERS 8
@@ -137,7 +175,9 @@ struct rule_cell {
     __u8 flags;
     __u8 role;
     __u8 counter;
-    __u32 reserved;
+    __u8 unit;
+    __u8 index_in_box;
+    __u16 reserved;
 };
 
 /* The field is (value & mask) >> shift. */

@@ -2,6 +2,7 @@
  * program can take. This one is attached to nothing: the loader runs it by hand, and it has the
  * simplest type that may take a lock. */
 #include "bpf/counters.h"
+#include "bpf/uncore.h"
 
 INLINE void unlock_user(__u32 uid)
 {
@@ -41,6 +42,20 @@ INLINE void release_counters(const struct admin_request *request)
     __sync_fetch_and_and(&perf->stopped, owned_counters(&record->claims));
 }
 
+INLINE void release_units(const struct admin_request *request)
+{
+#pragma nounroll
+    for (__u32 unit = 0; unit < UNITS; unit++) {
+        struct domain *domain = domain_of(request->cpu, unit);
+
+        if (!domain || !(request->general & UNIT_BIT(unit)))
+            continue;
+        bpf_spin_lock(&domain->lock);
+        release_unit(&domain->units[unit], request->uid);
+        bpf_spin_unlock(&domain->lock);
+    }
+}
+
 SEC("tc")
 int administer(struct __sk_buff *packet)
 {
@@ -48,9 +63,11 @@ int administer(struct __sk_buff *packet)
 
     if (bpf_skb_load_bytes(packet, 0, &request, sizeof(request)))
         return EINVAL;
-    if (request.verb == ADMIN_UNLOCK)
+    if (request.verb == ADMIN_UNLOCK) {
         unlock_user(request.uid);
-    else
+    } else {
         release_counters(&request);
+        release_units(&request);
+    }
     return 0;
 }

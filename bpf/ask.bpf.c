@@ -24,6 +24,7 @@ static __noinline bool try_policy(__u64 file, const struct access *access,
     if (rule && result->verdict.reason == REASON_ALLOWED && access->operation == OP_WRITE) {
         write->role = rule->role;
         write->counter = rule->counter;
+        write->unit = rule->unit;
     }
     return write->role;
 }

@@ -20,7 +20,8 @@
 #define ANSWER_BASE 2048
 #define ANSWER_LIMIT 1024
 
-/* The argument is a counter, numbered as in enum role. The answer is a set of counter_state. */
+/* The argument is a counter or a unit, numbered as in enum role. The answer is a set of
+ * counter_state. */
 #define ASK_COUNTER_STATE _IO('c', 0xe0)
 
 enum counter_state {

@@ -10,6 +10,7 @@ struct stack_sample sample;
 __u64 probe_mapping;
 struct memory_sample memory;
 __u64 direct_map;
+__u64 resctrl_mounts;
 
 INLINE bool is_probe(__u64 buffer)
 {
@@ -55,6 +56,19 @@ int find_direct_map(void *unused)
     (void)unused;
     if (!bpf_kallsyms_lookup_name(name, sizeof(name), 0, &variable))
         read_word(variable, &direct_map);
+    return 0;
+}
+
+/* Likewise. The variable is a static key, whose first word is the count. */
+SEC("syscall")
+int find_resctrl(void *unused)
+{
+    char name[] = "rdt_enable_key";
+    __u64 variable = 0;
+
+    (void)unused;
+    if (!bpf_kallsyms_lookup_name(name, sizeof(name), 0, &variable))
+        resctrl_mounts = variable;
     return 0;
 }
 

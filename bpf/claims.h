@@ -18,6 +18,7 @@ struct counter_write {
     __u32 writer;          /* an owner, plus one */
     __u8 role;
     __u8 counter;
+    __u8 unit, index_in_box; /* for a role of the uncore */
 };
 
 /* 1 or 0, without a branch. In a loop the verifier would follow every combination of branches. */

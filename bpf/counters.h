@@ -86,6 +86,10 @@ INLINE bool may_write_counter(const struct rule_cell *rule, const struct access 
     /* Copies, so that `write` and the caller's verdict can stay in registers. */
     struct counter_write copy = write;
     struct verdict answer = {0};
+
+    copy.unit = rule->unit;
+    copy.index_in_box = rule->index_in_box;
+
     bool claimed = claim(access->cpu, access->msr, &copy, &answer);
 
     *busy = answer;

@@ -196,7 +196,13 @@ struct pt_regs {
     unsigned long orig_ax;
 };
 
+struct pmu {
+    const char *name;
+};
+
 struct perf_event {
+    struct pmu *pmu;
+    int cpu;
     struct {
         __u64 config;
         int idx;

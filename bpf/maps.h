@@ -20,6 +20,9 @@
 MAP_TYPE(monitors, ARRAY, __u32, struct monitor_bank, 2, BPF_F_RDONLY_PROG);
 MAP_TYPE(cpus, ARRAY, __u32, struct cpu_record, SIZED_BY_LOADER, 0);
 MAP_TYPE(takeovers, ARRAY, __u32, struct takeover_record, SIZED_BY_LOADER, 0);
+MAP_TYPE(domains, ARRAY, __u32, struct domain, SIZED_BY_LOADER, 0);
+MAP_TYPE(cpu_domains, ARRAY, __u32, struct cpu_domains, SIZED_BY_LOADER, 0);
+MAP_TYPE(uncore_events, ARRAY, __u32, struct uncore_event, MAX_UNCORE_EVENTS, 0);
 MAP_TYPE(users, HASH, __u32, struct user_record, MAX_USERS, BPF_F_NO_PREALLOC);
 /* The next sequence number of each user's LOG_AUDIT entries. A user_record cannot grow. */
 MAP_TYPE(audit_sequences, HASH, __u32, __u64, MAX_USERS, BPF_F_NO_PREALLOC);
@@ -54,6 +57,9 @@ struct policy_map {
 extern struct monitors_map monitors SEC(".maps");
 extern struct cpus_map cpus SEC(".maps");
 extern struct takeovers_map takeovers SEC(".maps");
+extern struct domains_map domains SEC(".maps");
+extern struct cpu_domains_map cpu_domains SEC(".maps");
+extern struct uncore_events_map uncore_events SEC(".maps");
 extern struct users_map users SEC(".maps");
 extern struct audit_sequences_map audit_sequences SEC(".maps");
 extern struct holders_map holders SEC(".maps");
@@ -80,6 +86,8 @@ extern const volatile __u32 table_sizes[TABLE_COUNT];
 extern const volatile bool may_write_user_memory;
 extern const volatile __u64 mmf_has_pinned;
 extern const volatile __u64 direct_map; /* see hidden_page.h */
+/* The address of the kernel's count of resctrl's mounts; 0 if it cannot be mounted. */
+extern const volatile __u64 resctrl_mounts;
 
 /* Zeroes, as many as the largest record has. */
 extern const __u64 blank_record[sizeof(struct user_record) / sizeof(__u64)];

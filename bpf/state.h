@@ -260,6 +260,47 @@ struct takeover_record {
 };
 PINNED_SIZE(struct takeover_record, 168);
 
+#define RUNNING_WORDS (MAX_BOXES * COUNTERS_PER_BOX / 64)
+
+struct unit_claim {
+    __u32 owner;       /* as in struct claims */
+    __u32 perf_events; /* that are open on the unit; see uncore.bpf.c */
+    __u32 disturbed;   /* perf has opened one since the claim began */
+    __u32 spare;
+    __u64 running[RUNNING_WORDS]; /* a bit for each counter that the owner has started */
+};
+
+/* A package, a die or an L3 cache. */
+struct domain {
+    struct bpf_spin_lock lock;
+    __u32 spare;
+    __u64 key; /* by which the loader finds it again; 0: unused */
+    struct unit_claim units[UNITS];
+};
+PINNED_SIZE(struct domain, 720);
+
+/* A machine with two packages has up to 32 L3 caches. */
+#define DOMAINS_FOR(cpus) ((cpus) < 24 ? 2 * (cpus) : 45 + (cpus) / 8)
+
+/* Indexes of domains, plus one; 0: not known. */
+struct cpu_domains {
+    __u32 package; /* or die, where that is what shares the units */
+    __u32 l3;
+};
+PINNED_SIZE(struct cpu_domains, 8);
+
+#define MAX_UNCORE_EVENTS 1024
+
+struct uncore_event {
+    __u64 event; /* its address; 0: a free slot */
+    __u32 place;
+    __u32 spare;
+};
+PINNED_SIZE(struct uncore_event, 16);
+
+/* For a variable of the kernel's that exists, but that `load` could not find. */
+#define ADDRESS_UNKNOWN 1
+
 /* Root's requests that must take the same locks as the hooks. */
 enum admin_verb {
     ADMIN_UNLOCK,
@@ -272,6 +313,6 @@ struct admin_request {
     __u32 verb;
     __u32 uid;
     __u32 cpu;
-    __u32 general; /* bitmaps of counters */
+    __u32 general; /* bitmaps of counters; this one has the units too */
     __u32 fixed;
 };

@@ -88,7 +88,11 @@ errors:
 - registers: [IA32_CLOCK_MODULATION, IA32_THERM_INTERRUPT, MSR_TEMPERATURE_TARGET,
               IA32_PACKAGE_THERM_INTERRUPT, IA32_HWP_INTERRUPT]
   write: would change thermal protection or raise its interrupts
-- registers: [0xc81, 0xc82, 0xc8d-0xd8f]
+- registers: 0xc8d
+  unless: uncore-from-0xc00
+  write: would show how much cache and bandwidth other groups of processes use
+  except: {bits: 0-1, keep: false}
+- registers: [0xc81, 0xc82, 0xc8e-0xd8f]
   unless: uncore-from-0xc00
   write: would take cache and memory bandwidth from other processes
 - registers: [MSR_PPIN_CTL, MSR_PPIN, AMD_PPIN_CTL, AMD_PPIN]

@@ -20,8 +20,13 @@ perfmon-extended: {leaf: 7, subleaf: 1, in: eax, bits: 8, needs: intel}
 counter-bitmaps: {leaf: 0x23, in: eax, bits: 1, needs: perfmon-extended}
 umask2: {leaf: 0x23, in: ebx, bits: 0, needs: perfmon-extended}
 equal-compare: {leaf: 0x23, in: ebx, bits: 1, needs: perfmon-extended}
+rdt-monitoring: {leaf: 0xf, in: edx, bits: 1}
+rdt-traffic: {leaf: 0xf, subleaf: 1, in: edx, bits: 1, needs: rdt-monitoring}
+rdt: [rdt-monitoring, rdt-traffic]
 
 amd-core-counters: {leaf: 0x80000001, in: ecx, bits: 23, needs: amd}
+amd-fabric-counters: {leaf: 0x80000001, in: ecx, bits: 24, needs: amd}
+amd-l3-counters: {leaf: 0x80000001, in: ecx, bits: 28, needs: amd}
 amd-perfmon-2: {leaf: 0x80000022, in: eax, bits: 0, needs: amd}
 amd-pstates: {leaf: 0x80000007, in: edx, bits: 7, needs: amd}
 amd-frequency-copies: {leaf: 0x80000007, in: edx, bits: 10, needs: amd}
@@ -104,3 +109,35 @@ offcore-crestmont: a layout
 offcore-knights: a layout
 off-module: MSR_OMR_0 to MSR_OMR_3, which succeed the offcore registers
 off-module-wide: the efficiency cores' layout of those
+
+uncore-hsx: the boxes of Haswell-EP and Broadwell-EP
+uncore-skx: of Skylake-SP and Cascade Lake
+uncore-icx: of Ice Lake-SP
+uncore-spr: of Sapphire and Emerald Rapids
+uncore-gnr: of Granite Rapids and its efficiency-core relatives
+uncore-snb: of the clients from Sandy Bridge to Broadwell
+uncore-skl: from Skylake to Comet Lake
+uncore-icl: from Ice Lake to Rocket Lake
+uncore-adl: of Alder and Raptor Lake
+uncore-mtl: of Meteor and Arrow Lake
+uncore-lnl: of Lunar Lake
+uncore-zen2: the L3 counters of Zen 2
+uncore-l3-by-core: and of later cores
+uncore-four-df: the data fabric's counters of Zen 2 and 3
+uncore-zen4: those of Zen 4 and 5, and their memory controllers'
+uncore-at-0x700: a server's UBox and PCU
+uncore-freeze-63: bit 63 of 0x700 freezes every box
+uncore-at-0x3b0: a client's arbiter and clock
+uncore-at-0xe01: a client's global control
+uncore-at-0x2400: that of Meteor Lake and later, and their arbiters
+hsx-boxes: [uncore-hsx, uncore-at-0x700]
+skx-boxes: [uncore-skx, uncore-at-0x700, uncore-freeze-63]
+icx-boxes: [uncore-icx, uncore-at-0x700, uncore-freeze-63]
+snb-boxes: [uncore-at-0x391, uncore-snb, uncore-at-0x3b0]
+skl-boxes: [uncore-skl, uncore-at-0x3b0, uncore-at-0xe01]
+icl-boxes: [uncore-icl, uncore-at-0x3b0, uncore-at-0xe01]
+mtl-boxes: [uncore-mtl, uncore-at-0x2400]
+lnl-boxes: [uncore-lnl, uncore-at-0x2400]
+zen2-boxes: [uncore-zen2, uncore-four-df]
+zen3-boxes: [uncore-l3-by-core, uncore-four-df]
+zen4-boxes: [uncore-l3-by-core, uncore-zen4]

@@ -77,11 +77,14 @@ cores:
   lakefield-tremont: {like: client-tremont, lacks: [ratios, offcore, offcore-tremont]}
 
   amd: {general: 0-5, width: 48, usual: [aperf, amd-core-counters]}
-  zen: {like: amd, usual: [amd-pstates, amd-frequency-copies, amd-rapl, amd-irperf]}
+  zen:
+    like: amd
+    usual: [amd-pstates, amd-frequency-copies, amd-rapl, amd-irperf, amd-fabric-counters,
+            amd-l3-counters]
   # Before Zen 4, only the parts for laptops report CPPC, and only Milan reports prefetch control.
   mobile-zen: {like: zen, usual: amd-cppc}
-  milan: {like: zen, usual: amd-prefetch-control}
-  zen4: {like: zen, usual: [amd-cppc, amd-perfmon-2, amd-prefetch-control]}
+  milan: {like: zen, usual: [amd-prefetch-control, rdt]}
+  zen4: {like: zen, usual: [amd-cppc, amd-perfmon-2, amd-prefetch-control, rdt]}
 
 vendors:
   GenuineIntel:
@@ -97,72 +100,84 @@ vendors:
       Westmere-EX: {family: 6, models: 0x2f, core: westmere, has: [nehalem-idle, uncore-from-0xc00]}
       Sandy Bridge, Ivy Bridge:
         {family: 6, models: [0x2a, 0x3a], core: sandy-bridge,
-         has: [sandy-bridge-idle, rapl, rapl-cores, rapl-graphics, uncore-at-0x391]}
+         has: [sandy-bridge-idle, rapl, rapl-cores, rapl-graphics, snb-boxes]}
       Sandy Bridge-EP, Ivy Bridge-EP:
         {family: 6, models: [0x2d, 0x3e], core: sandy-bridge-ep,
          has: [sandy-bridge-idle, rapl-server, uncore-from-0xc00]}
       Haswell:
         {family: 6, models: [0x3c, 0x46], core: haswell,
-         has: [sandy-bridge-idle, rapl-client, limit-reasons, uncore-at-0x391]}
+         has: [sandy-bridge-idle, rapl-client, limit-reasons, snb-boxes]}
       Haswell-L:
         {family: 6, models: 0x45, core: haswell,
-         has: [deep-idle, rapl-client, limit-reasons, uncore-at-0x391]}
+         has: [deep-idle, rapl-client, limit-reasons, snb-boxes]}
       Haswell-X:
         {family: 6, models: 0x3f, core: haswell,
-         has: [sandy-bridge-idle, rapl-server, fixed-dram-unit, uncore-ratio, limit-reasons]}
+         has: [sandy-bridge-idle, rapl-server, fixed-dram-unit, uncore-ratio, limit-reasons,
+               hsx-boxes],
+         usual: rdt-monitoring}
       Broadwell:
-        {family: 6, models: 0x3d, core: haswell, has: [deep-idle, rapl-client, uncore-at-0x391]}
+        {family: 6, models: 0x3d, core: haswell, has: [deep-idle, rapl-client, snb-boxes]}
       Broadwell-G:
         {family: 6, models: 0x47, core: haswell,
-         has: [sandy-bridge-idle, rapl-client, uncore-at-0x391]}
+         has: [sandy-bridge-idle, rapl-client, snb-boxes]}
       Broadwell-X, Broadwell-D:
         {family: 6, models: [0x4f, 0x56], core: haswell,
-         has: [sandy-bridge-idle, rapl-server, fixed-dram-unit, uncore-ratio]}
+         has: [sandy-bridge-idle, rapl-server, fixed-dram-unit, uncore-ratio, hsx-boxes],
+         usual: rdt}
       Skylake, Kaby Lake, Coffee Lake, Comet Lake:
         {family: 6, models: [0x4e, 0x5e, 0x8e, 0x9e, 0xa5, 0xa6], core: skylake,
-         has: [deep-idle, rapl-all]}
+         has: [deep-idle, rapl-all, skl-boxes]}
       Skylake-X, Cascade Lake:
         {family: 6, models: 0x55, core: skylake,
-         has: [sandy-bridge-idle, rapl-server, fixed-dram-unit, uncore-ratio]}
+         has: [sandy-bridge-idle, rapl-server, fixed-dram-unit, uncore-ratio, skx-boxes],
+         usual: rdt}
       Cannon Lake: {family: 6, models: 0x66, core: palm-cove, has: [c1, deep-idle, rapl-all]}
       Ice Lake, Tiger Lake, Rocket Lake:
         {family: 6, models: [0x7d, 0x7e, 0x8c, 0x8d, 0xa7], core: sunny-cove,
-         has: [ice-lake-idle, rapl-all]}
+         has: [ice-lake-idle, rapl-all, icl-boxes]}
       Ice Lake-NNPI:
-        {family: 6, models: 0x9d, core: sunny-cove, has: [ice-lake-idle, rapl-all], added: all}
+        {family: 6, models: 0x9d, core: sunny-cove, has: [ice-lake-idle, rapl-all, icl-boxes],
+               added: all}
       Lakefield:
         {family: 6, models: 0x8a, core: lakefield-sunny-cove, efficiency_core: lakefield-tremont,
          has: [ice-lake-idle, rapl-all], added: all}
       Ice Lake-X, Ice Lake-D:
         {family: 6, models: [0x6a, 0x6c], core: sunny-cove,
-         has: [server-idle, rapl-server, rapl-platform, fixed-dram-unit, uncore-ratio]}
+         has: [server-idle, rapl-server, rapl-platform, fixed-dram-unit, uncore-ratio, icx-boxes],
+         usual: rdt}
       Sapphire Rapids, Emerald Rapids:
         {family: 6, models: [0x8f, 0xcf], core: golden-cove,
-         has: [server-idle, rapl-server, rapl-platform, fixed-platform-unit, uncore-ratio]}
+         has: [server-idle, rapl-server, rapl-platform, fixed-platform-unit, uncore-ratio,
+               uncore-spr],
+         usual: rdt}
       Granite Rapids:
         {family: 6, models: [0xad, 0xae], core: golden-cove,
-         has: [server-idle, rapl-new-server, fixed-platform-unit]}
+         has: [server-idle, rapl-new-server, fixed-platform-unit, uncore-gnr],
+         usual: rdt}
       # This model's RAPL interface is not in MSRs.
       Diamond Rapids:
         {family: 19, models: 0x01, core: panther-cove, has: [server-idle, module-c6], added: all}
       # These lack package C7 and C9, but turbostat up to 6.1 stops if it cannot read them.
       Alder Lake, Raptor Lake:
         {family: 6, models: [0x97, 0x9a, 0xb7, 0xba, 0xbf], core: hybrid-golden-cove,
-         efficiency_core: gracemont, has: [ice-lake-idle, rapl-all]}
+         efficiency_core: gracemont, has: [ice-lake-idle, rapl-all, uncore-adl]}
       Bartlett Lake:
         {family: 6, models: 0xd7, core: golden-cove, has: [ice-lake-idle, rapl-all], added: all}
       Meteor Lake, Arrow Lake-U:
         {family: 6, models: [0xaa, 0xac, 0xb5], core: hybrid-golden-cove,
          efficiency_core: crestmont,
-         has: [ice-lake-idle, rapl-all]}
+         has: [ice-lake-idle, rapl-all, mtl-boxes]}
       Arrow Lake-H:
         {family: 6, models: 0xc5, core: hybrid-lion-cove, efficiency_core: skymont,
-         has: [ice-lake-idle, rapl-all], lacks: perfmon-6}
+         has: [ice-lake-idle, rapl-all, mtl-boxes], lacks: perfmon-6}
       Arrow Lake:
         {family: 6, models: 0xc6, core: hybrid-lion-cove, efficiency_core: skymont,
-         has: [ice-lake-idle, rapl-all]}
-      Lunar Lake, Panther Lake, Wildcat Lake:
-        {family: 6, models: [0xbd, 0xcc, 0xd5, 0xe5], core: hybrid-lion-cove,
+         has: [ice-lake-idle, rapl-all, mtl-boxes]}
+      Lunar Lake:
+        {family: 6, models: 0xbd, core: hybrid-lion-cove, efficiency_core: skymont,
+         has: [lunar-lake-idle, rapl-all, lnl-boxes]}
+      Panther Lake, Wildcat Lake:
+        {family: 6, models: [0xcc, 0xd5, 0xe5], core: hybrid-lion-cove,
          efficiency_core: skymont,
          has: [lunar-lake-idle, rapl-all]}
       Nova Lake:
@@ -195,13 +210,18 @@ vendors:
       Elkhart Lake, Jasper Lake:
         {family: 6, models: [0x96, 0x9c], core: client-tremont, has: [c1, deep-idle, rapl-client],
          added: hwp}
-      Alder Lake-N: {family: 6, models: 0xbe, core: gracemont, has: [ice-lake-idle, rapl-all]}
+      Alder Lake-N:
+        {family: 6, models: 0xbe, core: gracemont, has: [ice-lake-idle, rapl-all, uncore-adl]}
       Sierra Forest:
-        {family: 6, models: 0xaf, core: crestmont, has: [server-idle, module-c6, rapl-new-server]}
+        {family: 6, models: 0xaf, core: crestmont, has: [server-idle, module-c6, rapl-new-server,
+               uncore-gnr],
+         usual: rdt}
       Grand Ridge:
         {family: 6, models: 0xb6, core: crestmont, has: [c1, c6, module-c6, rapl-new-server]}
       Clearwater Forest:
-        {family: 6, models: 0xdd, core: skymont, has: [server-idle, module-c6, rapl-new-server]}
+        {family: 6, models: 0xdd, core: skymont, has: [server-idle, module-c6, rapl-new-server,
+               uncore-gnr],
+         usual: rdt}
       Knights Landing, Knights Mill:
         {family: 6, models: [0x57, 0x85], core: knights,
          has: [knights-c6, pc2, pc3, pc6, rapl, rapl-dram, fixed-dram-unit]}
@@ -211,15 +231,20 @@ vendors:
     unknown_core: amd
     models:
       Zen 1: {family: 0x17, models: [0x00-0x2f, 0x50-0x5f], core: zen}
-      Zen 2: {family: 0x17, models: [0x30-0x4f, 0x70-0x7f, 0xa0-0xaf], core: zen}
+      Zen 2: {family: 0x17, models: [0x30-0x4f, 0x70-0x7f, 0xa0-0xaf], core: zen, has: zen2-boxes,
+         usual: rdt}
       Zen 2 for laptops:
-        {family: 0x17, models: [0x60-0x6f, 0x90-0x91], core: mobile-zen, added: amd-cppc}
+        {family: 0x17, models: [0x60-0x6f, 0x90-0x91], core: mobile-zen, added: amd-cppc,
+               has: zen2-boxes}
       Zen 2 for consoles: {family: 0x17, models: 0x84, core: zen, added: all}
-      Milan: {family: 0x19, models: 0x00-0x0f, core: milan, added: amd-prefetch-control}
-      Zen 3: {family: 0x19, models: 0x20-0x3f, core: zen}
-      Zen 3 for laptops: {family: 0x19, models: 0x40-0x5f, core: mobile-zen}
-      Zen 4: {family: 0x19, models: [0x10-0x1f, 0x60-0xaf], core: zen4}
-      Zen 5: {family: 0x1a, models: [0x00-0x2f, 0x40-0x4f, 0x60-0x7f, 0xd0-0xd7], core: zen4}
+      Milan:
+        {family: 0x19, models: 0x00-0x0f, core: milan, added: amd-prefetch-control, has: zen3-boxes}
+      Zen 3: {family: 0x19, models: 0x20-0x3f, core: zen, has: zen3-boxes,
+         usual: rdt}
+      Zen 3 for laptops: {family: 0x19, models: 0x40-0x5f, core: mobile-zen, has: zen3-boxes}
+      Zen 4: {family: 0x19, models: [0x10-0x1f, 0x60-0xaf], core: zen4, has: zen4-boxes}
+      Zen 5:
+        {family: 0x1a, models: [0x00-0x2f, 0x40-0x4f, 0x60-0x7f, 0xd0-0xd7], core: zen4, has: zen4-boxes}
       Zen 6:
         {family: 0x1a, models: [0x50-0x5f, 0x80-0xaf, 0xc0-0xcf, 0xd8-0xef], core: zen4, added: all}
 

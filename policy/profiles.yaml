@@ -187,3 +187,16 @@ turbostat:
          IA32_PM_ENABLE, IA32_HWP_CAPABILITIES, IA32_HWP_REQUEST, IA32_HWP_REQUEST_PKG,
          IA32_HWP_INTERRUPT, IA32_HWP_STATUS,
          AMD_HWCR, AMD_PSTATE_STATUS, AMD_PSTATE_DEF#]
+
+# Counters outside the cores. They count every user and ring 0, so no other profile has them.
+uncore:
+  boxes: UNC_*
+
+# The same, with the filters that narrow a count to one core or thread, which may be another user's.
+uncore-threads:
+  boxes: UNC_*
+  thread_filters: true
+
+# Cache occupancy and memory traffic of each L3 cache. PQR_ASSOC, which picks a class, stays out.
+rdt:
+  boxes: IA32_QM_*

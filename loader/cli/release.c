@@ -1,6 +1,7 @@
 #include "cli/command.h"
 #include "gate/owners.h"
 #include "tools/stat/leftovers.h"
+#include "util/ask.h"
 #include "util/cleanup.h"
 #include "util/report.h"
 
@@ -11,13 +12,14 @@ static int parse_counter(const char *text, uint64_t *counters)
     for (unsigned counter = 0; counter < FIRST_FIXED_COUNTER + FIXED_COUNTERS; counter++) {
         AUTO_FREE char *name = counter_name(counter);
 
-        if ((counter < GENERAL_COUNTERS || counter >= FIRST_FIXED_COUNTER) &&
-            strcasecmp(name, text) == 0) {
+        if ((EVERY_COUNTER | ALL_UNITS) >> counter & 1 && strcasecmp(name, text) == 0) {
             *counters = 1ULL << counter;
             return 0;
         }
     }
-    return failure(BAD_INPUT, "'%s' is no counter; they are named like general0 and fixed1", text);
+    return failure(BAD_INPUT,
+                   "'%s' is no counter; they are named like general0, fixed1 and cache-boxes",
+                   text);
 }
 
 static int end_claims(const struct cpuset *cpus, uint64_t counters)
@@ -30,9 +32,9 @@ static int end_claims(const struct cpuset *cpus, uint64_t counters)
     if (!error && cpuset_limit(cpus) > gate.cpu_count)
         return failure(BAD_INPUT, "this machine's CPUs end at %u", gate.cpu_count - 1);
     if (!error)
-        error = gate_read_owners(&gate, &owners, &count);
+        error = gate_read_owners_on(&gate, cpus, &owners, &count);
     for (size_t i = 0; i < count && !error; i++) {
-        if (!cpuset_has(cpus, owners[i].cpu) || !(counters >> owners[i].counter & 1))
+        if (!(counters >> owners[i].counter & 1))
             continue;
         AUTO_FREE char *counter = counter_name(owners[i].counter);
         AUTO_FREE char *user = owner_name(&owners[i]);

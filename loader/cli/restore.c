@@ -3,6 +3,7 @@
 #include "cpu/probe/probe.h"
 #include "gate/gate.h"
 #include "policy/source.h"
+#include "tools/jobs/units.h"
 #include "tools/snapshot/counters.h"
 #include "tools/snapshot/text.h"
 #include "util/cleanup.h"
@@ -27,13 +28,22 @@ static int restore_cpus(const struct gate *gate, const struct snapshot *snapshot
 {
     AUTO(msr_nodes_close) struct msr_nodes nodes = msr_nodes_open();
     size_t written = 0;
-    int error = 0;
+    AUTO_FREE struct unit_standing *units = NULL;
+    int error = gate_read_units(gate, &units);
 
+    if (error)
+        return error;
     FOR_EACH_CPU (cpu, cpus) {
         struct snapshot part = snapshot_of_cpu(snapshot, cpu);
         uint64_t stopped = counters_saved_stopped(&part);
 
-        if (snapshot_restore_cpu(&part, &nodes.registers, 0, &written))
+        /* A freeze cannot be read back, so a snapshot does not hold it. */
+        const uint64_t frozen =
+            stopped & ALL_UNITS ? units_owned(&units[cpu], ANY_USER) & UNIT_BIT(UNIT_FREEZE) : 0;
+
+        if (units_stop(gate, cpu, &units[cpu], frozen, &nodes.registers))
+            error = -EIO;
+        if (snapshot_restore_cpu(&part, &nodes.registers, units_of_perf(&units[cpu]), &written))
             error = -EIO;
         if (stopped && gate_release(gate, cpu, stopped, ANY_USER))
             error = -EIO;

@@ -40,5 +40,5 @@ COMMAND(
         "  msrgate run -- turbostat --quiet sleep 1\n"
         "  msrgate run -- likwid-perfctr -M 0 -C 0-3 -g BRANCH -m ./solver\n"
         "  msrgate run --merge -- wrmsr -p 2 0x38d 0x777\n"
-"  msrgate run --pretend rawio -- collectd -f",
+        "  msrgate run --pretend rawio -- collectd -f",
     .min_operands = 1, .max_operands = ANY_NUMBER_OF_OPERANDS, .runs_program = true, .run = run);

@@ -2,6 +2,7 @@
 #include "compile/resolve.h"
 #include "cpu/probe/probe.h"
 #include "gate/gate.h"
+#include "tools/jobs/units.h"
 #include "tools/snapshot/text.h"
 #include "util/cleanup.h"
 #include "util/file.h"
@@ -9,14 +10,15 @@
 
 #include <string.h>
 
-static int read_registers(struct snapshot *snapshot, const struct cpuset *cpus)
+static int read_registers(struct snapshot *snapshot, const struct cpuset *cpus,
+                          const struct unit_standing *units)
 {
     AUTO(msr_nodes_close) struct msr_nodes nodes = msr_nodes_open();
     size_t covered = snapshot->count;
 
     FOR_EACH_CPU (cpu, cpus) {
         struct snapshot part = snapshot_of_cpu(snapshot, cpu);
-        int error = snapshot_read_cpu(&part, &nodes.registers, 0);
+        int error = snapshot_read_cpu(&part, &nodes.registers, units_of_perf(&units[cpu]));
 
         if (error)
             return error;
@@ -31,17 +33,19 @@ static int run_save(const struct options *options)
 {
     AUTO(gate_close) struct gate gate = {0};
     AUTO(machine_close) struct machine *machine = NULL;
+    AUTO_FREE struct unit_standing *units = NULL;
     struct cpuset online;
     int error = gate_open(&gate);
 
     if (!error)
         error = machine_open(gate.plan.cpu_id, &machine);
     if (!error)
-        error = cpuset_read("online", &online);
+        error = cpuset_read("online", &online) ?: gate_read_units(&gate, &units);
     if (error)
         return error;
     AUTO(snapshot_free) struct snapshot snapshot = snapshot_cover(&gate.plan, &online, NULL);
-    error = read_registers(&snapshot, &online);
+    snapshot_drop_copies(&snapshot, units, gate.cpu_count);
+    error = read_registers(&snapshot, &online, units);
     if (error)
         return error;
     AUTO_FREE char *text = snapshot_format(&snapshot, machine_id(machine));

@@ -69,8 +69,11 @@ COMMAND(stat_command, .name = "stat", .summary = "Count events while a command r
                 "Events: cycles, instructions, ref-cycles, bus-cycles, cache-references, "
                 "cache-misses, branches, branch-misses, or r and a hexadecimal code. These count "
                 "user mode, unless :k or :uk follows. Also aperf, mperf, energy-pkg, energy-cores, "
-                "energy-ram, energy-gpu and energy-psys.\n\n"
+                "energy-ram, energy-gpu and energy-psys. With the profile uncore or rdt, "
+                "memory-read, memory-write and their sum, memory-traffic, give bytes and GB/s for "
+                "each package.\n\n"
                 "Examples:\n"
                 "  msrgate stat -- sleep 1\n"
                 "  msrgate stat -e cycles,r412e --cpus 2 -- taskset -c 2 ./solver\n"
+                "  msrgate stat -e memory-read,memory-write -- ./solver\n"
                 "  msrgate stat -I 1000 --json -o counts.jsonl -- ./solver");

@@ -4,8 +4,9 @@
 
 #include "compile/plan.h"
 
-/* How to take the rules whose bounds are a range that the CPU reports, as in the profile `power`.
- * Only root can read such a range, and only on the machine itself. */
+/* How to take the rules whose bounds are a range that the CPU reports, as in the profile `power`,
+ * and those for boxes whose number it reports. Only root can read these, and only on the machine
+ * itself. */
 enum cpu_ranges {
     RANGES_AS_READ,    /* as the numbers in the plan */
     RANGES_AS_WRITTEN, /* as "whatever the CPU reports": equal to itself, and to nothing else */

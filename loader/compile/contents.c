@@ -103,8 +103,9 @@ void contents_report_gaps(struct resolver *resolver, const struct contents *cont
 static bool covers(const struct plan_rule *wide, const struct plan_rule *narrow)
 {
     return wide->msr == narrow->msr && wide->cpu_range >= narrow->cpu_range &&
-           (!narrow->writable || (wide->writable && wide->keep == narrow->keep &&
-                                  !wide->bound_count && !(narrow->write & ~wide->write)));
+           (!narrow->writable ||
+            (wide->writable && wide->keep == narrow->keep && !wide->bound_count &&
+             !(narrow->write & ~wide->write) && !(wide->must_set & ~narrow->must_set)));
 }
 
 /* A second rule for a register costs a second lookup in the kernel, so a rule that another covers

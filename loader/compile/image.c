@@ -2,6 +2,7 @@
 #include "compile/image.h"
 
 #include "bpf/policy.h"
+#include "bpf/uncore_claims.h"
 #include "compile/kept.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
@@ -33,7 +34,8 @@ static uint8_t flags_of(const struct plan_rule *rule)
         return RULE_WRITABLE | RULE_ANY_VALUE;
     if (constrained || rule_keeps_bits(rule))
         return RULE_WRITABLE | RULE_ZERO_MATTERS;
-    return RULE_WRITABLE | RULE_MASK_ONLY | (shared_control ? RULE_ZERO_MATTERS : 0);
+    return RULE_WRITABLE | RULE_MASK_ONLY |
+           (shared_control || role_is_freeze(rule->role) ? RULE_ZERO_MATTERS : 0);
 }
 
 /* Cuckoo hashing: a rule takes one of its two cells, and sends the occupant to its other one. */
@@ -62,12 +64,25 @@ struct layout {
     size_t kept_count;
     uint32_t exemptions_at, bounds_at, cpus_at, paths_at, kept_at;
     uint32_t cells_per_cpuset, cells_per_kept;
-    bool for_layout2;
+    unsigned version; /* the layout of the programs that will read it */
 };
 
 static uint32_t kept_cells_at(const struct layout *layout, size_t index)
 {
     return layout->kept_at + (uint32_t)index * layout->cells_per_kept;
+}
+
+static uint8_t role_of(const struct layout *layout, const struct plan_rule *rule)
+{
+    /* Older programs would take a role that they do not know for that of the global control. */
+    if ((layout->version == 2 && rule->role == ROLE_OVERFLOW) ||
+        (layout->version < FIRST_UNCORE_LAYOUT && role_is_of_box(rule->role)))
+        return ROLE_NONE;
+    /* A site's rule that allows a box every value has never needed a look at it, and its threaded
+     * tools must go on working. Such a write respects others' claims, and makes none. */
+    if (!role_is_of_box(rule->role) || !(flags_of(rule) & RULE_ANY_VALUE))
+        return rule->role;
+    return role_is_freeze(rule->role) ? ROLE_FREEZE_UNSEEN : ROLE_BOX_PART;
 }
 
 static struct rule_cell rule_cell_of(const struct layout *layout, uint64_t ruleset,
@@ -81,8 +96,9 @@ static struct rule_cell rule_cell_of(const struct layout *layout, uint64_t rules
         .bound_count = rule->bound_count,
         /* More bounds than the kernel checks must not pass for fewer. */
         .flags = rule->bound_count > MAX_BOUNDS ? 0 : flags_of(rule),
-        /* Layout 2 would take this role for that of the global control. */
-        .role = layout->for_layout2 && rule->role == ROLE_OVERFLOW ? ROLE_NONE : rule->role,
+        .role = role_of(layout, rule),
+        .unit = rule->unit,
+        .index_in_box = rule->index_in_box,
         .counter = rule->counter,
     };
 
@@ -220,9 +236,10 @@ static uint32_t header_flags(const struct plan *plan)
     return flags;
 }
 
-static struct image build(const struct plan *plan, unsigned cpu_count, uint32_t generation,
-                          bool for_layout2)
+struct image image_for_layout(const struct plan *plan, unsigned cpu_count, uint32_t generation,
+                              unsigned version)
 {
+    const bool for_layout2 = version == 2;
     struct policy_header header = {
         .seed = GOLDEN_RATIO,
         .generation = generation,
@@ -233,7 +250,7 @@ static struct image build(const struct plan *plan, unsigned cpu_count, uint32_t 
     };
     struct layout layout = {
         .plan = plan,
-        .for_layout2 = for_layout2,
+        .version = version,
         .cells_per_cpuset = cells_for(header.cpu_count, CPUS_PER_CELL),
         .cells_per_kept = cells_for(header.cpu_count, KEPT_PER_CELL),
     };
@@ -265,12 +282,7 @@ static struct image build(const struct plan *plan, unsigned cpu_count, uint32_t 
 
 struct image image_build(const struct plan *plan, unsigned cpu_count, uint32_t generation)
 {
-    return build(plan, cpu_count, generation, false);
-}
-
-struct image image_for_layout2(const struct plan *plan, unsigned cpu_count, uint32_t generation)
-{
-    return build(plan, cpu_count, generation, true);
+    return image_for_layout(plan, cpu_count, generation, MSRGATE_LAYOUT);
 }
 
 void image_free(struct image *image)

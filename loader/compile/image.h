@@ -26,9 +26,10 @@ struct answer {
 
 /* CPUs from cpu_count on get no access. */
 struct image image_build(const struct plan *plan, unsigned cpu_count, uint32_t generation);
-/* The same, in a form that the programs of layout 2 can read too. They know no control groups, so
- * the plan must name none. */
-struct image image_for_layout2(const struct plan *plan, unsigned cpu_count, uint32_t generation);
+/* The same, for the programs of an earlier layout. Those of layout 2 know no control groups, so the
+ * plan must name none. */
+struct image image_for_layout(const struct plan *plan, unsigned cpu_count, uint32_t generation,
+                              unsigned version);
 void image_free(struct image *image);
 /* The policy's verdict. Lockouts, counter ownership and exemption are not looked at. */
 struct answer image_decide(const struct image *image, const struct plan *plan,

@@ -31,8 +31,9 @@ static void add_ruleset(struct listing *listing, const struct plan *plan, uint32
     for (uint32_t i = 0; i < ruleset->rule_count; i++) {
         const struct plan_rule *rule = &plan->rules[ruleset->first_rule + i];
 
-        *APPEND(listing->items, listing->count) = (struct listed){
-            rule->msr, rule_is_plain_mask(rule) ? rule->write : 0, rule->writable ? rule->write : 0};
+        *APPEND(listing->items, listing->count) =
+            (struct listed){rule->msr, rule_is_plain_mask(rule) ? rule->write : 0,
+                            rule->writable ? rule->write : 0};
     }
 }
 

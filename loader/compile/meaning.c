@@ -54,6 +54,12 @@ static void add_permits(struct meaning *meaning, struct subject *subject,
     }
 }
 
+/* Only root can read how many boxes there are, and only on the machine itself. */
+static bool is_further_box(const struct meaning *meaning, const struct plan_rule *rule)
+{
+    return meaning->ranges == RANGES_AS_WRITTEN && rule->if_present && rule->counter;
+}
+
 /* Fills in all that follows from the subject's bindings. */
 static void complete_subject(struct meaning *meaning, struct subject *subject)
 {
@@ -66,9 +72,11 @@ static void complete_subject(struct meaning *meaning, struct subject *subject)
         const struct plan_ruleset *ruleset = &meaning->plan->rulesets[binding->ruleset];
 
         opens = cpuset_union(&opens, &binding->cpus);
-        for (size_t i = 0; i < ruleset->rule_count; i++)
-            *APPEND(rules, count) =
-                (struct placed_rule){&meaning->allowances[ruleset->first_rule + i], &binding->cpus};
+        for (size_t i = ruleset->first_rule; i < ruleset->first_rule + ruleset->rule_count; i++) {
+            if (!is_further_box(meaning, &meaning->plan->rules[i]))
+                *APPEND(rules, count) =
+                    (struct placed_rule){&meaning->allowances[i], &binding->cpus};
+        }
     }
     subject->opens = cpuset_store(&meaning->cpusets, &opens);
     if (!rules)
@@ -184,6 +192,7 @@ struct meaning meaning_of(const struct plan *plan, enum account_key key, enum cp
 {
     struct meaning meaning = {
         .plan = plan,
+        .ranges = ranges,
         .reserved = plan_cpus_reserved_by(plan, ""),
         .settings = {[SETTING_PAUSE_WATCHDOG] = plan->pause_watchdog,
                      [SETTING_AUDIT_WRITES] = plan->audit_writes},

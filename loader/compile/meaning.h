@@ -54,6 +54,7 @@ enum setting {
 /* It points into the plan, which must outlive it. */
 struct meaning {
     const struct plan *plan;
+    enum cpu_ranges ranges;
     struct subject *subjects;         /* in who_order */
     struct monitor_meaning *monitors; /* in monitor_order, which is by name */
     struct who *exempt;               /* in who_order, none twice */

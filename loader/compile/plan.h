@@ -4,7 +4,7 @@
  * A grant says who was given access, and where that was written. Its rules form one or more
  * rulesets, and a binding puts a ruleset in force for the grant on some of its CPUs.
  *
- * The arrays are stored as they are, so their elements are part of MSRGATE_LAYOUT. Spare
+ * The arrays are stored as they are, so their elements are part of PLAN_LAYOUT. Spare
  * bytes are stored as zero, so a field can be added there if zero means what it meant before. */
 #pragma once
 
@@ -52,7 +52,11 @@ struct plan_rule {
     uint8_t counter;
     uint8_t sharing;   /* enum sharing: which other CPUs a write affects */
     uint8_t cpu_range; /* a profile allows writing it within a range that the CPU reports */
-    uint8_t reserved[1];
+    /* For a role of the uncore. */
+    uint8_t unit : 3; /* enum uncore_unit */
+    uint8_t index_in_box : 2;
+    uint8_t if_present : 1; /* a profile has the rule only because the machine has so many boxes */
+    uint8_t reserved : 2;
 };
 
 /* A run of plan.rules, sorted by register, with no register twice. Grants with equal rules share

@@ -116,20 +116,32 @@ static void expand_entry(const struct resolver *resolver, const struct cpu_kind 
                          struct gaps *gaps)
 {
     const struct register_type *type = entry->type;
+    const int members = machine_members(resolver->machine, type);
 
-    for (unsigned index = 0; index < type->count; index++) {
-        struct known_register reg = {type->msr + index * type->step, index, type, NULL};
-        struct plan_rule rule = {.msr = reg.msr, .origin = origin};
+    for (unsigned at = 0, index = type->first_index; at < type->count; at++, index++) {
+        struct known_register reg = {type->msr + at * type->step, index, type, NULL};
+        struct plan_rule rule = {
+            .msr = reg.msr, .origin = origin, .if_present = type->counted != 0};
         uint64_t mask = 0;
 
-        if (!(type->only >> index & 1) || !shared_mask(kind, entry, &reg, &mask))
+        if (!includes_member(type->only, index) || !shared_mask(kind, entry, &reg, &mask))
             continue;
+        gaps->boxes_unknown = members < 0;
+        if ((int)index >= members && (members >= 0 || resolver->purpose == RESOLVE_TO_ENFORCE)) {
+            gaps->boxes_absent = members <= 0;
+            break;
+        }
         /* If the CPU has none of the entry's fields, the rule stays read-only. With an empty mask
          * it would allow writing zero. */
         if (entry->writable && (mask || !entry->fields))
             allow_writing(resolver, kind, entry, mask, &rule, gaps);
         classify_rule(resolver->machine, &rule);
+        rule.must_set = entry->must_set;
         *APPEND(list->rules, list->count) = rule;
+        /* Zero, which stops the counter, needs a rule of its own then. */
+        rule.write = rule.must_set = 0;
+        if (entry->must_set)
+            *APPEND(list->rules, list->count) = rule;
     }
 }
 
@@ -162,6 +174,26 @@ void expansion_free(const struct machine *machine, struct expansion *expansion)
     free(expansion->gaps);
 }
 
+static void report_boxes(const struct expansion *expansion, struct place place)
+{
+    struct gaps any = {0};
+
+    for (size_t i = 0; i < expansion->profile->entry_count; i++) {
+        any.boxes_absent |= expansion->gaps[i].boxes_absent;
+        any.boxes_unknown |= expansion->gaps[i].boxes_unknown;
+    }
+    if (any.boxes_absent)
+        warning_at(
+            place.file, place.line,
+            "profile %s lacks some kind of box: the CPU reports none, as in a virtual machine",
+            expansion->profile->name);
+    else if (any.boxes_unknown)
+        caveat_at(place.file, place.line,
+                  "profile %s is shown with the most boxes that this model can have; loading reads "
+                  "their number from the CPU",
+                  expansion->profile->name);
+}
+
 void report_gaps(const struct machine *machine, const struct expansion *expansion,
                  const struct rule_list *own, struct place place)
 {
@@ -173,6 +205,7 @@ void report_gaps(const struct machine *machine, const struct expansion *expansio
     if (!total)
         warning_at(place.file, place.line, "profile %s has nothing for this CPU (%s)",
                    profile->name, machine->id);
+    report_boxes(expansion, place);
     for (size_t i = 0; i < profile->entry_count; i++) {
         const struct register_type *type = profile->entries[i].type;
 

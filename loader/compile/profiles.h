@@ -7,6 +7,7 @@
 struct gaps {
     bool range_unknown; /* until the policy is loaded */
     bool range_absent;
+    bool boxes_unknown, boxes_absent; /* the same for the number of its boxes */
 };
 
 /* A profile on this machine. */

@@ -279,15 +279,14 @@ int resolve_policy(const struct policy *policy, const struct accounts *accounts,
     return status;
 }
 
-/* A job can write a shared register only on CPUs where it holds the whole package, module or core
- * that shares it. Holding a package implies its modules, and holding a module implies its cores. So
- * the job's CPUs fall into four parts, by the widest group held, and each part is bound
- * separately. */
+/* A job can write a shared register only on CPUs where it holds the whole group that shares it.
+ * Holding a group implies holding the narrower ones in it. So the job's CPUs fall into parts, by
+ * the widest group held, and each part is bound separately. */
 static int bind_job(struct resolver *resolver, const struct contents *contents,
                     const struct cpuset *cpus)
 {
-    static const enum sharing widest_first[] = {SHARED_BY_PACKAGE, SHARED_BY_MODULE, SHARED_BY_CORE,
-                                                SHARED_BY_NONE};
+    static const enum sharing widest_first[] = {SHARED_BY_PACKAGE, SHARED_BY_DIE,  SHARED_BY_L3,
+                                                SHARED_BY_MODULE,  SHARED_BY_CORE, SHARED_BY_NONE};
     const struct holding holding = machine_holding(resolver->machine, cpus);
     struct cpuset rest = *cpus;
     unsigned held = EVERY_SHARING;

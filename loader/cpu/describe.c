@@ -90,8 +90,29 @@ char *describe_bits(const struct machine *machine, uint32_t msr, uint64_t bits)
     return text ? text : xstrdup("no bits");
 }
 
+static const struct {
+    const char *name, *phrase;
+} units[UNITS] = {
+    [UNIT_CACHE] = {"cache-boxes", "the package's cache boxes"},
+    [UNIT_UBOX] = {"ubox", "the package's UBox or uncore clock"},
+    [UNIT_PCU] = {"pcu", "the package's PCU"},
+    [UNIT_FABRIC] = {"fabric", "the counters of the package's data fabric"},
+    [UNIT_UMC] = {"umc", "the counters of the package's memory controllers"},
+    [UNIT_FREEZE] = {"freeze", "the package's uncore, which this would freeze"},
+    [UNIT_L3] = {"l3", "the counters of this L3 cache"},
+    [UNIT_RDT] = {"rdt", "the RDT monitor of this L3 cache"},
+};
+
+const char *unit_name(enum uncore_unit unit)
+{
+    return units[unit].name;
+}
+
 static char *describe_counters(uint64_t counters)
 {
+    if (counters & ALL_UNITS)
+        return xstrdup(units[__builtin_ctzll(counters & ALL_UNITS) - FIRST_UNIT_COUNTER].phrase);
+
     uint64_t general = counters & UINT32_MAX, fixed = counters >> FIRST_FIXED_COUNTER;
     AUTO_FREE char *general_list = cpuset_format(&(struct cpuset){{general}});
     AUTO_FREE char *fixed_list = cpuset_format(&(struct cpuset){{fixed}});
@@ -113,7 +134,8 @@ static char *describe_busy(const struct verdict *verdict)
                                                              : "the NMI watchdog is",
                          counters);
     if (verdict->reason == REASON_KERNEL_BUSY)
-        return xasprintf("the kernel's perf is using %s", counters);
+        return xasprintf("the kernel's %s is using %s",
+                         verdict->bits == UNIT_BIT(UNIT_RDT) ? "resctrl" : "perf", counters);
     AUTO_FREE char *owner = account_name(SUBJECT_USER, verdict->owner);
 
     return xasprintf("%suser %s is using %s", verdict->owner_job ? "a job of " : "", owner,

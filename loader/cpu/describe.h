@@ -14,6 +14,8 @@ char *describe_register(const struct machine *machine, uint32_t msr);
 int register_parse(const char *text, uint32_t *msr);
 /* "bit 20, INT: would raise interrupts" */
 char *describe_bits(const struct machine *machine, uint32_t msr, uint64_t bits);
+/* The fixed word for a unit: "cache-boxes", "umc". */
+const char *unit_name(enum uncore_unit unit);
 /* A phrase that gives the reason for a verdict. It covers every enum reason. */
 char *describe_verdict(const struct machine *machine, uint32_t msr, const struct verdict *verdict);
 /* The reason's fixed word in JSON: "allowed", "unlisted", "read-only", "needs-run", ... */

@@ -14,6 +14,7 @@ void machine_close(struct machine **machine)
     for (size_t i = 0; i < (*machine)->surveyed_count; i++)
         free((*machine)->surveyed[i].by_cpu);
     free((*machine)->surveyed);
+    free((*machine)->boxes);
     free((*machine)->cores);
     free((*machine)->kinds);
     free(*machine);
@@ -60,30 +61,55 @@ bool machine_has_register(const struct machine *machine, const struct known_regi
 const struct known_register *machine_register(const struct machine *machine, uint32_t msr)
 {
     const struct catalog *catalog = catalog_get();
-    const struct known_register *all = catalog->registers, *foreign = NULL;
+    const struct known_register *all = catalog->registers, *own = NULL, *foreign = NULL;
     size_t i = count_below(&msr, all, catalog->register_count, sizeof(*all), by_leading_u32);
 
+    /* The boxes' addresses mean too many things to go by another model's. */
     for (; i < catalog->register_count && all[i].msr == msr; i++) {
+        const bool of_box = all[i].type->of_box;
+
         if (machine_has_register(machine, &all[i]))
-            return &all[i];
-        foreign = foreign ?: &all[i];
+            own = own && !of_box ? own : &all[i];
+        else if (!of_box)
+            foreign = foreign ?: &all[i];
     }
-    return foreign;
+    return own ?: foreign;
+}
+
+int machine_members(const struct machine *machine, const struct register_type *type)
+{
+    if (!type->counted)
+        return (int)(type->first_index + type->count);
+    return machine->boxes ? machine->boxes[type->counted - 1] : -1;
 }
 
 enum sharing machine_sharing(const struct machine *machine, const struct register_type *type)
 {
-    static const enum sharing widest_first[] = {SHARED_BY_PACKAGE, SHARED_BY_MODULE,
-                                                SHARED_BY_CORE};
+    /* A register is shared by the die only on models whose packages have one for each. */
+    static const enum sharing by_precedence[] = {SHARED_BY_DIE, SHARED_BY_PACKAGE, SHARED_BY_L3,
+                                                 SHARED_BY_MODULE, SHARED_BY_CORE};
 
-    for (size_t i = 0; i < COUNT_OF(widest_first); i++) {
-        enum sharing sharing = widest_first[i];
+    for (size_t i = 0; i < COUNT_OF(by_precedence); i++) {
+        enum sharing sharing = by_precedence[i];
         const struct condition when = {.needs = type->sharing_needs[sharing]};
 
         if ((type->sharings >> sharing & 1) && machine_meets(machine, &when))
             return sharing;
     }
     return SHARED_BY_NONE;
+}
+
+bool machine_has_uncore_per_die(const struct machine *machine)
+{
+    const struct catalog *catalog = catalog_get();
+
+    for (size_t i = 0; i < catalog->type_count; i++) {
+        const struct register_type *type = &catalog->types[i];
+
+        if (machine_meets(machine, &type->when) && machine_sharing(machine, type) == SHARED_BY_DIE)
+            return true;
+    }
+    return false;
 }
 
 struct register_reading machine_reading(const struct machine *machine, unsigned cpu, uint32_t msr)
@@ -110,17 +136,19 @@ static struct cpuset whole_groups(const struct cpu_groups *all, const struct cpu
 
 struct holding machine_holding(const struct machine *machine, const struct cpuset *cpus)
 {
-    struct cpuset packages = whole_groups(&machine->topology[SHARED_BY_PACKAGE], cpus);
-    struct cpuset modules = whole_groups(&machine->topology[SHARED_BY_MODULE], cpus);
-    struct cpuset cores = whole_groups(&machine->topology[SHARED_BY_CORE], cpus);
+    static const enum sharing narrowest_first[] = {SHARED_BY_CORE, SHARED_BY_MODULE, SHARED_BY_L3,
+                                                   SHARED_BY_DIE};
+    const struct cpuset packages = whole_groups(&machine->topology[SHARED_BY_PACKAGE], cpus);
+    struct holding holding = {{[SHARED_BY_NONE] = *cpus, [SHARED_BY_PACKAGE] = packages}};
+    struct cpuset held = *cpus;
 
-    /* A module is held only where its cores are held too. Under a hypervisor, the CPUs that share a
-     * cache need not be whole cores, and there may be no description of the caches at all. */
-    modules = cpuset_intersection(&modules, &cores);
-    return (struct holding){{
-        [SHARED_BY_NONE] = *cpus,
-        [SHARED_BY_PACKAGE] = packages,
-        [SHARED_BY_MODULE] = cpuset_union(&modules, &packages),
-        [SHARED_BY_CORE] = cpuset_union(&cores, &packages),
-    }};
+    /* A group is held only where the narrower ones are too. Under a hypervisor, the CPUs that share
+     * a cache need not be whole cores, and there may be no description of the caches at all. */
+    for (size_t i = 0; i < COUNT_OF(narrowest_first); i++) {
+        const struct cpuset whole = whole_groups(&machine->topology[narrowest_first[i]], cpus);
+
+        held = cpuset_intersection(&held, &whole);
+        holding.cpus[narrowest_first[i]] = cpuset_union(&held, &packages);
+    }
+    return holding;
 }

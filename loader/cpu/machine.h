@@ -47,6 +47,7 @@ struct machine {
     struct cpu_groups topology[SHARINGS];
     struct surveyed_register *surveyed;
     size_t surveyed_count;
+    int *boxes; /* for each of catalog.box_counts; negative if it could not be read */
 };
 
 void machine_close(struct machine **machine);
@@ -62,8 +63,12 @@ bool machine_meets(const struct machine *machine, const struct condition *condit
 bool machine_has_register(const struct machine *machine, const struct known_register *reg);
 /* The register at an address: this machine's, or else another model's, or else NULL. */
 const struct known_register *machine_register(const struct machine *machine, uint32_t msr);
+/* How many members of a series the machine has at most, counting from 0. Negative if only the
+ * machine could say, and has not. */
+int machine_members(const struct machine *machine, const struct register_type *type);
 /* The widest sharing that the register has on any core. */
 enum sharing machine_sharing(const struct machine *machine, const struct register_type *type);
+bool machine_has_uncore_per_die(const struct machine *machine);
 /* What a unit or range register held on an online CPU. The status is -ENODATA if it was not read.
  */
 struct register_reading machine_reading(const struct machine *machine, unsigned cpu, uint32_t msr);
@@ -74,6 +79,6 @@ struct holding {
     struct cpuset cpus[SHARINGS];
 };
 
-/* A job holds a core, module or package if all of its CPUs are among `cpus`. The topology of an
- * offline CPU is unknown, so a job holds nothing shared there. */
+/* A job holds a core, module, L3 cache, die or package if all of its CPUs are among `cpus`. The
+ * topology of an offline CPU is unknown, so a job holds nothing shared there. */
 struct holding machine_holding(const struct machine *machine, const struct cpuset *cpus);

@@ -161,6 +161,7 @@ int calibrate(struct calibration *calibration)
     if (error)
         return error;
     calibrate_hidden_pages(calibration, fd);
+    calibrate_resctrl(calibration);
     return calibrate_constants(calibration, fd);
 }
 

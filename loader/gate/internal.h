@@ -13,6 +13,9 @@
 #define TAKEOVERS_PIN "takeovers"
 #define JOBS_PIN "jobs"
 #define UPKEEP_PIN "upkeep"
+/* Layout 3 lacks these. */
+#define DOMAINS_PIN "domains"
+#define CPU_DOMAINS_PIN "cpu_domains"
 /* A symbolic link whose text is the set's number: a BPF file system holds no files. */
 #define SET_NUMBER_LINK "set"
 
@@ -64,14 +67,16 @@ struct calibration {
     bool locked_down;
     uint64_t driver;
     struct frame_layout frames[FRAME_COUNT];
-    uint64_t pinned_flag; /* this kernel's MMF_HAS_PINNED */
-    uint64_t direct_map;  /* 0 unless the gate needs to read hidden pages, and can */
+    uint64_t pinned_flag;    /* this kernel's MMF_HAS_PINNED */
+    uint64_t direct_map;     /* 0 unless the gate needs to read hidden pages, and can */
+    uint64_t resctrl_mounts; /* see bpf/maps.h */
 };
 
 int calibrate(struct calibration *calibration);
 /* Its steps. `fd` is root's descriptor of the device. */
 int calibrate_constants(struct calibration *calibration, int fd);
 void calibrate_hidden_pages(struct calibration *calibration, int fd);
+void calibrate_resctrl(struct calibration *calibration);
 struct memory_sample;
 /* Samples the caller's address space, and its mapping at `address`. */
 int sample_memory(struct calibration *calibration, int fd, const void *address,

@@ -43,7 +43,7 @@ PINNED_SIZE(struct file_header, 1168);
 
 char *plan_format(const struct plan *plan, size_t *size)
 {
-    const struct signature signature = {MAGIC, MSRGATE_LAYOUT};
+    const struct signature signature = {MAGIC, PLAN_LAYOUT};
     struct file_header header = {.pause_watchdog = plan->pause_watchdog,
                                  .audit_writes = plan->audit_writes};
     char *content = NULL;
@@ -116,7 +116,7 @@ static bool read_plan(FILE *stream, struct plan *plan)
 /* If the plan is only an envelope (see layout2.h), replaces it with the plan inside. */
 static bool open_envelope(struct plan *plan)
 {
-    const struct signature inner = {MAGIC, MSRGATE_LAYOUT};
+    const struct signature inner = {MAGIC, PLAN_LAYOUT};
 
     if (plan->text_size <= sizeof(inner) || memcmp(plan->text, &inner, sizeof(inner)) != 0)
         return true;
@@ -139,9 +139,9 @@ int plan_parse(const char *name, char *content, size_t size, struct plan *plan)
 
     if (!layout)
         return failure(-EINVAL, "%s is not a plan of msrgate's", name);
-    if (layout != MSRGATE_LAYOUT && layout != 2)
+    if (layout != PLAN_LAYOUT && layout != 2)
         return failure(-EPROTO, "%s has layout %u, and this msrgate knows layouts 2 to %d", name,
-                       layout, MSRGATE_LAYOUT);
+                       layout, PLAN_LAYOUT);
     bool whole = layout == 2 ? layout2_read_plan(stream, &loaded) && open_envelope(&loaded)
                              : read_plan(stream, &loaded);
 

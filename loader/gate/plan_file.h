@@ -6,6 +6,10 @@
 
 #include <sys/stat.h>
 
+/* The last layout in which plans changed. Commands that users started before an upgrade read the
+ * live plan again, so this number rises only when it must. */
+#define PLAN_LAYOUT 3
+
 /* The plan in force, without the kept values, for commands that run unprivileged. */
 #define LIVE_PLAN_PATH RUN_DIRECTORY "/live"
 

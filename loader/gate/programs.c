@@ -2,6 +2,7 @@
 #include "gate/internal.h"
 
 #include "gate/features.h"
+#include "gate/lifecycle.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 #include "util/report.h"
@@ -44,24 +45,35 @@ static int reuse_maps(const struct gate *gate, const struct gate_bpf *programs)
     return 0;
 }
 
-/* These are the maps that layout 2 lacks. An upgrade from it makes them new. */
+/* These are the maps that some earlier layout lacks. An upgrade from it makes them new. */
 static const char *const later_maps[] = {TAKEOVERS_PIN, UPKEEP_PIN,        JOBS_PIN,
-                                         "holders",     "audit_sequences", "cgroups"};
+                                         "holders",     "audit_sequences", "cgroups",
+                                         DOMAINS_PIN,   CPU_DOMAINS_PIN,   "uncore_events"};
 
-static int prepare_later_maps(const struct gate *gate, const struct gate_bpf *programs)
+static int size_later_maps(const struct gate *gate, const struct gate_bpf *programs)
 {
     const size_t slots =
         (gate->state_size - offsetof(struct gate_state, slots)) / sizeof(struct slot);
 
-    if (access(PINS_IN_FORCE "/" TAKEOVERS_PIN, F_OK))
-        return bpf_map__set_max_entries(programs->maps.takeovers, gate->cpu_count) ||
-               bpf_map__set_max_entries(programs->maps.cgroups,
-                                        (uint32_t)TABLE_SIZE(gate->state->tables[FILES])) ||
-               bpf_map__set_max_entries(programs->maps.holders, (uint32_t)slots / HOLDERS_PER_LINE);
+    return bpf_map__set_max_entries(programs->maps.takeovers, gate->cpu_count) ||
+           bpf_map__set_max_entries(programs->maps.cgroups,
+                                    (uint32_t)TABLE_SIZE(gate->state->tables[FILES])) ||
+           bpf_map__set_max_entries(programs->maps.holders, (uint32_t)slots / HOLDERS_PER_LINE) ||
+           bpf_map__set_max_entries(programs->maps.domains, DOMAINS_FOR(gate->cpu_count)) ||
+           bpf_map__set_max_entries(programs->maps.cpu_domains, gate->cpu_count);
+}
+
+static int prepare_later_maps(const struct gate *gate, const struct gate_bpf *programs)
+{
+    if (size_later_maps(gate, programs))
+        return -1;
     for (size_t i = 0; i < COUNT_OF(later_maps); i++) {
         AUTO_FREE char *path = xasprintf(PINS_IN_FORCE "/%s", later_maps[i]);
         AUTO_CLOSE int pinned = bpf_obj_get(path);
 
+        /* A gate that has lost a map of its own layout must not go on with an empty one. */
+        if (pinned == -ENOENT && (!gate_has_programs() || gate->state->layout < MSRGATE_LAYOUT))
+            continue;
         if (pinned < 0 ||
             bpf_map__reuse_fd(bpf_object__find_map_by_name(programs->obj, later_maps[i]), pinned))
             return -1;
@@ -100,6 +112,7 @@ int programs_load(struct gate *gate, const struct features *features,
     programs->rodata->may_write_user_memory = !calibration->locked_down;
     programs->rodata->mmf_has_pinned = calibration->pinned_flag;
     programs->rodata->direct_map = calibration->direct_map;
+    programs->rodata->resctrl_mounts = calibration->resctrl_mounts;
     bpf_program__set_autoload(programs->progs.check_ioctl_32, features->has_compat_hook);
     if (gate_bpf__load(programs))
         return system_failure("the kernel does not accept the gate (see `msrgate doctor`)");

@@ -71,12 +71,12 @@ void state_copy_header(struct gate_state *state, const struct policy_header *hea
     __atomic_store_n(&state->header_generation, header->generation, __ATOMIC_SEQ_CST);
 }
 
-/* Layout 3 gave no map of layout 2 another size, so an upgrade has nothing to convert. */
+/* No layout has given an earlier map another size, so an upgrade has nothing to convert. */
 int state_adopt_layout(const struct gate *gate)
 {
     if (access(PINS_IN_FORCE "/" TAKEOVERS_PIN, F_OK))
         return 0;
-    gate->state->layout = MSRGATE_LAYOUT;
+    gate->state->layout = access(PINS_IN_FORCE "/" DOMAINS_PIN, F_OK) ? 3 : MSRGATE_LAYOUT;
     if (mknod(ANSWERS_PATH, S_IFREG, 0) && errno != EEXIST)
         report_errno(-errno, "warning: users will not learn when perf takes their counters: "
                              "cannot make " ANSWERS_PATH);

@@ -77,7 +77,8 @@ static int print_caveats(const struct plan *plan)
         some_cpus |= cpuset_count(&binding->cpus) < MAX_CPUS;
     }
     for (size_t i = 0; i < plan->rule_count; i++)
-        zeroes |= rule_is_plain_mask(&plan->rules[i]) && !plan->rules[i].keep && ~plan->rules[i].write;
+        zeroes |=
+            rule_is_plain_mask(&plan->rules[i]) && !plan->rules[i].keep && ~plan->rules[i].write;
 
     int size = print_caveat(several, "msr-safe has one list, so every user gets every grant");
 

@@ -17,6 +17,9 @@ enum obstacle {
     OBSTACLE_LOCKDOWN = 1 << 5,
     OBSTACLE_ALLOW_WRITES = 1 << 6,
     OBSTACLE_LOCKDOWN_OR_ALLOW_WRITES = 1 << 7,
+    OBSTACLE_OTHER_USER_UNCORE = 1 << 8,
+    OBSTACLE_PERF_UNCORE = 1 << 9,
+    OBSTACLE_RESCTRL = 1 << 10,
 };
 
 #define RESERVE_FIX "a grant with `reserve: true` keeps perf off its CPUs"

@@ -16,9 +16,12 @@ uint64_t ask_counters_in(struct registers *registers, unsigned cpu, uint64_t cou
 {
     uint64_t found = 0;
 
-    FOR_EACH_COUNTER (counter, counters & EVERY_COUNTER) {
+    FOR_EACH_COUNTER (counter, counters & (EVERY_COUNTER | ALL_UNITS)) {
         int state = ask_counter_state(registers, cpu, counter);
 
+        /* A gate that is older than the units refuses the question with EINVAL. */
+        if (state == -EINVAL)
+            continue;
         if (state < 0)
             return 0;
         if (state & states)

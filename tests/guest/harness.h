@@ -63,7 +63,8 @@ pid_t start_prepared(void (*prepare)(void), void (*body)(void));
 _Noreturn void exec_body(void (*body)(void));
 /* The same from a copy of the test program. */
 _Noreturn void exec_body_from(const char *program, void (*body)(void));
-/* Call first in a body: starts the body again under `msrgate run`. `option` is one word, as in "--merge".
+/* Call first in a body: starts the body again under `msrgate run`. `option` is one word, as in
+ * "--merge".
  */
 void enter_run(const char *option);
 void become(uid_t user);

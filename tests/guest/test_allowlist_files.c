@@ -15,15 +15,16 @@
 
 static int set_up(void **state)
 {
-    use_policy("version: 1\n"
-               "grants:\n"
-               "  - {user: alice, registers: [{msr: 0x202}, {msr: 0x203, write: 0xff, unsafe: true}]}\n"
-               "  - user: bob\n"
-               "    registers:\n"
-               "      - {msr: 0x203, write: 0xfff00000, unsafe: true}\n"
-               "      - {msr: 0x204, write: 0xff, bounds: [{bits: 0-7, max: 20}], unsafe: true}\n"
-               "      - {msr: 0x205, write: 0xff, set: 1, unsafe: true}\n"
-               "profiles: {extra: {registers: [{msr: 0x206}]}}\n");
+    use_policy(
+        "version: 1\n"
+        "grants:\n"
+        "  - {user: alice, registers: [{msr: 0x202}, {msr: 0x203, write: 0xff, unsafe: true}]}\n"
+        "  - user: bob\n"
+        "    registers:\n"
+        "      - {msr: 0x203, write: 0xfff00000, unsafe: true}\n"
+        "      - {msr: 0x204, write: 0xff, bounds: [{bits: 0-7, max: 20}], unsafe: true}\n"
+        "      - {msr: 0x205, write: 0xff, set: 1, unsafe: true}\n"
+        "profiles: {extra: {registers: [{msr: 0x206}]}}\n");
     return 0;
 }
 
@@ -42,10 +43,12 @@ static void the_list_is_never_wider_than_some_grant(void **state)
 
 static void under_run_it_is_the_callers_own(void **state)
 {
-    assert_string_equal(shell_output(AS(alice) "msrgate run -- sh -c 'cat <%s'", MSR_SAFE_ALLOWLIST),
-                        HEADER ALICES);
-    assert_string_equal(shell_output(AS(alice) "msrgate run -- sh -c 'cat <%s'", MSR_SAFE_WHITELIST),
-                        HEADER ALICES);
+    assert_string_equal(
+        shell_output(AS(alice) "msrgate run -- sh -c 'cat <%s'", MSR_SAFE_ALLOWLIST),
+        HEADER ALICES);
+    assert_string_equal(
+        shell_output(AS(alice) "msrgate run -- sh -c 'cat <%s'", MSR_SAFE_WHITELIST),
+        HEADER ALICES);
     assert_string_equal(
         shell_output(AS(mallory) "msrgate run -- sh -c 'cat <%s'", MSR_SAFE_ALLOWLIST), "");
     assert_string_equal(shell_output("msrgate run -- sh -c 'cat <%s'", MSR_SAFE_ALLOWLIST),
@@ -91,8 +94,8 @@ static void the_modules_nodes_stay_and_ours_go(void **state)
     assert_fails(mknod(MSR_SAFE_ALLOWLIST, S_IFCHR | 0644, makedev(1, 3)), 0);
     assert_shell("msrgate apply");
     assert_true(is_device(MSR_SAFE_ALLOWLIST));
-    assert_string_equal(shell_output(AS(alice) "msrgate run -- sh -c 'cat <%s'", MSR_SAFE_ALLOWLIST),
-                        "");
+    assert_string_equal(
+        shell_output(AS(alice) "msrgate run -- sh -c 'cat <%s'", MSR_SAFE_ALLOWLIST), "");
     assert_fails(access(MSR_SAFE_VERSION, F_OK), 0);
     assert_shell("msrgate unload");
     assert_true(is_device(MSR_SAFE_ALLOWLIST));

@@ -1,5 +1,5 @@
-/* Batches under `msrgate run`, in what msr-safe has no counterpart for, and beside threads, fork and
- * dup. tests/system/msr-safe.sh compares the rest with the module. */
+/* Batches under `msrgate run`, in what msr-safe has no counterpart for, and beside threads, fork
+ * and dup. tests/system/msr-safe.sh compares the rest with the module. */
 #include "under_run.h"
 
 #include "util/msr_safe.h"
@@ -19,9 +19,16 @@
 #define THREADS 4
 #define INHERITED_FD 50
 
-#define READ(cpu, msr) {cpu, true, 77, msr, 77, 77}
-#define WRITE(cpu, msr, value) {cpu, false, 77, msr, value, 77}
-#define run(fd, operations) ioctl(fd, BATCH_IOCTL, &(struct batch){COUNT_OF(operations), 0, operations})
+#define READ(cpu, msr)             \
+    {                              \
+        cpu, true, 77, msr, 77, 77 \
+    }
+#define WRITE(cpu, msr, value)         \
+    {                                  \
+        cpu, false, 77, msr, value, 77 \
+    }
+#define run(fd, operations) \
+    ioctl(fd, BATCH_IOCTL, &(struct batch){COUNT_OF(operations), 0, operations})
 
 static void use_mask(unsigned mask)
 {
@@ -97,7 +104,8 @@ static void open_in_other_ways(void)
     assert_batch_works(open_batch(), 10);
     assert_batch_works(openat(AT_FDCWD, MSR_SAFE_BATCH, O_RDONLY), 20);
     assert_batch_works(fileno(fopen(MSR_SAFE_BATCH, "r+")), 30);
-    assert_fails(ioctl(open("/dev/null", O_RDWR), BATCH_IOCTL, &(struct batch){1, 0, reads}), ENOTTY);
+    assert_fails(ioctl(open("/dev/null", O_RDWR), BATCH_IOCTL, &(struct batch){1, 0, reads}),
+                 ENOTTY);
     assert_shell("bash -c 'test -c %s -a -w %s'", MSR_SAFE_BATCH, MSR_SAFE_BATCH);
 }
 
@@ -194,7 +202,8 @@ static void masks_follow_the_policy(void **state)
 
 static int shared_fd;
 
-/* Returns NULL if all went well. Closing the copies closes the idle nodes under the other threads. */
+/* Returns NULL if all went well. Closing the copies closes the idle nodes under the other threads.
+ */
 static void *count_up(void *argument)
 {
     const uint32_t msr = FIRST_OF_THREADS + (uint32_t)(uintptr_t)argument;

@@ -205,7 +205,7 @@ static void test_an_upgrade_from_the_first_release_keeps_the_watchdog(void **sta
 {
     assert_shell("msrgate unload && /opt/releases/bdce0da*/bin/msrgate load --group perf");
     assert_says(0, UPGRADE, "EBUSY");
-    assert_says(0, "msrgate status --json", "\"layout\":3");
+    assert_says(0, "msrgate status --json", "\"layout\":4");
     assert_watchdog_runs();
 }
 

@@ -82,6 +82,7 @@ static struct rule_cell compile(struct written_rule *written, union cell *cells)
     const struct kept_register kept = {.msr = REGISTER,
                                        .never_kept = never_kept_bits(written->rule.role)};
     const struct layout layout = {.plan = &plan,
+                                  .version = MSRGATE_LAYOUT,
                                   .kept = &kept,
                                   .kept_count = 1,
                                   .bounds_at = BOUNDS_AT,

@@ -104,6 +104,8 @@ assert_likwid_measured_power() {
 LIKWID_PROBES='read .*\(0x(641|64d)\)'
 [ "$RIG_MODEL" != granite-rapids ] || LIKWID_PROBES='read .*\(0x(1b0|639|641)\)'
 
+OUT_OF_REACH='.*behind PCI or MMIO.*stat -e memory-read,memory-write'
+
 likwid_counts() {
     grant likwid,energy
     echo 'loop; sleep 1' >/tmp/workload
@@ -121,6 +123,38 @@ likwid_markers_count() {
     assert_likwid_counted 1 4
     assert_likwid_measured_power
     assert_only_refused "$LIKWID_PROBES"
+}
+
+# assert_bandwidth GROUP MEGABYTES: likwid's clock starts after its counters, so this lasts long.
+assert_bandwidth() {
+    expect 0 as alice likwid-perfctr -M 0 -O -C 0 -g "$1" sleep 3
+    assert_near "MB/s of $1" "$(likwid_field 'Memory (read )?bandwidth.*' 2 | sed -n 1p)" "$2" 1
+}
+
+likwid_measures_memory_and_l3_on_zen() {
+    grant likwid,energy,uncore
+    case $RIG_MODEL in
+    rome) assert_bandwidth MEM 10240 ;;
+    milan) assert_bandwidth MEM1 5120 && assert_bandwidth MEM2 5120 ;;
+    genoa) assert_bandwidth MEMREAD 7680 ;;
+    turin) assert_bandwidth MEM 10752 ;;
+    esac
+    expect 0 as alice msrgate run -- likwid-perfctr -M 0 -O -C 0 -g "$([ "$RIG_MODEL" = rome ] && echo L3 || echo L3CACHE)" sleep 1
+    assert_near "L3 lookups in a second" "$(likwid_field 'L3_(ACCESS|LOOKUP_STATE_ALL_TYPES|ACCESS_ALL_TYPES)' 3)" 30000000 20
+    # likwid 5.2 programs Zen 3 as if it were Zen 2, and so asks for one core.
+    assert_only_refused 'which set bit 47'
+    expect 0 msrgate status
+    refute_output alice
+}
+
+likwid_reaches_the_boxes_and_is_told_of_the_rest() {
+    grant likwid,energy,uncore
+    expect 0 as alice msrgate run -- likwid-perfctr -M 0 -O -C 0 -g UNCORE_CLOCK:UBOXFIX sleep 1
+    assert_near "uncore clock in a second" "$(likwid_field UNCORE_CLOCK 3)" 2000000000 20
+    assert_only_refused "$LIKWID_PROBES|merged .* bit 20"
+    expect 0 as alice msrgate release
+    expect 0 as alice msrgate run -- likwid-perfctr -M 0 -C 0 -g MEM true
+    assert_equal "$(grep -c "^msrgate: $OUT_OF_REACH" <<<"$output")" 1
 }
 
 likwid_does_not_know_the_cpu() {
@@ -171,9 +205,8 @@ pcm_needs_the_pci_table() {
     { printf 'MCFG\x3c' && head -c 55 /dev/zero; } >/pcm/sys/firmware/acpi/tables/MCFG
 }
 
-# No profile grants the uncore's registers, which lie from 0x700 up and have no name here. pcm also
-# asks for the time in idle states that newer CPUs lack.
-PCM_EXTRAS='refused to (read|write 0x\w+ to) (0x([7-9a-f]\w\w|[23]\w\w\w) on|.*\(0x3f[ce]\))'
+# pcm also programs the uncore, and asks for the time in idle states that newer CPUs lack.
+PCM_EXTRAS="said once|$OUT_OF_REACH|refused to read .*\\(0x3f[ce]\\)"
 LEFT_RUNNING='msrgate release'
 
 pcm_counts() {
@@ -181,6 +214,15 @@ pcm_counts() {
     expect 0 run_pcm /src/bin/loop-on 0
     assert_instructions 0 "$(pcm_field 'Core0 (Socket 0)' INST | awk '{ printf "%d", $1 * 1e6 }')"
     assert_only_refused "$PCM_EXTRAS|$LEFT_RUNNING"
+    assert_equal "$(grep -c 'the profile .uncore. is missing' <<<"$output")" 1
+    assert_equal "$(grep -c "$OUT_OF_REACH" <<<"$output")" 1
+}
+
+pcm_programs_the_boxes_that_msrs_reach() {
+    grant pcm,energy,uncore
+    expect 0 run_pcm /bin/true
+    assert_only_refused "no profile has this part|merged |$OUT_OF_REACH|\\(0x3f[ce]\\)|$LEFT_RUNNING"
+    expect 0 as alice msrgate release
 }
 
 pcm_measures_power() {
@@ -213,12 +255,17 @@ case $RIG_MODEL/$likwid in
 alder-lake/* | hygon/* | sapphire-rapids/5.2.* | genoa/5.2.*) tests+=(likwid_does_not_know_the_cpu) ;;
 *) tests+=(likwid_counts likwid_markers_count) ;;
 esac
+case $RIG_MODEL/$likwid in
+genoa/5.2.*) ;;
+rome/* | milan/* | genoa/* | turin/*) tests+=(likwid_measures_memory_and_l3_on_zen) ;;
+haswell-ep/* | skylake-sp/* | icelake-sp/*) tests+=(likwid_reaches_the_boxes_and_is_told_of_the_rest) ;;
+esac
 tests+=(turbostat_measures_power)
 case $RIG_MODEL in
 sapphire-rapids | granite-rapids) tests+=(pcm_needs_the_pci_table) ;;
 esac
 # On Sapphire Rapids pcm 202302 must also open a PCI device, and never starts if it cannot.
 if is_intel && [ "$RIG_MODEL/$pcm" != sapphire-rapids/202302 ]; then
-    tests+=(pcm_counts pcm_measures_power pcm_leaves_counters_that_its_user_can_release)
+    tests+=(pcm_counts pcm_measures_power pcm_leaves_counters_that_its_user_can_release pcm_programs_the_boxes_that_msrs_reach)
 fi
 run_tests "${tests[@]}"

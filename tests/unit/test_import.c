@@ -47,7 +47,8 @@ static const struct entry *entry_for(const struct list *list, uint32_t msr)
 
 static struct list write_random_list(const char *path)
 {
-    static const char *const remarks[] = {"", " # \"NAME\"", " # a: {b}, 'c' # d", " #\x1b[2J \xe9"};
+    static const char *const remarks[] = {"", " # \"NAME\"", " # a: {b}, 'c' # d",
+                                          " #\x1b[2J \xe9"};
     AUTO_FCLOSE FILE *file = fopen(path, "w");
     struct list list = {.entries = {{0x10, 0}}, .count = 1};
 
@@ -126,10 +127,10 @@ static void assert_allows_exactly(const struct plan *compiled, const struct list
 static const struct {
     const char *file, *cpu;
 } models[] = {
-    {"al_06_55", "GenuineIntel-6-55"},  {"al_062d", "GenuineIntel-6-2D"},
-    {"wl_0657", "GenuineIntel-6-57"},   {"al_19_1", "AuthenticAMD-25-1"},
-    {"al_1921", "AuthenticAMD-25-21"},  {"al_18_0", "HygonGenuine-24-0"},
-    {"AL_06_8F", "GenuineIntel-6-8F"},  {"al_06_97", "GenuineIntel-6-97"},
+    {"al_06_55", "GenuineIntel-6-55"}, {"al_062d", "GenuineIntel-6-2D"},
+    {"wl_0657", "GenuineIntel-6-57"},  {"al_19_1", "AuthenticAMD-25-1"},
+    {"al_1921", "AuthenticAMD-25-21"}, {"al_18_0", "HygonGenuine-24-0"},
+    {"AL_06_8F", "GenuineIntel-6-8F"}, {"al_06_97", "GenuineIntel-6-97"},
     {"al_06_02", "GenuineIntel-6-2"},
 };
 
@@ -156,8 +157,9 @@ static void dropping_only_narrows_and_leaves_no_finding(void **state)
         AUTO(inspection_close) struct inspection inspection = {0};
         const char *path = models[round % COUNT_OF(models)].file;
         const struct list list = write_random_list(path);
-        const char *messages = import_and_compile(&(struct import_request){path, "4242", NULL, true},
-                                                  models[round % COUNT_OF(models)].cpu, &inspection);
+        const char *messages =
+            import_and_compile(&(struct import_request){path, "4242", NULL, true},
+                               models[round % COUNT_OF(models)].cpu, &inspection);
 
         assert_null(strstr(messages, "unsafe"));
         assert_true(inspection.plan.rule_count > 0);
@@ -183,8 +185,10 @@ static void registers_get_names_and_hazards_comments(void **state)
 
     assert_int_equal(run.status, 0);
     assert_contains(run.out, "  - group: 'msr'\n    when: {cpu: GenuineIntel-6-55}\n");
-    assert_contains(run.out, "# DANGER: bit 20, INT: would raise interrupts\n"
-                             "      - {msr: IA32_PERFEVTSEL0, write: 0xffffffff, others: keep, unsafe: true}\n");
+    assert_contains(
+        run.out,
+        "# DANGER: bit 20, INT: would raise interrupts\n"
+        "      - {msr: IA32_PERFEVTSEL0, write: 0xffffffff, others: keep, unsafe: true}\n");
     assert_contains(run.out, "(CVE-2020-8694)\n      - {msr: MSR_PKG_ENERGY_STATUS}\n");
     assert_contains(run.out, "- {msr: 0x17} # PLATFORM\n");
     assert_contains(run.err, "al_06_55: warning: of its 5 entries, 3 can expose");
@@ -200,7 +204,8 @@ static void each_change_is_listed(void **state)
     struct run run = run_msrgate("import al_06_55 --drop-dangerous --group 0 -o clean.yaml");
 
     assert_true(run.status == 0 && !*run.out);
-    assert_contains(run.err, "al_06_55:1: note: narrowed IA32_PERFEVTSEL0 (0x186) from 0xffffffff to 0xffe7ffff: bit 20");
+    assert_contains(run.err, "al_06_55:1: note: narrowed IA32_PERFEVTSEL0 (0x186) from 0xffffffff "
+                             "to 0xffe7ffff: bit 20");
     assert_contains(run.err, "al_06_55:2: note: made IA32_MISC_ENABLE (0x1a0) read-only: writing");
     assert_contains(run.err, "al_06_55:3: note: left out MSR_PKG_ENERGY_STATUS (0x611): reading");
     assert_contains(run.err, "al_06_55:4: note: left out IA32_LSTAR");
@@ -222,7 +227,8 @@ static void a_directory_gives_a_grant_for_each_model(void **state)
     struct run run = run_msrgate("import lists/");
 
     assert_int_equal(run.status, 0);
-    assert_contains(run.out, "GenuineIntel-6-55}\n    registers:\n      - {msr: IA32_TIME_STAMP_COUNTER}\n\n");
+    assert_contains(
+        run.out, "GenuineIntel-6-55}\n    registers:\n      - {msr: IA32_TIME_STAMP_COUNTER}\n\n");
     assert_contains(run.out, "AuthenticAMD-25-21}\n    registers:\n      - {msr: IA32_MPERF}\n");
     assert_contains(run.err, "lists/al_06_8F: warning: it allows nothing: every line is blank");
     assert_contains(run.err, "lists/al_06_3F.rpmsave: warning: left out: its name");

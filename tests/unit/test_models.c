@@ -8,7 +8,7 @@
 
 #define ALL_PROFILES                                                                    \
     "profiles: [monitor, monitor-kernel, monitor-anythread, monitor-kernel-anythread, " \
-    "energy, power, likwid, pcm, turbostat]"
+    "energy, power, likwid, pcm, turbostat, uncore, uncore-threads, rdt]"
 
 enum offcore {
     NONE,
@@ -415,7 +415,8 @@ static void assert_harmless(const char *cpu_id)
         const struct plan_rule *rule = &resolved.plan.rules[i];
         AUTO_FREE char *danger = describe_danger(resolved.machine, rule);
 
-        if (danger || (rule->write & forbidden_bits(rule->msr)))
+        /* test_uncore.c has the boxes' bits. */
+        if (danger || (rule->write & forbidden_bits(rule->msr) && !role_is_of_box(rule->role)))
             fail_msg("%s: 0x%x admits 0x%lx %s", cpu_id, rule->msr, rule->write,
                      danger ? danger : "");
     }
@@ -433,7 +434,7 @@ static void no_profile_admits_an_interrupt_pebs_or_lock_bit_or_unasked_energy(vo
 
     for (size_t i = 0; i < catalog->profile_count; i++)
         public_profiles += !catalog->profiles[i].internal;
-    assert_int_equal(public_profiles, 9); /* all are in ALL_PROFILES */
+    assert_int_equal(public_profiles, 12); /* all are in ALL_PROFILES */
     for (size_t i = 0; i < catalog->model_count; i++) {
         const struct model *model = &catalog->models[i];
 

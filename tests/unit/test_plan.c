@@ -195,7 +195,7 @@ static void test_an_exemption_takes_one_cell_and_grants_nothing(void **state)
     assert_int_equal(image.cells[image.cells[0].first.exemptions_at].exempt_uid, member.uid);
     assert_int_equal(cells_with_key(layout2_key), 0);
     image_free(&image);
-    image = image_for_layout2(&draft.plan, CPUS, 1);
+    image = image_for_layout(&draft.plan, CPUS, 1, 2);
     assert_int_equal(cells_with_key(layout2_key), 1);
     assert_int_equal(ask(&member, OP_READ, 0, member.uid, 0).reason, REASON_UNLISTED);
     assert_int_equal(ask(&member, OP_READ, 0, 5, 0).reason, REASON_ALLOWED);
@@ -253,7 +253,7 @@ static void test_jobs_share_rules_and_end_alone(void **state)
 static void test_a_plan_file_opens_whole_or_not_at_all(void **state)
 {
     const struct plan_rule rule = {.msr = 5, .writable = 1, .write = 0xff, .must_set = 1};
-    const uint32_t newer = MSRGATE_LAYOUT + 1;
+    const uint32_t newer = PLAN_LAYOUT + 1;
     char path[] = "/tmp/msrgate-plan-XXXXXX";
     struct plan loaded, unused;
 

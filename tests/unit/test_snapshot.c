@@ -222,7 +222,7 @@ static struct job begin(uint32_t uid, struct job *other, const char *whole_packa
     struct job job = {{.uid = uid}, snapshot_cover(&sim.pmu.plan, &cpu, &scope)};
 
     assert_int_equal(job_capture_cpu(&job, &(struct job_list){other, other != NULL}, 0,
-                                     &sim.claims[0], &sim.registers),
+                                     &sim.claims[0], 0, &sim.registers),
                      0);
     return job;
 }
@@ -233,7 +233,7 @@ static uint64_t end(struct job *job, struct job *other)
     const struct job_list others = {other, other != NULL};
     uint64_t freed = job_counters(job, &others, 0, &sim.claims[0]);
 
-    assert_int_equal(job_restore_cpu(job, &others, 0, &sim.claims[0], &sim.registers), 0);
+    assert_int_equal(job_restore_cpu(job, &others, 0, &sim.claims[0], 0, &sim.registers), 0);
     for (unsigned counter = 0; counter < 64; counter++) {
         if (freed >> counter & 1)
             *owner_of(&sim.claims[0], counter) = 0;

@@ -14,6 +14,8 @@ const struct catalog *catalog_get(void)
     if (!catalog.features) {
         load_features(&catalog);
         load_registers(&catalog);
+        load_uncore(&catalog);
+        index_registers(&catalog);
         load_models(&catalog);
         load_profiles(&catalog);
         load_dangers(&catalog);

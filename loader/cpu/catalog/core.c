@@ -39,7 +39,7 @@ uint64_t core_field_mask(const struct core *core, const struct known_register *r
 {
     uint64_t mask = 0;
 
-    if (!core_meets(core, &field->when) || !(field->only >> reg->index & 1))
+    if (!core_meets(core, &field->when) || !includes_member(field->only, reg->index))
         return 0;
     for (unsigned i = 0; i < field_repeats(field); i++) {
         if (has_counter(core, field->each, i))

@@ -17,6 +17,7 @@
 
 EMBED(features);
 EMBED(registers);
+EMBED(uncore);
 EMBED(models);
 EMBED(profiles);
 EMBED(dangerous);
@@ -26,6 +27,7 @@ static const struct {
 } files[DATA_FILES] = {
     [DATA_FEATURES] = {"policy/features.yaml", embedded_features},
     [DATA_REGISTERS] = {"policy/registers.yaml", embedded_registers},
+    [DATA_UNCORE] = {"policy/uncore.yaml", embedded_uncore},
     [DATA_MODELS] = {"policy/models.yaml", embedded_models},
     [DATA_PROFILES] = {"policy/profiles.yaml", embedded_profiles},
     [DATA_DANGEROUS] = {"policy/dangerous.yaml", embedded_dangerous},

@@ -8,6 +8,7 @@
 enum data_file {
     DATA_FEATURES,
     DATA_REGISTERS,
+    DATA_UNCORE,
     DATA_MODELS,
     DATA_PROFILES,
     DATA_DANGEROUS,

@@ -94,12 +94,14 @@ static void read_model(struct catalog *catalog, const struct vendor *vendor,
     struct model *model = APPEND(catalog->models, catalog->model_count);
     const struct node *numbers = data_required(node, "models");
 
-    data_keys(node, WORDS("family", "models", "core", "efficiency_core", "has", "lacks", "added"));
+    data_keys(node, WORDS("family", "models", "core", "efficiency_core", "has", "usual", "lacks",
+                          "added"));
     data_required(node, "core");
     model->name = node->key;
     model->vendor = vendor->name;
     model->family = (unsigned)data_number(data_required(node, "family"), UINT16_MAX);
     model->has = data_features(catalog, data_optional(node, "has"));
+    model->usual = data_features(catalog, data_optional(node, "usual"));
     model->lacks = data_features(catalog, data_optional(node, "lacks"));
     model->released = read_released(catalog, vendor, data_optional(node, "added"));
     model->core = design_at(catalog, node, "core");

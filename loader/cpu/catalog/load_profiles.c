@@ -127,6 +127,27 @@ static void include(const struct catalog *catalog, struct profile *profile, cons
     data_fault(name, "no earlier profile is named", data_text(name));
 }
 
+/* Every register of the boxes that match: writable in its fields for counting, if it has any. */
+static void add_boxes(const struct catalog *catalog, struct profile *profile, const char *pattern,
+                      bool thread_filters)
+{
+    for (size_t i = 0; i < catalog->type_count; i++) {
+        const struct register_type *type = &catalog->types[i];
+
+        if (!type->of_box || fnmatch(pattern, type->name, 0) != 0)
+            continue;
+
+        struct profile_entry *entry = APPEND(profile->entries, profile->entry_count);
+
+        *entry = (struct profile_entry){.type = type, .writable = type->field_count};
+        for (size_t field = 0;
+             entry->writable && field <= (thread_filters ? BOX_THREAD : BOX_ALL_THREADS); field++)
+            entry->fields |= (uint64_t)(type->fields[field].mask != 0) << field;
+        if (entry->writable && !thread_filters)
+            entry->must_set = type->fields[BOX_ALL_THREADS].mask;
+    }
+}
+
 void load_profiles(struct catalog *catalog)
 {
     const struct node *root = data_open(DATA_PROFILES);
@@ -140,7 +161,11 @@ void load_profiles(struct catalog *catalog)
                                   .reserved = data_flag(node, "reserved"),
                                   .replaceable = data_flag(node, "replaceable")};
 
-        data_keys(node, WORDS("internal", "reserved", "replaceable", "include", "read", "write"));
+        data_keys(node, WORDS("internal", "reserved", "replaceable", "include", "read", "write",
+                              "boxes", "thread_filters"));
+        if (node_member(node, "boxes"))
+            add_boxes(catalog, &profile, data_text_at(node, "boxes"),
+                      data_flag(node, "thread_filters"));
         FOR_EACH_ITEM (name, includes)
             include(catalog, &profile, name);
         FOR_EACH_ITEM (name, reads)

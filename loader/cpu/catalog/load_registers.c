@@ -13,7 +13,7 @@
 static const char *const counter_classes[] = {"none", "general", "fixed", NULL};
 static const char *const roles[] = {"none",   "select", "count",    "fixed",
                                     "global", "filter", "overflow", NULL};
-static const char *const sharings[] = {"none", "package", "core", "module", NULL};
+static const char *const sharings[] = {"none", "package", "core", "module", "l3", "die", NULL};
 static const char *const units[] = {"none", "power", "ratio", NULL};
 
 static struct field read_field(const struct catalog *catalog, const struct node *node)
@@ -64,10 +64,10 @@ static void read_fields(const struct catalog *catalog, const struct node *node,
     type->fields = fields;
 }
 
-/* `shared_by` is one word (core, module or package), or a map from such words to the features that
+/* `shared_by` is one word (such as core or package), or a map from such words to the features that
  * each needs. */
-static void read_sharing(const struct catalog *catalog, const struct node *node,
-                         struct register_type *type)
+void load_sharing(const struct catalog *catalog, const struct node *node,
+                  struct register_type *type)
 {
     const struct node *shared_by = node_member(node, "shared_by");
 
@@ -76,6 +76,7 @@ static void read_sharing(const struct catalog *catalog, const struct node *node,
         return;
     }
     data_keys(shared_by, sharings);
+    type->sharings = 0;
     for (unsigned i = 0; i < SHARINGS; i++) {
         const struct node *needs = node_member(shared_by, sharings[i]);
 
@@ -109,7 +110,7 @@ static void read_details(const struct catalog *catalog, const struct node *node,
     type->counter =
         data_number_at(node, "counter", type->each == FIXED_COUNTER ? FIRST_FIXED_COUNTER : 0);
     type->about_counters = data_flag(node, "about_counters");
-    read_sharing(catalog, node, type);
+    load_sharing(catalog, node, type);
     type->fixed_unit = data_features(catalog, data_optional(fixed_unit, "needs"));
     type->unit_exponent = data_number_at(fixed_unit, "exponent", 0);
     read_fields(catalog, data_optional(node, "fields"), type);
@@ -146,12 +147,17 @@ void load_registers(struct catalog *catalog)
 
     FOR_EACH_CHILD (group, root)
         read_group(catalog, group);
+}
+
+void index_registers(struct catalog *catalog)
+{
     for (size_t i = 0; i < catalog->type_count; i++) {
         const struct register_type *type = &catalog->types[i];
 
         for (unsigned index = 0; index < type->count; index++)
-            *APPEND(catalog->registers, catalog->register_count) = (struct known_register){
-                type->msr + index * type->step, index, type, numbered_name(type->name, index)};
+            *APPEND(catalog->registers, catalog->register_count) =
+                (struct known_register){type->msr + index * type->step, type->first_index + index,
+                                        type, numbered_name(type->name, type->first_index + index)};
     }
     qsort(catalog->registers, catalog->register_count, sizeof(*catalog->registers), by_address);
 }

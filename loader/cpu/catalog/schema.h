@@ -52,6 +52,8 @@ enum sharing {
     SHARED_BY_PACKAGE,
     SHARED_BY_CORE,   /* the SMT siblings */
     SHARED_BY_MODULE, /* the cores around one L2 cache */
+    SHARED_BY_L3,
+    SHARED_BY_DIE,
     SHARINGS,
 };
 
@@ -65,6 +67,22 @@ struct field {
     unsigned step;
     uint32_t only; /* the instances of the register that have it */
     enum field_unit unit;
+};
+
+/* The fields of a box's register that profiles may write, in this order. */
+enum box_field {
+    BOX_COUNTING,
+    BOX_ALL_THREADS, /* unless all of these bits are set, the count is of some cores alone */
+    BOX_THREAD,
+    BOX_INTERRUPT,
+    BOX_FIELDS,
+};
+
+/* Where the machine says how many boxes of a kind it has: in a register, or in EBX of a leaf. */
+struct box_count {
+    struct condition when;
+    uint32_t msr, leaf;
+    uint64_t mask;
 };
 
 struct register_type {
@@ -84,7 +102,20 @@ struct register_type {
     unsigned unit_exponent;
     const struct field *fields;
     size_t field_count;
+    /* The rest is for uncore.yaml, where a member of the series is a box. */
+    bool of_box;
+    enum uncore_unit unit;
+    uint8_t index_in_box;
+    unsigned first_index; /* of the member at `msr` */
+    unsigned counted;     /* the index in catalog.box_counts, plus one; 0 if `count` holds */
 };
+
+/* Whether a set of 32 members, such as register_type.only, has this one. Those beyond go with all.
+ */
+static inline bool includes_member(uint32_t members, unsigned index)
+{
+    return index < 32 ? members >> index & 1 : members == UINT32_MAX;
+}
 
 /* One address of a register type. */
 struct known_register {
@@ -115,6 +146,7 @@ struct model {
     unsigned family;
     bool numbers[256];
     feature_set has;
+    feature_set usual; /* as in core_design, for what CPUID reports of the model and not its core */
     feature_set lacks; /* features to remove from those of its core designs */
     const struct core_design *core;
     const struct core_design *efficiency_core; /* NULL unless hybrid */
@@ -151,7 +183,8 @@ struct profile_bound {
 struct profile_entry {
     const struct register_type *type;
     bool writable, keep;
-    uint64_t fields; /* one bit for each of type->fields */
+    uint64_t must_set; /* in any value but zero */
+    uint64_t fields;   /* one bit for each of type->fields */
     struct profile_bound bounds[MAX_BOUNDS];
     size_t bound_count;
 };
@@ -185,8 +218,9 @@ struct catalog {
     struct model *models;
     struct profile *profiles;
     struct danger *dangers;
+    struct box_count *box_counts;
     size_t feature_count, type_count, register_count, design_count, vendor_count, model_count;
-    size_t profile_count, danger_count;
+    size_t profile_count, danger_count, box_count_count;
 };
 
 static inline uint64_t bit_range(unsigned low, unsigned high)

@@ -46,6 +46,8 @@ static bool read_group(unsigned cpu, enum sharing sharing, struct cpuset *group)
         [SHARED_BY_PACKAGE] = "topology/package_cpus_list",
         [SHARED_BY_CORE] = "topology/core_cpus_list",
         [SHARED_BY_MODULE] = "cache/index2/shared_cpu_list",
+        [SHARED_BY_L3] = "cache/index3/shared_cpu_list",
+        [SHARED_BY_DIE] = "topology/die_cpus_list",
     };
     AUTO_FREE char *path = xasprintf("/sys/devices/system/cpu/cpu%u/%s", cpu, files[sharing]);
     AUTO_FREE char *list = file_first_line(path);

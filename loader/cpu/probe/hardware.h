@@ -15,8 +15,8 @@ struct hardware {
     void (*cpuid)(uint32_t leaf, uint32_t subleaf, uint32_t words[4]);
     /* As msr_read_on. */
     int (*read_msr)(unsigned cpu, uint32_t msr, uint64_t *value);
-    /* The CPUs in this one's core, module or package, itself included. Returns false, and prints
-     * nothing, if that is unknown. */
+    /* The CPUs in this one's core, package or other group, itself included. Returns false, and
+     * prints nothing, if that is unknown. */
     bool (*read_group)(unsigned cpu, enum sharing sharing, struct cpuset *group);
 };
 

@@ -42,7 +42,8 @@ static void add_usual_core(struct machine *machine, const struct vendor *vendor,
     *core = design->usual;
     core->features |= vendor->has | design->has;
     if (machine->model)
-        core->features = (core->features | machine->model->has) & ~machine->model->lacks;
+        core->features =
+            (core->features | machine->model->has | machine->model->usual) & ~machine->model->lacks;
 }
 
 /* CPUs of no known kind get only the registers and bits that all cores have. */

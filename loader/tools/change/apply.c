@@ -106,7 +106,7 @@ static int restate(struct gate *gate, const struct plan *fresh)
         return error;
     /* Both leave alone what is right. */
     perf_regain_room(&gate->plan, &all);
-    return gate_match_nodes(gate);
+    return change_nodes(gate);
 }
 
 int apply_pending(struct gate *gate, const struct plan *fresh, const struct pending *pending)

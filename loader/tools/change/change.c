@@ -2,6 +2,8 @@
 
 #include "compile/derive.h"
 #include "compile/kept.h"
+#include "cpu/probe/probe.h"
+#include "gate/domains.h"
 #include "gate/perf/room.h"
 #include "gate/restated.h"
 #include "util/cleanup.h"
@@ -44,9 +46,40 @@ int change_check_cgroups(const struct gate *gate)
                             "upgrade it with `msrgate load`");
 }
 
+/* An older gate would let users overwrite each other's counters. */
+static int check_boxes(const struct gate *gate, const struct plan *next)
+{
+    for (size_t i = 0; i < next->rule_count && gate->state->layout < FIRST_UNCORE_LAYOUT; i++) {
+        if (role_is_of_box(next->rules[i].role) && !next->rules[i].line)
+            return failure(-EPROTO, "the running gate is of an older release, and knows no uncore "
+                                    "counters; upgrade it with `msrgate load`");
+    }
+    return 0;
+}
+
+static int place_cpus(const struct gate *gate)
+{
+    AUTO(machine_close) struct machine *machine = NULL;
+    struct cpuset cpus = {0};
+    int error = gate_unplaced_cpus(gate, &cpus);
+
+    if (error || cpuset_is_empty(&cpus))
+        return error;
+    return machine_open(gate->plan.cpu_id, &machine)
+               ?: gate_place_cpus(gate, &cpus, machine_has_uncore_per_die(machine));
+}
+
+/* A CPU that could not be placed is refused the units, and gets all else. */
+int change_nodes(const struct gate *gate)
+{
+    int error = place_cpus(gate);
+
+    return first_error(gate_match_nodes(gate), error);
+}
+
 int change_kernel(struct gate *gate, const struct plan *next)
 {
-    if (plan_names_cgroups(next) && change_check_cgroups(gate))
+    if ((plan_names_cgroups(next) && change_check_cgroups(gate)) || check_boxes(gate, next))
         return -EPROTO;
     const uint32_t generation = gate->generation + 1;
     AUTO_FREE struct plan_kept *kept = NULL;
@@ -57,8 +90,7 @@ int change_kernel(struct gate *gate, const struct plan *next)
         return error;
     AUTO(plan_free) struct plan plan = plan_completed(next, generation, kept, count);
     AUTO(image_free)
-    struct image image = (gate->state->layout == 2 ? image_for_layout2 : image_build)(
-        &plan, gate->cpu_count, generation);
+    struct image image = image_for_layout(&plan, gate->cpu_count, generation, gate->state->layout);
 
     return gate_publish(gate, &plan, &image);
 }
@@ -67,7 +99,7 @@ int change_plan(struct gate *gate, const struct plan *next)
 {
     int error = change_kernel(gate, next);
 
-    return error ? error : gate_match_nodes(gate);
+    return error ? error : change_nodes(gate);
 }
 
 int change_restate(struct gate *gate, struct plan *next)
@@ -88,7 +120,7 @@ int change_policy(struct gate *gate, const struct plan *fresh)
         error = change_kernel(gate, &next);
     if (gate->generation != former_generation)
         gate->state->closing = 0;
-    return error ? error : gate_match_nodes(gate);
+    return error ? error : change_nodes(gate);
 }
 
 int change_settle(const struct gate *gate, int error)

@@ -8,6 +8,8 @@
 int change_plan(struct gate *gate, const struct plan *next);
 /* The same, but the nodes stay as they are. */
 int change_kernel(struct gate *gate, const struct plan *next);
+/* Tells the gate where new CPUs lie, and matches the device nodes to the plan in force. */
+int change_nodes(const struct gate *gate);
 /* Fails, and says so, if the running gate would take a grant to hold in every control group. */
 int change_check_cgroups(const struct gate *gate);
 /* Records a plan of plan_restating, and leaves the kernel's policy alone if it can. */

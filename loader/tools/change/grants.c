@@ -7,6 +7,7 @@
 #include "gate/perf/room.h"
 #include "tools/change/change.h"
 #include "tools/jobs/ending.h"
+#include "tools/jobs/units.h"
 #include "util/cleanup.h"
 #include "util/report.h"
 
@@ -30,12 +31,18 @@ static int record(const struct gate *gate, const struct plan *next, const struct
                       .found = snapshot_cover(next, &terms->cpus, &scope),
                       .number = grant->job_number};
 
+    AUTO_FREE struct unit_standing *units = NULL;
+    int error = gate_read_units(gate, &units);
+
+    if (error)
+        return error;
+    snapshot_drop_copies(&job.found, units, gate->cpu_count);
     FOR_EACH_CPU (cpu, &terms->cpus) {
         struct claims claims;
-        int error = gate_read_claims(gate, cpu, &claims);
 
-        if (!error)
-            error = job_capture_cpu(&job, others, cpu, &claims, &nodes.registers);
+        error = gate_read_claims(gate, cpu, &claims)
+                    ?: job_capture_cpu(&job, others, cpu, &claims, units_in_use(&units[cpu]),
+                                       &nodes.registers);
         if (error)
             return error;
     }
@@ -89,7 +96,7 @@ static int begin(struct gate *gate, const struct job_terms *terms)
     /* A repeated `grant` sees to the nodes again: the first may have been killed before it opened
      * them. */
     if (earlier)
-        return perf_make_room(&gate->plan, &gate->plan, terms->id) ?: gate_match_nodes(gate);
+        return perf_make_room(&gate->plan, &gate->plan, terms->id) ?: change_nodes(gate);
     error = prepare(gate, terms, &list, &next);
     if (error)
         return error;

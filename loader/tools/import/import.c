@@ -80,8 +80,8 @@ static int import_file(const struct import_request *request, FILE *policy)
 static int import_member(const struct import_request *request, const char *name, void **models,
                          FILE *policy)
 {
-    AUTO_FREE char *path = xasprintf("%s%s%s", request->path,
-                                     request->path[strlen(request->path) - 1] == '/' ? "" : "/", name);
+    AUTO_FREE char *path = xasprintf(
+        "%s%s%s", request->path, request->path[strlen(request->path) - 1] == '/' ? "" : "/", name);
     char id[CPU_ID_SIZE];
     struct stat file;
 

@@ -2,6 +2,7 @@
 
 #include "gate/lifecycle.h"
 #include "tools/jobs/stopping.h"
+#include "tools/jobs/units.h"
 #include "tools/snapshot/counters.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
@@ -49,7 +50,7 @@ void jobs_add_lost(struct job_list *list, const struct plan *plan, const char *i
  * another user could claim a counter in between, and we would then overwrite their setup. `gate` is
  * NULL if its programs have gone, and the counters' owners with them. */
 static int finish_cpu(const struct gate *gate, const struct job *job, const struct job_list *others,
-                      unsigned cpu, struct registers *registers)
+                      unsigned cpu, const struct unit_standing *units, struct registers *registers)
 {
     struct claims claims = {0};
     int error = gate ? gate_read_claims(gate, cpu, &claims) : 0;
@@ -57,7 +58,8 @@ static int finish_cpu(const struct gate *gate, const struct job *job, const stru
     if (error)
         return error;
     uint64_t counters = job_counters(job, others, cpu, &claims);
-    error = job_restore_cpu(job, others, cpu, &claims, registers);
+    error = job_restore_cpu(job, others, cpu, &claims, units ? units_in_use(&units[cpu]) : 0,
+                            registers);
     /* EPERM means that the kernel is locked down. Then the job could not write either. */
     if (error == -EPERM)
         error = 0;
@@ -71,8 +73,14 @@ static int finish(const struct gate *gate, const struct job *job, const struct j
     AUTO(msr_nodes_close) struct msr_nodes nodes = msr_nodes_open();
     int error = gate && job->number ? job_stop_counters(gate, job, others, &nodes.registers) : 0;
 
+    AUTO_FREE struct unit_standing *units = NULL;
+
+    if (gate)
+        error =
+            first_error(error, gate_read_units(gate, &units)
+                                   ?: job_stop_units(gate, job, others, units, &nodes.registers));
     FOR_EACH_CPU (cpu, &job->terms.cpus)
-        error = first_error(error, finish_cpu(gate, job, others, cpu, &nodes.registers));
+        error = first_error(error, finish_cpu(gate, job, others, cpu, units, &nodes.registers));
     if (job->lost)
         return failure(
             -ENOENT, "grant %s has ended, but its saved registers are lost and cannot be put back",

@@ -51,12 +51,14 @@ void job_list_free(struct job_list *list);
 void job_free(struct job *job);
 
 /* Reads the job's registers on one CPU. Bits that one of the `others` has saved may have been
- * changed by that job since, so for those it copies the saved value. */
+ * changed by that job since, so for those it copies the saved value. The `busy_units` are saved as
+ * stopped. */
 int job_capture_cpu(struct job *job, const struct job_list *others, unsigned cpu,
-                    const struct claims *claims, struct registers *registers);
+                    const struct claims *claims, uint64_t busy_units, struct registers *registers);
 /* The counters on this CPU that the job's owner loses when the job ends. */
 uint64_t job_counters(const struct job *job, const struct job_list *others, unsigned cpu,
                       const struct claims *claims);
-/* Restores the job's registers, except bits that another job covers or another's counter uses. */
+/* Restores the job's registers, except bits that another job covers or another's counter uses,
+ * and except the `busy_units`. */
 int job_restore_cpu(const struct job *job, const struct job_list *others, unsigned cpu,
-                    const struct claims *claims, struct registers *registers);
+                    const struct claims *claims, uint64_t busy_units, struct registers *registers);

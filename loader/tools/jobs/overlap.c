@@ -7,10 +7,10 @@
 #include "util/memory.h"
 
 int job_capture_cpu(struct job *job, const struct job_list *others, unsigned cpu,
-                    const struct claims *claims, struct registers *registers)
+                    const struct claims *claims, uint64_t busy_units, struct registers *registers)
 {
     struct snapshot part = snapshot_of_cpu(&job->found, cpu);
-    int error = snapshot_read_cpu(&part, registers, counters_owned(claims, ANY_USER));
+    int error = snapshot_read_cpu(&part, registers, counters_owned(claims, ANY_USER) | busy_units);
 
     for (size_t other = 0; other < others->count; other++) {
         const struct snapshot shared = snapshot_of_cpu(&others->jobs[other].found, cpu);
@@ -69,7 +69,7 @@ static uint64_t *bits_held(const struct job_list *others, const struct snapshot 
 }
 
 int job_restore_cpu(const struct job *job, const struct job_list *others, unsigned cpu,
-                    const struct claims *claims, struct registers *registers)
+                    const struct claims *claims, uint64_t busy_units, struct registers *registers)
 {
     struct snapshot found = snapshot_of_cpu(&job->found, cpu);
     AUTO(snapshot_free) struct snapshot due = {0};
@@ -86,5 +86,6 @@ int job_restore_cpu(const struct job *job, const struct job_list *others, unsign
         saved.mask &= own_bits | ~held[i];
         *APPEND(due.registers, due.count) = saved;
     }
-    return snapshot_restore_cpu(&due, registers, counters_owned(claims, ANY_USER) & ~own, &written);
+    return snapshot_restore_cpu(&due, registers,
+                                (counters_owned(claims, ANY_USER) & ~own) | busy_units, &written);
 }

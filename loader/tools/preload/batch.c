@@ -13,7 +13,7 @@
 #define NO_SUCH_REQUEST (-1)
 #define TRIAL_TRIES 4
 
-#define FOR_EACH_OPERATION(each, batch)                                                       \
+#define FOR_EACH_OPERATION(each, batch)                                                         \
     for (struct batch_operation * (each) = (batch)->operations, *end = (each) + (batch)->count; \
          (each) < end; (each)++)
 
@@ -83,7 +83,8 @@ static inline bool find_mask(const struct batch_table *table, struct batch_opera
 static bool has_only_listed_reads(const struct batch *batch, const struct batch_table *table,
                                   struct batch_nodes *nodes)
 {
-    FOR_EACH_OPERATION (operation, batch) {
+    FOR_EACH_OPERATION(operation, batch)
+    {
         if (UNLIKELY(!operation->is_read || operation->cpu >= MAX_CPUS ||
                      !find_mask(table, operation)))
             return false;
@@ -163,7 +164,8 @@ static int rehearse_all(const struct batch *batch, const struct batch_table *tab
     int last_error = 0;
 
     batch_nodes_doubt(nodes);
-    FOR_EACH_OPERATION (operation, batch) {
+    FOR_EACH_OPERATION(operation, batch)
+    {
         operation->error = rehearse(operation, table, nodes);
         last_error = operation->error ?: last_error;
     }
@@ -175,7 +177,8 @@ static int perform_all(const struct batch *batch, const struct batch_nodes *node
 {
     int first_error = 0;
 
-    FOR_EACH_OPERATION (operation, batch) {
+    FOR_EACH_OPERATION(operation, batch)
+    {
         const int fd = nodes->of_cpu[operation->cpu % MAX_CPUS].fd;
         const long result =
             LIKELY(operation->is_read)

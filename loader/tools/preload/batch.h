@@ -1,5 +1,5 @@
-/* msr-safe's batches, as a loop of single accesses. The gate checks each of them, and trusts nothing
- * that happens here. */
+/* msr-safe's batches, as a loop of single accesses. The gate checks each of them, and trusts
+ * nothing that happens here. */
 #pragma once
 
 #include "util/msr_safe.h"

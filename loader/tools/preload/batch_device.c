@@ -79,14 +79,14 @@ EXPORT int ioctl(int fd, unsigned long request, ...)
 }
 
 /* `call` names the parameter `file`. */
-#define OR_STAND_IN(call)                                \
-    ({                                                   \
-        int result = (call);                             \
+#define OR_STAND_IN(call)                                 \
+    ({                                                    \
+        int result = (call);                              \
         if (result < 0 && batch_device_was_meant(file)) { \
-            file = BATCH_STAND_IN;                       \
-            result = (call);                             \
-        }                                                \
-        result;                                          \
+            file = BATCH_STAND_IN;                        \
+            result = (call);                              \
+        }                                                 \
+        result;                                           \
     })
 
 EXPORT int access(const char *file, int type)

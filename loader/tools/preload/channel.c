@@ -51,7 +51,8 @@ static bool connect_to_companion(int link)
         return false;
     }
     /* Check who is listening: once the companion has exited, anybody can bind its socket's name. */
-    if (getsockopt(link, SOL_SOCKET, SO_PEERCRED, &peer, &size) || peer.uid != raw_syscall(SYS_getuid, 0, 0, 0, 0))
+    if (getsockopt(link, SOL_SOCKET, SO_PEERCRED, &peer, &size) ||
+        peer.uid != raw_syscall(SYS_getuid, 0, 0, 0, 0))
         companion_size = 0;
     return companion_size != 0;
 }

@@ -39,7 +39,7 @@ static inline bool rule_covers(const struct merge_rule *rule, unsigned cpu)
 /* Whether the mask admits the value, whatever the register holds. */
 static inline bool rule_admits(const struct merge_rule *rule, uint64_t value)
 {
-    return (~rule->write & (rule->keep ? UINT64_MAX : value)) == 0;
+    return ((~rule->write & (rule->keep ? UINT64_MAX : value)) | (rule->added & ~value)) == 0;
 }
 
 /* Answers for every CPU at once, because finding a descriptor's CPU costs a system call. */
@@ -74,7 +74,8 @@ static inline uint64_t merge_value(struct rule_range rules, unsigned cpu, uint64
     int fewest = INT32_MAX;
 
     for (const struct merge_rule *rule = rules.begin; rule < rules.end; rule++) {
-        uint64_t merged = (value & rule->write) | (current & ~rule->write & ~rule->never_kept);
+        uint64_t merged =
+            (value & rule->write) | rule->added | (current & ~rule->write & ~rule->never_kept);
         /* A result that its own rule refuses ranks below every other. */
         int changes = __builtin_popcountll(merged ^ value) +
                       (rule->keep || rule_admits(rule, merged) ? 0 : 65);

@@ -39,6 +39,7 @@ struct request {
 
 /* One of this user's rules for writing, on a run of CPUs. */
 struct merge_rule {
+    uint64_t added; /* bits that the rule requires, and that a merge sets */
     uint64_t write;
     uint64_t never_kept; /* protected bits that are written as zero whatever the register holds */
     uint32_t msr;

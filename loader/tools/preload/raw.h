@@ -1,4 +1,5 @@
-/* A system call without libc's wrapper, which costs instructions and which this library replaces. */
+/* A system call without libc's wrapper, which costs instructions and which this library replaces.
+ */
 #pragma once
 
 /* Returns a negative errno on failure, and leaves errno alone. */

@@ -6,6 +6,7 @@
 #include "util/ask.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
+#include "util/msr.h"
 
 struct reach {
     uint64_t counters;
@@ -61,4 +62,15 @@ char *why_busy(unsigned cpu, enum role role, unsigned counter, uint64_t value)
     }
     /* Whoever had the counter may have released it by now. */
     return text ?: xstrdup("another user or the kernel's perf is using the counter");
+}
+
+char *why_unit_is_busy(const struct machine *machine, unsigned cpu, uint32_t msr, uint64_t value)
+{
+    AUTO_CLOSE int fd = msr_open(cpu, OPEN_TO_ASK);
+    struct trial_result result = {0};
+
+    if (fd < 0 || ask_trial(fd, (struct trial){value, msr, OP_WRITE, 0}, &result) ||
+        result.verdict.reason == REASON_ALLOWED)
+        return xstrdup("another user or the kernel was using that part of the uncore");
+    return describe_verdict(machine, msr, &result.verdict);
 }

@@ -6,12 +6,14 @@
 #include "gate/plan_file.h"
 #include "report/caller.h"
 #include "tools/run/batch_masks.h"
+#include "tools/run/causes.h"
 #include "tools/run/counters.h"
 #include "tools/run/masks.h"
 #include "tools/run/wording.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 #include "util/report.h"
+#include "util/seen.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -68,7 +70,8 @@ static void publish(struct shared_table *table, void *content, size_t size)
         free(content);
         return;
     }
-    if (table->content && (pwrite(table->fd, &superseded, sizeof(superseded), 0) < 0 || close(table->fd)))
+    if (table->content &&
+        (pwrite(table->fd, &superseded, sizeof(superseded), 0) < 0 || close(table->fd)))
         report_errno(-errno, "cannot tell the command of the new policy");
     free(table->content);
     *table = (struct shared_table){content, size, file_with(content, size)};
@@ -160,6 +163,13 @@ static void say(struct viewpoint *view, const struct request *request)
         notice("%s", line);
 }
 
+static void warn_of_zeros(struct viewpoint *view, pid_t tool)
+{
+    if (!identity_is_root(&view->who) && wants_memory_controllers(view->machine, tool) &&
+        first_time(&view->said, MEMORY_OUT_OF_REACH))
+        notice(MEMORY_OUT_OF_REACH);
+}
+
 static void see_command_end(struct companion *self)
 {
     if (!self->command_has_ended)
@@ -186,7 +196,8 @@ static void answer(struct companion *self)
     switch (request.kind) {
     case OPENED_FOR_WRITING:
         follow_policy(self);
-        prepare_to_explain(&self->view);
+        if (prepare_to_explain(&self->view))
+            warn_of_zeros(&self->view, peer.pid);
         counter_watch_open(&self->counters, request.cpu);
         break;
     case COMMAND_ENDS:
@@ -244,7 +255,8 @@ static void serve(struct companion *self)
             counter_watch_check(&self->counters);
         if (sources[1].revents)
             answer(self);
-        if (sources[2].revents && read(sources[2].fd, &change, sizeof(change)) > 0 && self->rules.content)
+        if (sources[2].revents && read(sources[2].fd, &change, sizeof(change)) > 0 &&
+            self->rules.content)
             follow_policy(self);
     }
     see_command_end(self);

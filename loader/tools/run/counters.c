@@ -47,9 +47,11 @@ void counter_watch_check(struct counter_watch *watch)
     watch->spoiled = cpuset_union(&watch->spoiled, &news);
 }
 
+/* A freeze alone is in nobody's way: the next user may thaw the boxes. */
 static uint64_t own_counters(struct msr_nodes *nodes, unsigned cpu)
 {
-    uint64_t own = ask_counters_in(&nodes->registers, cpu, EVERY_COUNTER, COUNTER_YOURS);
+    const uint64_t counters = (EVERY_COUNTER | ALL_UNITS) & ~UNIT_BIT(UNIT_FREEZE);
+    uint64_t own = ask_counters_in(&nodes->registers, cpu, counters, COUNTER_YOURS);
 
     msr_nodes_close_one(nodes, cpu);
     return own;
@@ -79,18 +81,27 @@ void counter_watch_end(struct counter_watch *watch)
 {
     AUTO(msr_nodes_close) struct msr_nodes nodes = msr_nodes_open();
     struct cpuset cpus = {0};
-    uint64_t counters = 0;
+    uint64_t counters = 0, disturbed = 0;
 
     counter_watch_check(watch);
     FOR_EACH_CPU (cpu, &watch->opened) {
         uint64_t left = own_counters(&nodes, cpu) & ~watch->owned_before[cpu];
 
         counters |= left;
+        disturbed |= ask_counters_in(&nodes.registers, cpu, left & ALL_UNITS, COUNTER_DISTURBED);
         if (left)
             cpuset_add(&cpus, cpu);
     }
     if (!counters)
         return;
+
+    AUTO_FREE char *spoiled = counter_names(disturbed);
+
+    if (spoiled)
+        notice(
+            "perf opened events on %s while the command ran, so do not trust what it counted there",
+            spoiled);
+
     AUTO_FREE char *names = counter_names(counters), *list = cpuset_format(&cpus);
     notice("the command left counters running (%s on %s %s), which keeps other tools and users "
            "from them; `msrgate release --on %s` stops them",

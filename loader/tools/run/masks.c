@@ -24,6 +24,7 @@ static void add_rules(struct rule_list *list, const struct plan *plan,
             *APPEND(list->rules, list->count) =
                 (struct merge_rule){.msr = rule->msr,
                                     .write = rule->write,
+                                    .added = role_is_of_box(rule->role) ? rule->must_set : 0,
                                     .never_kept = never_kept_bits(rule->role),
                                     .keep = rule->keep,
                                     .first_cpu = (uint16_t)first_cpu,

@@ -63,7 +63,8 @@ int program_preload(bool merge, const char *pretence)
     if (strpbrk(directory, ":;$"))
         return failure(-EINVAL, "cannot preload %s: install msrgate under a path without : ; or $",
                        library);
-    error = set_variable(MERGE_VARIABLE, merge ? "1" : NULL) ?: set_variable(PRETEND_VARIABLE, pretence);
+    error = set_variable(MERGE_VARIABLE, merge ? "1" : NULL)
+                ?: set_variable(PRETEND_VARIABLE, pretence);
     if (error)
         return error;
     if (!strchr(directory, ' '))

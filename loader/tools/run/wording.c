@@ -4,6 +4,7 @@
 #include "cpu/describe.h"
 #include "report/obstacles.h"
 #include "tools/run/busy.h"
+#include "tools/run/causes.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 #include "util/msr.h"
@@ -79,6 +80,8 @@ static char *why_in_use(const struct viewpoint *view, const struct request *requ
 
     if (!rule)
         return xstrdup("a counter was in use, and the policy has changed since");
+    if (role_is_of_box(rule->role))
+        return why_unit_is_busy(view->machine, request->cpu, rule->msr, request->value);
     return why_busy(request->cpu, rule->role, rule->counter, request->value);
 }
 
@@ -110,35 +113,76 @@ static char *why_not_opened(const struct viewpoint *view, unsigned cpu)
     return xstrdup(view->plan.source[0] ? "you have no grant on this CPU" : "no policy is loaded");
 }
 
-static bool is_news(struct viewpoint *view, const struct request *request, const char *reason)
+static bool is_unlisted(const struct viewpoint *view, const struct request *request)
 {
-    AUTO_FREE char *key = xasprintf("%u %" PRIx64 " %s", request->kind, request->offset, reason);
+    const struct question question = {&view->who, OP_READ, request->cpu, (uint32_t)request->offset,
+                                      0};
 
-    return first_time(&view->said, key);
+    return request->kind != MERGED_WRITE && request->error == EACCES &&
+           request->offset <= UINT32_MAX &&
+           image_decide(&view->image, &view->plan, &question).verdict.reason == REASON_UNLISTED;
 }
 
-char *word_request(struct viewpoint *view, const struct request *request)
+static bool widens_to_all_threads(const struct machine *machine, const struct request *request)
 {
-    uint32_t msr = (uint32_t)request->offset;
-    AUTO_FREE char *reason = request->kind == REFUSED_OPEN ? why_not_opened(view, request->cpu)
-                             : request->kind == MERGED_WRITE
-                                 ? describe_bits(view->machine, msr, request->value)
-                                 : why_refused(view, request);
-    AUTO_FREE char *name = request->offset == msr ? describe_register(view->machine, msr)
+    const uint32_t msr = (uint32_t)request->offset;
+
+    if (!is_box_register(machine, msr))
+        return false;
+
+    const struct register_type *type = machine_register(machine, msr)->type;
+
+    return type->field_count && !(request->value & ~type->fields[BOX_ALL_THREADS].mask);
+}
+
+static char *word_access(const struct machine *machine, const struct request *request,
+                         const char *reason)
+{
+    const uint32_t msr = (uint32_t)request->offset;
+    AUTO_FREE char *name = request->offset == msr ? describe_register(machine, msr)
                                                   : xasprintf("0x%" PRIx64, request->offset);
 
-    if (!is_news(view, request, reason))
-        return NULL;
     switch (request->kind) {
-    case REFUSED_OPEN:
-        return xasprintf("refused to open " MSR_NODE_FORMAT ": %s; see `msrgate doctor`",
-                         request->cpu, reason);
     case REFUSED_READ:
         return xasprintf("refused to read %s on CPU %u: %s", name, request->cpu, reason);
     case REFUSED_WRITE:
         return xasprintf("refused to write 0x%" PRIx64 " to %s on CPU %u: %s", request->value, name,
                          request->cpu, reason);
     default:
-        return xasprintf("merged a write to %s, which left unchanged %s", name, reason);
+        return xasprintf("merged a write to %s, which %s %s", name,
+                         widens_to_all_threads(machine, request) ? "set" : "left unchanged",
+                         reason);
     }
+}
+
+static char *word_open(struct viewpoint *view, unsigned cpu)
+{
+    AUTO_FREE char *reason = why_not_opened(view, cpu);
+
+    if (!first_time(&view->said, reason))
+        return NULL;
+    return xasprintf("refused to open " MSR_NODE_FORMAT ": %s; see `msrgate doctor`", cpu, reason);
+}
+
+char *word_request(struct viewpoint *view, const struct request *request)
+{
+    if (request->kind == REFUSED_OPEN)
+        return word_open(view, request->cpu);
+
+    const uint32_t msr = (uint32_t)request->offset;
+    AUTO_FREE char *cause = is_unlisted(view, request) ? common_cause(view->machine, msr) : NULL;
+    AUTO_FREE char *reason = request->kind == MERGED_WRITE
+                                 ? describe_bits(view->machine, msr, request->value)
+                                 : why_refused(view, request);
+    const bool of_box = request->offset == msr && is_box_register(view->machine, msr);
+    AUTO_FREE char *key =
+        xasprintf("%u %" PRIx64 " %s", request->kind, of_box ? 0 : request->offset, reason);
+
+    if (!first_time(&view->said, cause ?: key))
+        return NULL;
+    if (cause)
+        xappend(&reason, "; ", "%s", cause);
+    else if (of_box)
+        xappend(&reason, " ", "(said once for all boxes)");
+    return word_access(view->machine, request, reason);
 }

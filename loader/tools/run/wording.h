@@ -15,5 +15,6 @@ struct viewpoint {
 };
 
 /* The line to print, which the caller frees. NULL if there has already been a line for the same
- * register and reason, on any CPU and with any value. */
+ * register and reason, on any CPU and with any value. The uncore's boxes count as one register, and
+ * so do the registers of a missing profile. */
 char *word_request(struct viewpoint *view, const struct request *request);

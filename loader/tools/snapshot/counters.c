@@ -1,5 +1,6 @@
 #include "tools/snapshot/counters.h"
 
+#include "bpf/uncore_claims.h"
 #include "compile/pmu.h"
 
 #define PEBS_ENABLE 0x3f1
@@ -23,7 +24,7 @@ uint64_t bits_of_counters(const struct saved_register *saved, uint64_t counters)
     case ROLE_FILTER: /* any general counter may depend on it */
         return counters & ALL_GENERAL ? UINT64_MAX : 0;
     default:
-        return 0;
+        return role_is_of_box(saved->role) && counters >> saved->counter & 1 ? UINT64_MAX : 0;
     }
 }
 
@@ -40,6 +41,8 @@ uint64_t counters_of_bits(const struct saved_register *saved, uint64_t bits)
 
 uint64_t enable_bits(const struct saved_register *saved)
 {
+    if (role_is_select(saved->role))
+        return starting_bits(saved->role);
     if (saved->role == ROLE_FIXED)
         return EVERY_FIXED_FIELD * FIXED_FIELD_RINGS;
     return saved->role == ROLE_SELECT ? SELECT_ENABLE : 0;

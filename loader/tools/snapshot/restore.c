@@ -7,8 +7,12 @@
 
 /* The registers that set a counter up come before those that start it. A register that clears
  * overflow flags holds no setting, and is left out. */
-static const enum role safe_order[] = {ROLE_NONE,   ROLE_FILTER, ROLE_COUNT,
-                                       ROLE_SELECT, ROLE_FIXED,  ROLE_GLOBAL};
+static const enum role safe_order[] = {ROLE_NONE,          ROLE_FILTER,          ROLE_COUNT,
+                                       ROLE_SELECT,        ROLE_FIXED,           ROLE_GLOBAL,
+                                       ROLE_BOX_PART,      ROLE_BOX_COUNT,       ROLE_BOX_SELECT,
+                                       ROLE_BOX_SELECT_31, ROLE_BOX_SELECT_ANY,  ROLE_BOX_CONTROL,
+                                       ROLE_BOX_CONTROL_8, ROLE_FREEZE_31,       ROLE_FREEZE_63,
+                                       ROLE_FREEZE_0,      ROLE_FREEZE_UNLESS_29};
 
 struct restoration {
     struct registers *registers;

@@ -45,7 +45,7 @@ static void add_rule(struct snapshot *part, unsigned cpu, const struct plan_rule
         .msr = rule->msr,
         .cpu = (uint16_t)cpu,
         .role = rule->role,
-        .counter = rule->counter,
+        .counter = role_is_of_box(rule->role) ? FIRST_UNIT_COUNTER + rule->unit : rule->counter,
     };
 }
 

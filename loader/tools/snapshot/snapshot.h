@@ -10,8 +10,8 @@ struct saved_register {
     uint64_t mask; /* the bits to put back */
     uint32_t msr;
     uint16_t cpu;
-    uint8_t role; /* enum role */
-    uint8_t counter;
+    uint8_t role;    /* enum role */
+    uint8_t counter; /* for a box, its unit as a counter */
 };
 
 /* Sorted by CPU, then by register. */

@@ -16,8 +16,12 @@
 #define FIXED(index) .fixed = (FIRST_FIXED_COUNTER + (index))
 #define CLOCK(address) .kind = EVENT_CLOCK, .msr = (address)
 #define ENERGY(address, shared_by) .kind = EVENT_ENERGY, .msr = (address), .scope = (shared_by)
+#define TRAFFIC(way)                              \
+    {                                             \
+        .kind = EVENT_TRAFFIC, .direction = (way) \
+    }
 
-/* The names are perf's. */
+/* The names are perf's, where it has one. */
 static const struct named_event {
     const char *name;
     struct event_source intel, amd;
@@ -37,6 +41,9 @@ static const struct named_event {
     {"energy-ram", {ENERGY(0x619, SCOPE_DIE)}, {EVENT_ABSENT}},
     {"energy-gpu", {ENERGY(0x641, SCOPE_DIE)}, {EVENT_ABSENT}},
     {"energy-psys", {ENERGY(0x64d, SCOPE_MACHINE)}, {EVENT_ABSENT}},
+    {"memory-read", TRAFFIC(READS), TRAFFIC(READS)},
+    {"memory-write", TRAFFIC(WRITES), TRAFFIC(WRITES)},
+    {TRAFFIC_EVENT, TRAFFIC(BOTH_WAYS), TRAFFIC(BOTH_WAYS)},
 };
 
 static int find_source(const char *name, bool amd, struct event_source *source)

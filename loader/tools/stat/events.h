@@ -7,18 +7,29 @@
 
 #define MAX_EVENTS 32
 #define MAX_EVENT_NAME 40
+#define TRAFFIC_EVENT "memory-traffic"
 
 enum event_kind {
     EVENT_ABSENT, /* this vendor has no such event */
     EVENT_PROGRAMMED,
     EVENT_CLOCK, /* runs freely, in 64 bits */
     EVENT_ENERGY,
+    EVENT_TRAFFIC,
+};
+
+/* Of memory traffic. */
+enum direction {
+    READS,
+    WRITES,
+    BOTH_WAYS,
+    DIRECTIONS,
 };
 
 /* The CPUs that share one register. */
 enum event_scope {
     SCOPE_THREAD,
     SCOPE_CORE,
+    SCOPE_L3,
     SCOPE_DIE,
     SCOPE_PACKAGE,
     SCOPE_MACHINE,
@@ -31,6 +42,7 @@ struct event_source {
     uint32_t cpuid; /* the bit of CPUID.0xA:EBX that says it is missing */
     uint32_t msr;   /* the register, for an event that is always counting */
     enum event_scope scope;
+    enum direction direction;
 };
 
 struct event {

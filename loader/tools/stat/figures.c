@@ -45,6 +45,8 @@ struct figures figures_of(const struct session *session, const struct total *tot
         return figures;
     if (total->event.source.kind == EVENT_ENERGY) {
         add(&figures, "watts", " W", total->joules / session->seconds);
+    } else if (total->event.source.kind == EVENT_TRAFFIC) {
+        add(&figures, "gb_per_second", " GB/s", gb_per_second(session, total->count));
     } else if (is_named(total, "instructions")) {
         add(&figures, "per_cycle", " per cycle", ratio_to(session, total, "cycles"));
     } else if (is_named(total, "cycles")) {

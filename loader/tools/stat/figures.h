@@ -19,3 +19,8 @@ struct figures {
 /* The figures that stand beside one of the session's totals. One is left out if a count that it
  * needs is missing, or if it would divide by zero. */
 struct figures figures_of(const struct session *session, const struct total *total);
+
+static inline double gb_per_second(const struct session *session, uint64_t bytes)
+{
+    return (double)bytes / session->seconds / 1e9;
+}

@@ -1,5 +1,6 @@
 #include "tools/stat/leftovers.h"
 
+#include "bpf/uncore_claims.h"
 #include "gate/owners.h"
 #include "report/obstacles.h"
 #include "tools/stat/counter.h"
@@ -17,8 +18,45 @@ struct sweep {
     bool met_own, met_others;
 };
 
+/* A write to a box that is absent faults, and still ends the claim that an earlier one has made. */
+static int stop_register(const struct pmu *pmu, unsigned cpu, const struct known_register *reg)
+{
+    const enum role role = reg->type->role;
+    const uint64_t resting = role_is_freeze(role) ? thawing_value(role) : 0;
+
+    if (!pmu_may_write(pmu, cpu, reg->msr, resting))
+        return 0;
+
+    int error = pmu->registers->write(pmu->registers, cpu, reg->msr, resting);
+
+    if (error == -EIO)
+        return 0;
+    return error == -EPERM ? WRITES_REFUSED : error;
+}
+
+static int unit_stop(const struct pmu *pmu, unsigned cpu, enum uncore_unit unit)
+{
+    const struct catalog *catalog = catalog_get();
+    const uint64_t counter = UNIT_BIT(unit);
+    int error = 0;
+
+    if (unit != UNIT_FREEZE && ask_counters_in(pmu->registers, cpu, counter, COUNTER_PERFS))
+        return -EINPROGRESS;
+    for (size_t i = 0; i < catalog->register_count && !error; i++) {
+        const struct known_register *reg = &catalog->registers[i];
+
+        if ((role_is_select(reg->type->role) || role_is_freeze(reg->type->role)) &&
+            reg->type->unit == unit && machine_has_register(pmu->machine, reg) &&
+            ask_counters_in(pmu->registers, cpu, counter, COUNTER_YOURS))
+            error = stop_register(pmu, cpu, reg);
+    }
+    return error ?: ask_counters_in(pmu->registers, cpu, counter, COUNTER_YOURS) ? -EACCES : 0;
+}
+
 static char *why_not_stopped(int error)
 {
+    if (error == -EINPROGRESS)
+        return xstrdup("the kernel is using the same unit now; try again afterwards");
     if (error == WRITES_REFUSED)
         return obstacles_describe(obstacle_to_writing());
     if (error == -EACCES)
@@ -32,7 +70,8 @@ static int stop_one(const struct pmu *pmu, unsigned cpu, unsigned counter)
 {
     AUTO_FREE char *name = counter_name(counter);
     AUTO_FREE char *user = account_name(SUBJECT_USER, pmu->who.uid);
-    int error = counter_stop(pmu, cpu, counter);
+    int error = ALL_UNITS >> counter & 1 ? unit_stop(pmu, cpu, counter - FIRST_UNIT_COUNTER)
+                                         : counter_stop(pmu, cpu, counter);
 
     if (!error) {
         printf("released %s on CPU %u from %s\n", name, cpu, user);

@@ -24,6 +24,13 @@ static char *with_commas(uint64_t number)
     return xasprintf("%s,%03" PRIu64, thousands, number % 1000);
 }
 
+static char *in_bytes(uint64_t bytes)
+{
+    AUTO_FREE char *number = with_commas(bytes);
+
+    return xasprintf("%s B", number);
+}
+
 static char *remark(const struct session *session, const struct total *total)
 {
     const struct figures figures = figures_of(session, total);
@@ -34,6 +41,8 @@ static char *remark(const struct session *session, const struct total *total)
     for (size_t i = 0; i < figures.count; i++)
         xappend(&text, ", ", "%s%.2f%s", i ? "" : "# ", figures.list[i].value,
                 figures.list[i].words);
+    if (total->means && total->means->doubt)
+        xappend(&text, ", ", "estimated");
     return text ?: xstrdup("");
 }
 
@@ -43,7 +52,30 @@ static char *amount(const struct total *total)
         return xstrdup("<not counted>");
     if (total->event.source.kind == EVENT_ENERGY)
         return xasprintf("%.2f J", total->joules);
-    return with_commas(total->count);
+    return total->means ? in_bytes(total->count) : with_commas(total->count);
+}
+
+static void append_packages(char **table, const char *margin, const struct session *session,
+                            const struct total *total)
+{
+    for (size_t i = 0; i < total->package_count && total->state == TOTAL_COUNTED; i++) {
+        AUTO_FREE char *bytes = in_bytes(total->packages[i].bytes);
+
+        xappend(table, "", "%s%20s    package %-12u# %.2f GB/s\n", margin, bytes,
+                total->packages[i].number, gb_per_second(session, total->packages[i].bytes));
+    }
+}
+
+/* All totals of traffic have the same means. */
+static void append_means(char **table, const struct session *session)
+{
+    const struct means *means = session->traffic.taps.means;
+
+    if (!means)
+        return;
+    xappend(table, "", "\n Memory traffic is that of every user, counted by %s.\n", means->phrase);
+    if (means->doubt)
+        xappend(table, "", " It is an estimate: %s.\n", means->doubt);
 }
 
 static void append_rows(char **table, const char *margin, const struct session *session,
@@ -62,6 +94,7 @@ static void append_rows(char **table, const char *margin, const struct session *
         if (total->state == TOTAL_COUNTED && strcmp(where, all_cpus) != 0)
             xappend(table, "", "  (CPUs %s)", where);
         xappend(table, "", "\n");
+        append_packages(table, margin, session, total);
     }
 }
 
@@ -71,6 +104,7 @@ char *session_table(const struct session *session, const struct cpuset *cpus)
     char *table = xasprintf("\n Counts for everything that ran on CPUs %s:\n\n", all);
 
     append_rows(&table, "", session, all);
+    append_means(&table, session);
     xappend(&table, "", "\n%20.6f  seconds\n\n", session->seconds);
     return table;
 }
@@ -89,6 +123,25 @@ char *interval_table(const struct interval *interval, const struct cpuset *cpus)
 static void add_real(struct json_object *object, const char *key, double number)
 {
     json_object_object_add(object, key, json_object_new_double(number));
+}
+
+static void add_traffic(struct json_object *event, const struct session *session,
+                        const struct total *total)
+{
+    json_add_number(event, "bytes", total->count);
+    json_add_text(event, "means", total->means->word);
+    json_add_bool(event, "estimate", total->means->doubt);
+
+    struct json_object *packages = json_add_array(event, "packages");
+
+    for (size_t i = 0; i < total->package_count; i++) {
+        struct json_object *package = json_append_object(packages);
+
+        json_add_number(package, "package", total->packages[i].number);
+        json_add_number(package, "bytes", total->packages[i].bytes);
+        if (session->seconds > 0)
+            add_real(package, "gb_per_second", gb_per_second(session, total->packages[i].bytes));
+    }
 }
 
 struct json_object *session_json(const struct session *session, const struct cpuset *cpus)
@@ -115,6 +168,8 @@ struct json_object *session_json(const struct session *session, const struct cpu
         json_add_text(event, "cpus", where);
         if (total->event.source.kind == EVENT_ENERGY)
             add_real(event, "joules", total->joules);
+        else if (total->means)
+            add_traffic(event, session, total);
         else
             json_add_number(event, "count", total->count);
         for (size_t n = 0; n < figures.count; n++)

@@ -5,6 +5,7 @@
 #include "gate/plan_file.h"
 #include "report/caller.h"
 #include "util/cleanup.h"
+#include "util/file.h"
 #include "util/memory.h"
 #include "util/report.h"
 
@@ -21,8 +22,19 @@ static int read_siblings(unsigned cpu, enum event_scope scope, struct cpuset *cp
 
     if (scope == SCOPE_MACHINE)
         return cpuset_read("online", cpus);
-    AUTO_FREE char *name = xasprintf("cpu%u/topology/%s_cpus_list", cpu, levels[scope]);
+    AUTO_FREE char *name = scope == SCOPE_L3
+                               ? xasprintf("cpu%u/cache/index3/shared_cpu_list", cpu)
+                               : xasprintf("cpu%u/topology/%s_cpus_list", cpu, levels[scope]);
     return cpuset_read(name, cpus);
+}
+
+static unsigned read_package(unsigned cpu)
+{
+    AUTO_FREE char *path =
+        xasprintf("/sys/devices/system/cpu/cpu%u/topology/physical_package_id", cpu);
+    AUTO_FREE char *line = file_first_line(path);
+
+    return line ? (unsigned)strtoul(line, NULL, 10) : 0;
 }
 
 int pmu_learn_machine(struct pmu *pmu, const struct cpuset *cpus)
@@ -32,6 +44,7 @@ int pmu_learn_machine(struct pmu *pmu, const struct cpuset *cpus)
     if (error)
         return error;
     pmu->siblings = read_siblings;
+    pmu->package_of = read_package;
     pmu->general_width = pmu->fixed_width = 64;
     /* CPUs may differ in the width of their counters. Using only as many bits as the narrowest has
      * gives right differences on all of them. */
@@ -54,6 +67,7 @@ static int add_roots_profiles(struct pmu *pmu, const struct cpuset *cpus)
     AUTO(plan_free) struct plan live = pmu->plan;
 
     pmu->plan = (struct plan){0};
+    machine_survey(pmu->machine); /* for the number of boxes */
     return resolve_profiles(&live, &grant, ROOTS_PROFILES, pmu->machine, &pmu->plan);
 }
 

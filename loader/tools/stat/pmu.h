@@ -19,6 +19,7 @@ struct pmu {
     unsigned general_width, fixed_width;
     uint32_t missing_events; /* CPUID.0xA:EBX */
     int (*siblings)(unsigned cpu, enum event_scope scope, struct cpuset *cpus);
+    unsigned (*package_of)(unsigned cpu);
 };
 
 /* For this process on these CPUs. Leaves `registers` to the caller. */

@@ -61,6 +61,8 @@ static void write_interval(struct recorder *recorder, const struct session *sess
     for (size_t i = 0; i < part.total_count; i++) {
         part.totals[i].count -= recorder->earlier[i].count;
         part.totals[i].joules -= recorder->earlier[i].joules;
+        for (size_t n = 0; n < part.totals[i].package_count; n++)
+            part.totals[i].packages[n].bytes -= recorder->earlier[i].packages[n].bytes;
     }
     memcpy(recorder->earlier, session->totals, sizeof(recorder->earlier));
     recorder->earlier_seconds = session->seconds;

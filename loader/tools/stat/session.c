@@ -63,13 +63,6 @@ static int close_probes(struct session *session, size_t remaining)
     return error;
 }
 
-static enum total_state state_after(int error)
-{
-    if (error == WRITES_REFUSED)
-        return TOTAL_WRITES_REFUSED;
-    return error == -EBUSY ? TOTAL_BUSY : TOTAL_UNREADABLE;
-}
-
 static void open_total(struct session *session, struct total *total,
                        const struct session_request *request)
 {
@@ -98,7 +91,7 @@ static void open_total(struct session *session, struct total *total,
         if (!error)
             total->cpus = cpuset_union(&total->cpus, &siblings);
         else if (error != -EACCES)
-            total_spoil(total, state_after(error), cpu);
+            total_spoil(total, total_state_after(error), cpu);
         else if (request->every_cpu)
             total_spoil(total, ungranted, cpu);
     }
@@ -108,6 +101,70 @@ static void open_total(struct session *session, struct total *total,
         close_probes(session, earlier_probes);
         total->cpus = (struct cpuset){0};
     }
+}
+
+/* Where the means cannot tell reads from writes, their sum takes the place of both. */
+static void replace_directions(struct session *session)
+{
+    bool has_direction = false, has_sum = false;
+
+    for (size_t i = 0; i < session->total_count; i++) {
+        struct total *total = &session->totals[i];
+
+        if (total->event.source.kind != EVENT_TRAFFIC)
+            continue;
+        if (total->event.source.direction == BOTH_WAYS) {
+            has_sum = true;
+            continue;
+        }
+        has_direction = total->event.optional = true;
+        total->state = TOTAL_UNSUPPORTED;
+    }
+    if (has_direction)
+        notice("these counters cannot tell reads from writes, so " TRAFFIC_EVENT
+               " gives their sum");
+    if (!has_sum && session->total_count < MAX_EVENTS)
+        session->totals[session->total_count++].event = (struct event){
+            .name = TRAFFIC_EVENT, .source = {.kind = EVENT_TRAFFIC, .direction = BOTH_WAYS}};
+}
+
+static void gather_traffic_totals(struct session *session)
+{
+    struct traffic *traffic = &session->traffic;
+
+    traffic->total_count = 0;
+    for (size_t i = 0; i < session->total_count; i++) {
+        struct total *total = &session->totals[i];
+
+        if (total->event.source.kind == EVENT_TRAFFIC && total->state == TOTAL_COUNTED)
+            traffic->totals[traffic->total_count++] = total;
+    }
+}
+
+/* Returns a total that cannot be counted, or NULL. */
+static const struct total *open_traffic(struct session *session, const struct cpuset *cpus)
+{
+    struct traffic *traffic = &session->traffic;
+    enum total_state lack = TOTAL_UNSUPPORTED;
+
+    gather_traffic_totals(session);
+    if (!traffic->total_count)
+        return NULL;
+
+    struct total *first = traffic->totals[0];
+
+    traffic->taps.means = traffic_choose(session->pmu, cpus, &lack);
+    if (!traffic->taps.means) {
+        total_spoil(first, lack, cpuset_next(cpus, 0));
+        return first;
+    }
+    if (!means_tells_directions(traffic->taps.means))
+        replace_directions(session);
+    gather_traffic_totals(session);
+    if (!traffic->total_count)
+        return first;
+    traffic_open(traffic, session->pmu, cpus);
+    return traffic->taps.count ? NULL : traffic->totals[0];
 }
 
 int session_open(struct session *session, const struct pmu *pmu,
@@ -124,14 +181,20 @@ int session_open(struct session *session, const struct pmu *pmu,
             struct total *total = &session->totals[i];
 
             total->event = request->events->events[i];
-            if ((total->event.source.fixed != 0) != has_fixed)
+            if ((total->event.source.fixed != 0) != has_fixed ||
+                total->event.source.kind == EVENT_TRAFFIC)
                 continue;
             open_total(session, total, request);
             if (total->state != TOTAL_COUNTED && !total->event.optional)
                 error = give_up(total);
         }
     }
-    if (!error && !session->probe_count)
+
+    const struct total *uncounted = error ? NULL : open_traffic(session, &request->cpus);
+
+    if (uncounted)
+        error = give_up(uncounted);
+    if (!error && !session->probe_count && !session->traffic.taps.count)
         error = give_up(&session->totals[0]);
     if (error)
         close_probes(session, 0);
@@ -143,18 +206,20 @@ void session_start(struct session *session, double now)
     session->started = now;
     for (size_t i = 0; i < session->probe_count; i++)
         probe_read(&session->probes[i], session->pmu, now);
+    traffic_start(&session->traffic, session->pmu, now);
 }
 
 void session_poll(struct session *session, double now)
 {
     for (size_t i = 0; i < session->probe_count; i++)
         probe_poll(&session->probes[i], session->pmu, now);
+    traffic_poll(&session->traffic, session->pmu, now);
     session->seconds = now - session->started;
 }
 
 double session_interval(const struct session *session)
 {
-    double interval = LONGEST_INTERVAL;
+    double interval = fmin(LONGEST_INTERVAL, traffic_interval(&session->traffic));
 
     for (size_t i = 0; i < session->probe_count; i++)
         interval = fmin(interval, session->probes[i].lap_seconds / POLLS_PER_LAP);
@@ -171,6 +236,7 @@ void session_find_takeovers(struct session *session)
     AUTO_FREE bool *is_lost = xcalloc(session->probe_count, sizeof(*is_lost));
     uint8_t lost_on[MAX_CPUS] = {0};
 
+    traffic_find_takeovers(&session->traffic, pmu);
     for (size_t i = 0; i < session->probe_count; i++) {
         const struct probe *probe = &session->probes[i];
 
@@ -200,7 +266,12 @@ int session_close(struct session *session, double now)
     session_find_takeovers(session);
     for (size_t i = 0; i < session->probe_count; i++)
         spoiled = total_error(session->probes[i].total) ?: spoiled;
+    for (size_t i = 0; i < session->traffic.total_count; i++)
+        spoiled = total_error(session->traffic.totals[i]) ?: spoiled;
+
     int error = close_probes(session, 0);
+
+    error = taps_close(&session->traffic.taps, session->pmu) ?: error;
     return error ? error : spoiled;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tools/stat/probe.h"
+#include "tools/stat/traffic.h"
 
 struct session {
     const struct pmu *pmu;
@@ -9,6 +10,7 @@ struct session {
     size_t total_count;
     struct probe *probes;
     size_t probe_count;
+    struct traffic traffic;
     /* The gate's count of takeovers on each CPU, from before we borrowed a counter there. */
     int takeovers[MAX_CPUS];
     double started, seconds;

@@ -1,5 +1,6 @@
 #include "tools/stat/total.h"
 
+#include "tools/stat/counter.h"
 #include "util/report.h"
 
 static const struct {
@@ -11,6 +12,10 @@ static const struct {
     [TOTAL_NO_COUNTERS] = {"unsupported", "CPUID reports no counters, as in most virtual machines",
                            -EOPNOTSUPP},
     [TOTAL_NOT_GRANTED] = {"not-granted", "the policy does not grant it", -EACCES},
+    [TOTAL_UNCORE_NOT_GRANTED] =
+        {"not-granted",
+         "that needs the profile uncore or rdt, and for a job all the CPUs that share the counters",
+         -EACCES},
     [TOTAL_BUSY] = {"busy", "every counter that could count it is in use", -EBUSY},
     [TOTAL_UNREADABLE] = {"unreadable", "an access to its register failed", -EIO},
     [TOTAL_WRITES_REFUSED] = {"unreadable", "the kernel refuses every write", -EPERM},
@@ -27,6 +32,13 @@ const char *total_state_word(enum total_state state)
 const char *total_state_phrase(enum total_state state)
 {
     return states[state].phrase;
+}
+
+enum total_state total_state_after(int error)
+{
+    if (error == WRITES_REFUSED)
+        return TOTAL_WRITES_REFUSED;
+    return error == -EBUSY ? TOTAL_BUSY : TOTAL_UNREADABLE;
 }
 
 void total_spoil(struct total *total, enum total_state state, unsigned cpu)

@@ -9,11 +9,19 @@ enum total_state {
     TOTAL_UNSUPPORTED,
     TOTAL_NO_COUNTERS,
     TOTAL_NOT_GRANTED,
+    TOTAL_UNCORE_NOT_GRANTED,
     TOTAL_BUSY,
     TOTAL_UNREADABLE,
     TOTAL_WRITES_REFUSED,
     TOTAL_TAKEN_OVER,
     TOTAL_WRAPS_MISSED, /* this process was held up so long that a wrap may be lost */
+};
+
+#define MAX_PACKAGES 32
+
+struct package_traffic {
+    unsigned number;
+    uint64_t bytes;
 };
 
 struct total {
@@ -24,8 +32,14 @@ struct total {
     struct cpuset cpus; /* on which it is counted */
     uint64_t count;
     double joules;
+    /* For memory traffic, whose `count` is in bytes. */
+    const struct means *means;
+    struct package_traffic packages[MAX_PACKAGES];
+    unsigned package_count;
 };
 
+/* For an errno of borrowing a counter, other than EACCES. */
+enum total_state total_state_after(int error);
 /* Only the first fault is kept. */
 void total_spoil(struct total *total, enum total_state state, unsigned cpu);
 /* 0 while it is counted. */

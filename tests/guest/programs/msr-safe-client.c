@@ -38,8 +38,14 @@ struct request {
 #define BATCH_PATH "/dev/cpu/msr_batch"
 #define PAGE 4096
 /* The fields that only the callee should set start out as 77. */
-#define READ(cpu, msr) {cpu, 1, 77, msr, 77, 77}
-#define WRITE(cpu, msr, value) {cpu, 0, 77, msr, value, 77}
+#define READ(cpu, msr)          \
+    {                           \
+        cpu, 1, 77, msr, 77, 77 \
+    }
+#define WRITE(cpu, msr, value)     \
+    {                              \
+        cpu, 0, 77, msr, value, 77 \
+    }
 
 static int batch_fd, cpu_fds[2];
 static uint32_t version = 0x10800;
@@ -96,13 +102,14 @@ static void run_batch(const char *what, struct operation *operations, uint32_t c
     show_registers();
 }
 
-#define BATCH(what, ...)                                  \
+#define BATCH(what, ...)                               \
     run_batch(what, (struct operation[]){__VA_ARGS__}, \
               sizeof((struct operation[]){__VA_ARGS__}) / sizeof(struct operation))
 
 static void good_batches(void)
 {
-    BATCH("reads", READ(0, READ_ONLY), READ(1, READ_ONLY), READ(1, SECOND_BYTE), READ(0, ANY_VALUE));
+    BATCH("reads", READ(0, READ_ONLY), READ(1, READ_ONLY), READ(1, SECOND_BYTE),
+          READ(0, ANY_VALUE));
     BATCH("any number means a read", {0, 0x8000, 77, SCATTERED, 77, 77});
     BATCH("merged writes", WRITE(0, SECOND_BYTE, UINT64_MAX), WRITE(1, SCATTERED, UINT64_MAX),
           WRITE(1, ANY_VALUE, 0x0123456789abcdef));
@@ -128,8 +135,8 @@ static void refused_batches(void)
 static void faulting_batches(void)
 {
     BATCH("a read faults", READ(0, ABSENT), READ(0, READ_ONLY));
-    BATCH("writes fault", WRITE(0, ABSENT, 1), WRITE(0, ANY_VALUE, 5), WRITE(1, ABSENT_ANY_VALUE, 1),
-          WRITE(1, TAKES_FOUR_BITS, 0xf0), WRITE(1, ANY_VALUE, 6));
+    BATCH("writes fault", WRITE(0, ABSENT, 1), WRITE(0, ANY_VALUE, 5),
+          WRITE(1, ABSENT_ANY_VALUE, 1), WRITE(1, TAKES_FOUR_BITS, 0xf0), WRITE(1, ANY_VALUE, 6));
     BATCH("a refusal hides a fault", WRITE(0, ABSENT, 1), WRITE(0, READ_ONLY, 1));
 }
 

@@ -6,9 +6,9 @@
 
 struct cpu {
     struct qemu_cpu *qemu;
-    unsigned index;
+    unsigned index, package;
     enum core_type type;
-    unsigned first_in[SCOPES]; /* the first CPU of this one's core, and of its package */
+    unsigned first_in[SCOPES]; /* the first CPU of this one's core, die and package */
     struct counters counters;
     uint64_t counted_score[RINGS]; /* execution.c's scores, when they were last counted */
 };
@@ -16,7 +16,7 @@ struct cpu {
 /* registers.c. An access returns false if it faults. */
 
 void reset_registers(struct cpu *cpu);
-bool read_register(struct cpu *cpu, const struct msr *msr, uint64_t *value);
+bool read_register(struct cpu *cpu, struct msr *msr, uint64_t *value);
 bool write_register(struct cpu *cpu, struct msr *msr, uint64_t value);
 
 /* execution.c */

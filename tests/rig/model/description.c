@@ -28,6 +28,9 @@ static const char *const kind_names[KINDS] = {
     [KIND_QEMU] = "qemu",
     [KIND_TSC] = "tsc",
     [KIND_ENERGY] = "energy",
+    [KIND_BOX_SETTING] = "box-setting",
+    [KIND_BOX_COUNTER] = "box-counter",
+    [KIND_BOX_GLOBAL] = "box-global",
     [KIND_FREE_RUNNING] = "free-running",
     [KIND_SELECT] = "select",
     [KIND_COUNTER] = "counter",
@@ -40,7 +43,7 @@ static const char *const kind_names[KINDS] = {
     [KIND_STATUS_SET] = "status-set",
     [KIND_IN_USE] = "in-use",
 };
-static const char *const scope_names[SCOPES] = {"thread", "core", "package"};
+static const char *const scope_names[SCOPES] = {"thread", "core", "die", "package"};
 static const char *const output_names[] = {"eax", "ebx", "ecx", "edx"};
 
 static _Noreturn void reject(const struct line *line, const char *problem, const char *word)
@@ -134,6 +137,21 @@ static struct msr *find_or_add_msr(const struct line *line, uint32_t address)
     return msr;
 }
 
+/* NULL unless the attribute is one of the uncore's. */
+static uint64_t *box_attribute(struct definition *definition, const char *name)
+{
+    static const char *const names[] = {"select", "control", "enable", "global",
+                                        "sticks", "freeze",  "thaw",   "clear"};
+    uint64_t *const places[] = {&definition->select, &definition->control, &definition->enable,
+                                &definition->global, &definition->sticks,  &definition->freeze,
+                                &definition->thaw,   &definition->clear};
+
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (!strcmp(name, names[i]))
+            return places[i];
+    return NULL;
+}
+
 static void set_attribute(const struct line *line, struct definition *definition, unsigned index,
                           const char *name, const char *value)
 {
@@ -157,15 +175,21 @@ static void set_attribute(const struct line *line, struct definition *definition
         definition->watts = number(line, value, UINT32_MAX);
     } else if (!strcmp(name, "unit")) {
         definition->unit = number(line, value, 31);
+    } else if (box_attribute(definition, name)) {
+        *box_attribute(definition, name) = number(line, value, UINT64_MAX);
     } else {
         reject(line, "unknown attribute", name);
     }
 }
 
-/* msr FIRST[-LAST[/STEP]] [NAME=VALUE]... */
+/* msr FIRST[-LAST[/STEP]][*TIMES+STRIDE] [NAME=VALUE]... */
 static void read_msr_line(struct line *line)
 {
     char *first_text = required_word(line, "address");
+    char *times_text = split(first_text, "*"),
+         *stride_text = times_text ? split(times_text, "+") : NULL;
+    const uint64_t times = times_text ? number(line, times_text, MAX_CPUS) : 1;
+    const uint64_t stride = stride_text ? number(line, stride_text, UINT16_MAX) : 0;
     char *step_text = split(first_text, "/"), *last_text = split(first_text, "-");
     uint64_t first = number(line, first_text, UINT32_MAX);
     uint64_t last = last_text ? number(line, last_text, UINT32_MAX) : first;
@@ -183,8 +207,12 @@ static void read_msr_line(struct line *line)
         if (!values[count])
             reject(line, "not NAME=VALUE", word);
     }
-    for (unsigned index = 0; first + index * step <= last; index++) {
-        struct msr *msr = find_or_add_msr(line, (uint32_t)(first + index * step));
+
+    const uint64_t in_range = (last - first) / step + 1;
+
+    for (unsigned index = 0; index < times * in_range; index++) {
+        struct msr *msr = find_or_add_msr(
+            line, (uint32_t)(first + index % in_range * step + index / in_range * stride));
 
         for (unsigned type = 0; type < CORE_TYPES; type++) {
             if (!line->on[type])
@@ -249,24 +277,35 @@ static void read_name_line(struct line *line)
                                                      .set = words[i]});
 }
 
-/* event CODE RATE */
-static void read_event_line(struct line *line)
+/* event CODE RATE, or traffic CODE RATE */
+static void read_rate_line(struct line *line, struct event *events, size_t *count)
 {
-    if (description.event_count == COUNT_OF(description.events))
+    if (*count == COUNT_OF(description.events))
         reject(line, "too many", "events");
-    struct event *event = &description.events[description.event_count++];
+
+    struct event *event = &events[(*count)++];
 
     event->code = number(line, required_word(line, "event code"), UINT64_MAX);
     event->rate = number(line, required_word(line, "rate"), UINT32_MAX);
 }
 
-uint64_t event_rate(uint64_t code)
+static uint64_t rate_among(const struct event *events, size_t count, uint64_t code)
 {
     /* Backwards, since a later line overrides an earlier one. */
-    for (size_t i = description.event_count; i-- > 0;)
-        if (description.events[i].code == code)
-            return description.events[i].rate;
+    while (count-- > 0)
+        if (events[count].code == code)
+            return events[count].rate;
     return 0;
+}
+
+uint64_t event_rate(uint64_t code)
+{
+    return rate_among(description.events, description.event_count, code);
+}
+
+uint64_t traffic_rate(uint64_t code)
+{
+    return rate_among(description.traffic, description.traffic_count, code);
 }
 
 /* include FILE, named relative to the file that includes it */
@@ -305,7 +344,9 @@ static void read_line(struct line *line, char *text)
     else if (!strcmp(word, "name"))
         read_name_line(line);
     else if (!strcmp(word, "event"))
-        read_event_line(line);
+        read_rate_line(line, description.events, &description.event_count);
+    else if (!strcmp(word, "traffic"))
+        read_rate_line(line, description.traffic, &description.traffic_count);
     else if (!strcmp(word, "include"))
         read_include_line(line);
     else if (!strcmp(word, "log-faults"))

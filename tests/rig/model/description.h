@@ -22,6 +22,7 @@ enum core_type {
 enum scope {
     SCOPE_THREAD,
     SCOPE_CORE,
+    SCOPE_DIE,
     SCOPE_PACKAGE,
     SCOPES,
 };
@@ -32,6 +33,10 @@ enum kind {
     KIND_QEMU,
     KIND_TSC,
     KIND_ENERGY,
+    /* boxes.c serves these three. */
+    KIND_BOX_SETTING,
+    KIND_BOX_COUNTER,
+    KIND_BOX_GLOBAL,
     /* From here on, counters.c serves the register. */
     KIND_FREE_RUNNING,
     KIND_SELECT,
@@ -57,6 +62,12 @@ struct definition {
     uint64_t width;
     uint64_t event;       /* what a fixed or free-running counter counts */
     uint64_t watts, unit; /* energy counts in steps of 2^-unit joules */
+    /* Of a box's counter: how far below it its select and its box's control lie, the select's bits
+     * that start it, whether it obeys the global control, and whether it sticks at its top. */
+    uint64_t select, control, enable, global, sticks;
+    /* Of a control: its bits that freeze, thaw, and clear the selects. The next clears the counts.
+     */
+    uint64_t freeze, thaw, clear;
 };
 
 struct msr {
@@ -77,7 +88,7 @@ struct cpuid_change {
 
 struct event {
     uint64_t code;
-    uint64_t rate; /* for each 1,000 instructions */
+    uint64_t rate; /* for each 1,000 instructions; of traffic, for each second */
 };
 
 struct description {
@@ -85,8 +96,8 @@ struct description {
     size_t msr_count;
     struct cpuid_change cpuid_changes[256];
     size_t cpuid_change_count;
-    struct event events[64];
-    size_t event_count;
+    struct event events[64], traffic[64];
+    size_t event_count, traffic_count;
     bool log_faults;
 };
 
@@ -96,6 +107,7 @@ extern struct description description;
 void read_description(const char *path);
 struct msr *find_msr(uint32_t address); /* NULL if no line names it */
 uint64_t event_rate(uint64_t code);     /* 0 if no line names it */
+uint64_t traffic_rate(uint64_t code);
 
 static inline uint64_t low_bits(uint64_t count)
 {

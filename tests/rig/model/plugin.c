@@ -2,7 +2,7 @@
  *
  * QEMU's plugin interface cannot intercept cpuid, rdmsr, wrmsr or rdpmc. So this replaces the
  * helper functions that translated code calls for them. */
-#include "cpu.h"
+#include "boxes.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -72,7 +72,7 @@ static _Noreturn void fault(struct x86_state *state, const char *instruction, vo
 static void on_rdmsr(struct x86_state *state)
 {
     struct cpu *cpu = this_cpu();
-    const struct msr *msr = find_msr((uint32_t)state->rcx);
+    struct msr *msr = find_msr((uint32_t)state->rcx);
     uint64_t value;
 
     if (msr && msr->on[cpu->type].kind == KIND_QEMU)
@@ -102,7 +102,8 @@ static void on_rdpmc(struct x86_state *state)
     uint64_t value;
 
     catch_up(cpu);
-    if (!allowed || !read_counter_by_number(&cpu->counters, (uint32_t)state->rcx, &value))
+    if (!allowed || !(read_counter_by_number(&cpu->counters, (uint32_t)state->rcx, &value) ||
+                      read_box_by_number(cpu, (uint32_t)state->rcx, &value)))
         fault(state, "rdpmc", __builtin_return_address(0));
     set_result(state, value);
     /* QEMU's own rdpmc always faults, so there is no translated code to return to. */
@@ -120,6 +121,7 @@ static bool same_as_previous(const struct cpu *cpu, const char *property)
 static void on_reset(void *data)
 {
     (void)data;
+    reset_boxes();
     for (unsigned i = 0; i < MAX_CPUS && qemu_get_cpu((int)i); i++) {
         struct cpu *cpu = &cpus[i];
 
@@ -128,10 +130,13 @@ static void on_reset(void *data)
         cpu->type = object_property_get_int(cpu->qemu, "core-id", NULL) % 2 ? LITTLE : BIG;
 
         bool same_package = same_as_previous(cpu, "socket-id");
-        bool same_core = same_package && same_as_previous(cpu, "core-id");
+        bool same_die = same_package && same_as_previous(cpu, "die-id");
+        bool same_core = same_die && same_as_previous(cpu, "core-id");
 
         cpu->first_in[SCOPE_THREAD] = i;
         cpu->first_in[SCOPE_CORE] = same_core ? cpu[-1].first_in[SCOPE_CORE] : i;
+        cpu->first_in[SCOPE_DIE] = same_die ? cpu[-1].first_in[SCOPE_DIE] : i;
+        cpu->package = (unsigned)object_property_get_int(cpu->qemu, "socket-id", NULL);
         cpu->first_in[SCOPE_PACKAGE] = same_package ? cpu[-1].first_in[SCOPE_PACKAGE] : i;
         reset_registers(cpu);
     }

@@ -1,5 +1,5 @@
 /* What reading and writing a register does, by its kind. */
-#include "cpu.h"
+#include "boxes.h"
 
 void reset_registers(struct cpu *cpu)
 {
@@ -23,7 +23,12 @@ static uint64_t rise(struct cpu *cpu, const struct definition *definition)
     return 0;
 }
 
-bool read_register(struct cpu *cpu, const struct msr *msr, uint64_t *value)
+static bool is_of_box(const struct definition *definition)
+{
+    return definition->kind >= KIND_BOX_SETTING && definition->kind <= KIND_BOX_GLOBAL;
+}
+
+bool read_register(struct cpu *cpu, struct msr *msr, uint64_t *value)
 {
     const struct definition *definition = &msr->on[cpu->type];
 
@@ -32,6 +37,8 @@ bool read_register(struct cpu *cpu, const struct msr *msr, uint64_t *value)
     if (definition->kind > KIND_FREE_RUNNING) {
         catch_up(cpu);
         *value = read_counter_register(&cpu->counters, definition);
+    } else if (is_of_box(definition)) {
+        *value = read_box_register(cpu, msr);
     } else {
         *value = msr->values[cpu->first_in[definition->scope]] + rise(cpu, definition);
         *value &= low_bits(definition->width);
@@ -53,6 +60,8 @@ bool write_register(struct cpu *cpu, struct msr *msr, uint64_t value)
     if (definition->kind > KIND_FREE_RUNNING) {
         write_counter_register(&cpu->counters, definition, value);
         catch_up(cpu);
+    } else if (is_of_box(definition)) {
+        write_box_register(cpu, msr, definition->sticks ? value & definition->write_mask : value);
     } else {
         msr->values[cpu->first_in[definition->scope]] = value - rise(cpu, definition);
     }
