@@ -2,6 +2,7 @@
  * program can take. This one is attached to nothing: the loader runs it by hand, and it has the
  * simplest type that may take a lock. */
 #include "bpf/counters.h"
+#include "bpf/table.h"
 #include "bpf/uncore.h"
 
 INLINE void unlock_user(__u32 uid)
@@ -56,6 +57,27 @@ INLINE void release_units(const struct admin_request *request)
     }
 }
 
+INLINE void empty_slot(enum table_name table, __u64 index)
+{
+    if (index >= table_sizes[table])
+        return;
+
+    struct slot *slot = &state.slots[tables[table].first + index];
+
+    if (slot->key)
+        table_remove(table, slot);
+}
+
+static long forget_process(__u32 index, void *context)
+{
+    (void)context;
+    empty_slot(TASKS, opaque(index));
+    empty_slot(IOCTLS, opaque(index));
+    return 0;
+}
+
+_Static_assert(TASKS_PER_CPU >= IOCTLS_PER_CPU, "one loop goes over both tables");
+
 SEC("tc")
 int administer(struct __sk_buff *packet)
 {
@@ -65,6 +87,9 @@ int administer(struct __sk_buff *packet)
         return EINVAL;
     if (request.verb == ADMIN_UNLOCK) {
         unlock_user(request.uid);
+    } else if (request.verb == ADMIN_FORGET_PROCESSES) {
+        if (bpf_loop(table_sizes[TASKS], forget_process, NULL, 0) < 0)
+            return EINVAL;
     } else {
         release_counters(&request);
         release_units(&request);

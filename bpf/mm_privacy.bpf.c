@@ -19,10 +19,19 @@ INLINE bool owns_mm(const struct task_struct *task)
     return address_of(task->mm->owner) == address_of(task);
 }
 
+/* Other hooks may be away then, and the loader empties the tables before it wakes the gate. */
+INLINE bool records_are_void(void)
+{
+    return READ_ONCE(state.rest) == ASLEEP;
+}
+
 /* No one can reach the new address space yet: exec still holds exec_update_lock. */
 SEC("lsm/bprm_committed_creds")
 int BPF_PROG(record_exec)
 {
+    if (records_are_void())
+        return 0;
+
     struct task_struct *task = bpf_get_current_task_btf();
     struct mm_privacy *record = table_find(TASKS, address_of(task));
 
@@ -38,6 +47,9 @@ int BPF_PROG(record_exec)
 SEC("lsm/task_free")
 int BPF_PROG(forget_task, struct task_struct *task)
 {
+    if (records_are_void())
+        return 0;
+
     struct mm_privacy *privacy = table_find(TASKS, address_of(task));
     struct ioctl_note *note = find_ioctl_note(task);
 
@@ -81,7 +93,7 @@ SEC("lsm/bprm_creds_from_file")
 int BPF_PROG(end_loan)
 {
     const struct task_struct *task = bpf_get_current_task_btf();
-    struct mm_privacy *record = owns_mm(task) ? NULL : privacy_of(task->mm);
+    struct mm_privacy *record = owns_mm(task) || records_are_void() ? NULL : privacy_of(task->mm);
 
     /* The child's I/O can outlast its exec. And a traced child that is killed inside exec stops
      * for its tracer, still in the parent's memory. */

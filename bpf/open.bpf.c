@@ -111,18 +111,35 @@ INLINE int check_cgroup(const struct file *file)
     return -EACCES;
 }
 
+INLINE void forget_file(__u64 file)
+{
+    struct file_record *record = find_file_record(file);
+
+    if (!record)
+        return;
+    forget_cgroup(file);
+    release_opener(record->uid);
+    /* The next descriptor in this slot must not inherit these rulesets. */
+    record->ruleset_cache = 0;
+    table_remove(FILES, record);
+}
+
 /* An open can race with `unload`, which must not remove the gate while a confined descriptor
  * exists. This hook first records the file and then reads `closing`. `unload` first sets `closing`
  * and then counts the records. Both writes are atomic operations, which order what follows them.
- * So either `unload` counts this file and gives up, or this hook sees `closing` and refuses. */
+ * So either `unload` counts this file and gives up, or this hook sees `closing` and refuses.
+ * `rest` works in the same way, for a loader that is about to detach the other hooks. */
 SEC("lsm/file_open")
 int BPF_PROG(record_open, struct file *file)
 {
-    note_open(file);
+    if (READ_ONCE(state.rest) != ASLEEP)
+        note_open(file);
     if (!has_msr_major(file->f_inode->i_rdev))
         return hook_result(check_other_open(file));
     if (!is_confined(file))
         return 0;
+    if (READ_ONCE(state.rest) != AWAKE)
+        return -EPERM;
     note_cgroup(address_of(file));
     int error = check_cgroup(file) ?: record_file(address_of(file), file->f_cred->euid.val);
 
@@ -130,22 +147,17 @@ int BPF_PROG(record_open, struct file *file)
         forget_cgroup(address_of(file));
     else
         job_of(address_of(file)); /* for the log, should the first access be refused unsearched */
-    return hook_result(state.closing ? -EPERM : error);
+    if (READ_ONCE(state.rest) == AWAKE)
+        return hook_result(state.closing ? -EPERM : error);
+    forget_file(address_of(file)); /* record_close may be gone */
+    return -EPERM;
 }
 
 /* This goes by the address alone, because the file has let go of its inode by now. */
 SEC("lsm/file_free_security")
 int BPF_PROG(record_close, struct file *file)
 {
-    struct file_record *record = find_file_record(address_of(file));
-
-    if (!record)
-        return 0;
-    forget_cgroup(address_of(file));
-    release_opener(record->uid);
-    /* The next descriptor in this slot must not inherit these rulesets. */
-    record->ruleset_cache = 0;
-    table_remove(FILES, record);
+    forget_file(address_of(file));
     return 0;
 }
 

@@ -151,6 +151,13 @@ struct allowed_shard {
     __u64 count[2]; /* by operation */
 } __attribute__((aligned(64)));
 
+/* See loader/gate/idle.c. Layouts before 4 are always awake. */
+enum rest {
+    AWAKE,
+    DOZING, /* the loader is counting descriptors: open no more */
+    ASLEEP, /* and some hooks may be detached */
+};
+
 struct gate_state {
     __u32 layout;       /* stays first in every layout */
     __u32 counting_set; /* during an upgrade both sets of programs decide, but one counts */
@@ -167,6 +174,8 @@ struct gate_state {
     __u64 log_entries;
     __u64 queued; /* log entries that have joined the queue; see log.bpf.c */
     struct queued_entry queue[LOG_ENTRIES_PER_USER];
+    __u32 rest;         /* enum rest */
+    __u32 all_recorded; /* no confined descriptor lacks a record */
     struct allowed_shard allowed[ALLOWED_SHARDS];
     struct table_extent tables[TABLE_COUNT];
     /* The map ends with the last table, and so is only as large as this machine needs. */
@@ -305,6 +314,7 @@ PINNED_SIZE(struct uncore_event, 16);
 enum admin_verb {
     ADMIN_UNLOCK,
     ADMIN_RELEASE,
+    ADMIN_FORGET_PROCESSES,
 };
 
 #define ANY_USER 0xffffffffU

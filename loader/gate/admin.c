@@ -29,6 +29,12 @@ int gate_unlock_user(const struct gate *gate, uint32_t uid)
     return administer(&(struct admin_request){.verb = ADMIN_UNLOCK, .uid = uid});
 }
 
+int gate_forget_processes(const struct gate *gate)
+{
+    (void)gate;
+    return administer(&(struct admin_request){.verb = ADMIN_FORGET_PROCESSES});
+}
+
 int gate_release(const struct gate *gate, unsigned cpu, uint64_t counters, uint32_t owner)
 {
     (void)gate;

@@ -189,6 +189,8 @@ void gate_unlock(struct gate *gate)
 {
     if (!gate->has_descriptors)
         return;
+    if (gate->pins_lock >= 0)
+        gate_rest(gate);
     close_descriptor(&gate->pins_lock);
     close_descriptor(&gate->lock);
     gate->lock = gate->pins_lock = -1;
@@ -196,11 +198,11 @@ void gate_unlock(struct gate *gate)
 
 void gate_close(struct gate *gate)
 {
+    gate_unlock(gate);
     for (size_t i = 0; i < MAP_COUNT && gate->has_descriptors; i++)
         close_descriptor(&gate->maps[i]);
     if (gate->state)
         munmap(gate->state, gate->state_size);
     plan_free(&gate->plan);
-    gate_unlock(gate);
     *gate = (struct gate){0};
 }

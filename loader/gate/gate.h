@@ -41,9 +41,12 @@ int gate_open(struct gate *gate);
 /* gate_open in two steps. The second returns -ENOENT, and prints nothing, if no gate is loaded. */
 int gate_lock(struct gate *gate);
 int gate_attach_pinned(struct gate *gate);
-/* Releases the lock early, for commands that go on to wait. They must not publish afterwards. */
+/* Releases the lock early, for commands that go on to wait. They must not publish afterwards.
+ * Like gate_close, it first lets a gate that grants nothing go idle. */
 void gate_unlock(struct gate *gate);
 void gate_close(struct gate *gate);
+/* Whether the hooks on common paths are detached, since nothing is granted. */
+bool gate_is_idle(const struct gate *gate);
 /* Needs no privilege. */
 bool gate_is_loaded(void);
 

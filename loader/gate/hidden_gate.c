@@ -7,8 +7,8 @@
 #include <errno.h>
 #include <string.h>
 
-/* Every release's gate has a program of this name. */
-#define TELLTALE_PROGRAM "check_transfer"
+/* Every release's gate has a program of this name, which stays attached while it is idle. */
+#define TELLTALE_PROGRAM "record_open"
 #define UNPIN_POLL_US 10000
 #define UNPIN_POLLS 300
 

@@ -8,10 +8,12 @@
 #include "util/memory.h"
 #include "util/msr.h"
 
+#include <bpf/bpf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 
 /* The exit status of the child that probes. */
@@ -93,12 +95,29 @@ static enum outcome probe(void)
     return fd < 0 ? CANNOT_PROBE : make_forbidden_calls(fd);
 }
 
+/* `doctor` comes here without having opened the gate. */
+static bool pinned_gate_is_idle(void)
+{
+    const size_t size = offsetof(struct gate_state, allowed);
+    AUTO_CLOSE int map = bpf_obj_get(PINS_IN_FORCE "/state");
+    struct gate_state *state = mmap(NULL, size, PROT_READ, MAP_SHARED, map, 0);
+
+    if (state == MAP_FAILED)
+        return false;
+
+    const bool idle = state->rest == ASLEEP;
+
+    munmap(state, size);
+    return idle;
+}
+
 struct proof hooks_prove(void)
 {
+    const bool idle = pinned_gate_is_idle();
     int status;
 
     /* No call of ours would miss the hooks that watch processes' memory. */
-    if (pins_lack_a_link())
+    if (!idle && pins_lack_a_link())
         return (struct proof){HOOKS_FAIL, false, "a program's pin is gone from " PINS_IN_FORCE};
     if (!driver_instance())
         return (struct proof){HOOKS_UNPROVED, false, "the msr driver is not loaded"};
@@ -109,6 +128,10 @@ struct proof hooks_prove(void)
     if (child < 0 || waitpid(child, &status, 0) < 0 || !WIFEXITED(status) ||
         (size_t)WEXITSTATUS(status) >= COUNT_OF(proofs))
         return proofs[CANNOT_PROBE];
+    if (idle && WEXITSTATUS(status) == OPEN_REFUSED)
+        return (struct proof){HOOKS_RUN, false,
+                              "idle, as nothing is granted; a test open was refused"};
+
     struct proof proof = proofs[WEXITSTATUS(status)];
 
     if (proof.state != HOOKS_RUN && ftrace_is_off())

@@ -9,6 +9,8 @@
 #define PINS_IN_TRANSIT PIN_ROOT IN_TRANSIT
 #define INITS_ROOT "/proc/1/root"
 #define ADMIN_PIN "administer"
+/* The programs that an idle gate detaches are pinned too, under their names after this. */
+#define PROGRAM_PREFIX "program_"
 /* Layout 2 lacks these maps. */
 #define TAKEOVERS_PIN "takeovers"
 #define JOBS_PIN "jobs"
@@ -31,6 +33,17 @@ int state_map(struct gate *gate);
 void state_copy_header(struct gate_state *state, const struct policy_header *header);
 /* Once no older programs are left, marks the state as this release's. */
 int state_adopt_layout(const struct gate *gate);
+
+bool program_rests(const char *name);
+/* Detaches hooks if nothing is granted and no confined descriptor is open. Needs the lock. */
+void gate_rest(const struct gate *gate);
+/* Attaches them again, if they must run before `next` is in force. */
+int gate_wake_for(const struct gate *gate, const struct plan *next);
+/* Empties the tables that are keyed by task. Only while the gate is asleep. */
+int gate_forget_processes(const struct gate *gate);
+/* Whether some process holds a confined descriptor, or that cannot be told. It finds those too that
+ * were opened before `load` or under an exemption. The hooks must be running. */
+bool has_unrecorded_holder(void);
 
 /* Part of gate_lock. Call it again after mounting a new file system. */
 int gate_lock_pins(struct gate *gate);

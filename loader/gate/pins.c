@@ -72,20 +72,35 @@ static bool program_exists(uint32_t id)
     return program >= 0;
 }
 
+static uint32_t id_of_program(int program)
+{
+    struct bpf_prog_info info = {0};
+    uint32_t size = sizeof(info);
+
+    return program < 0 || bpf_obj_get_info_by_fd(program, &info, &size) ? 0 : info.id;
+}
+
+static void list_programs(const char *pattern, uint32_t (*id_of)(int), uint32_t **ids,
+                          size_t *count)
+{
+    AUTO(globfree) glob_t pins = {0};
+
+    glob(pattern, 0, NULL, &pins);
+    for (size_t i = 0; i < pins.gl_pathc; i++) {
+        AUTO_CLOSE int pinned = bpf_obj_get(pins.gl_pathv[i]);
+
+        *APPEND(*ids, *count) = id_of(pinned);
+    }
+}
+
 int pins_remove_transit(void)
 {
     AUTO_FREE uint32_t *programs = NULL;
     size_t count = 0;
-    glob_t links;
 
-    if (glob(PINS_IN_TRANSIT EVERY_LINK, 0, NULL, &links) == 0) {
-        for (size_t i = 0; i < links.gl_pathc; i++) {
-            AUTO_CLOSE int link = bpf_obj_get(links.gl_pathv[i]);
+    list_programs(PINS_IN_TRANSIT EVERY_LINK, program_of_link, &programs, &count);
+    list_programs(PINS_IN_TRANSIT "/" PROGRAM_PREFIX "*", id_of_program, &programs, &count);
 
-            *APPEND(programs, count) = program_of_link(link);
-        }
-        globfree(&links);
-    }
     int error = remove_tree(PINS_IN_TRANSIT);
 
     /* Removing a pin only schedules the program's detachment. If a `load` followed at once, the

@@ -158,6 +158,8 @@ int programs_pin_in_transit(const struct gate_bpf *programs)
 
         if (*program->link)
             error = pin(bpf_link__fd(*program->link), "link_", program->name);
+        if (*program->link && !error && program_rests(program->name))
+            error = pin(bpf_program__fd(*program->prog), PROGRAM_PREFIX, program->name);
     }
     return error;
 }

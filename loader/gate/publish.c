@@ -46,7 +46,7 @@ int gate_check_generations(const struct gate *gate, uint32_t needed)
 
 int gate_publish(struct gate *gate, struct plan *plan, const struct image *image)
 {
-    int error = swap_policy(gate, plan, image);
+    int error = gate_wake_for(gate, plan) ?: swap_policy(gate, plan, image);
 
     if (error)
         return error;

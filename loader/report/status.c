@@ -247,6 +247,7 @@ int status_print(const struct gate *gate, const struct proof *proof, bool json)
     account_names_limit(NAMES_PATIENCE_MS);
     add_policy(status, gate);
     add_hooks(status, proof);
+    json_add_bool(status, "idle", gate_is_idle(gate));
     add_perf(status, gate);
     int error = add_activity(status, gate) ?: add_tables(status, gate);
 

@@ -78,7 +78,7 @@ bool file_holds(const char *path, const void *data, size_t size)
     AUTO_FREE char *present = NULL;
     size_t present_size = 0;
 
-    return fd >= 0 && file_read_all(fd, size, &present, &present_size) == 0 &&
+    return fd >= 0 && file_read_all(fd, size, &present, &present_size) == 0 && present &&
            present_size == size && memcmp(present, data, size) == 0;
 }
 

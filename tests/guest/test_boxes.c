@@ -33,7 +33,7 @@ static const struct traffic {
 static const struct traffic *own_traffic(void)
 {
     for (size_t i = 0; i < COUNT_OF(all_traffic); i++) {
-        if (strcmp(all_traffic[i].model, getenv("RIG_MODEL")) == 0)
+        if (strcmp(all_traffic[i].model, getenv("RIG_MODEL") ?: "") == 0)
             return &all_traffic[i];
     }
     fail_msg("this test CPU has no uncore");
@@ -112,7 +112,7 @@ static void assert_rate(struct json_object *event, double lines)
             member_at(json_object_array_get_idx(packages, i), "/gb_per_second"));
 
         print_message("%s, package %zu: %.3f GB/s\n", text_at(event, "/name"), i, rate);
-        assert_within_percent(rate * 1e9, lines * 64 * (i + 1), 1);
+        assert_within_percent((uint64_t)(rate * 1e9), (uint64_t)lines * 64 * (i + 1), 1);
     }
 }
 
@@ -187,7 +187,7 @@ static void assert_perf_agrees(const char *pmu, uint64_t config, double rate, ui
     assert_refused(ioctl_msr(alice, select, value), EBUSY, 0, select);
     sleep(3);
     assert_int_equal(read(event, &reading, sizeof(reading)), sizeof(reading));
-    assert_within_percent(reading.count * 1e9 / reading.nanoseconds, rate, 1);
+    assert_within_percent(reading.count * 1000000000 / reading.nanoseconds, (uint64_t)rate, 1);
     close(event);
     assert_written(ioctl_msr(alice, select, value), 0, select, value);
     assert_fails(ioctl_msr(alice, select, 0), 0);

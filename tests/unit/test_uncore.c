@@ -50,6 +50,7 @@ static void check_mask(const char *cpu, const void *row)
 
 static void test_each_mask_is_as_written_down(void **state)
 {
+    (void)state;
     for (size_t i = 0; i < COUNT_OF(box_masks); i++)
         for_each_cpu_of(box_masks[i].cpus, check_mask, &box_masks[i]);
 }
@@ -88,6 +89,7 @@ static void check_published(const char *cpu, const void *row)
 
 static void test_published_events_fit(void **state)
 {
+    (void)state;
     for (size_t i = 0; i < COUNT_OF(published); i++)
         for_each_cpu_of(published[i].cpus, check_published, &published[i]);
 }
@@ -128,6 +130,7 @@ static void check_no_interrupt(const char *cpu)
 
 static void test_nothing_raises_an_interrupt_or_changes_a_class(void **state)
 {
+    (void)state;
     for_each_model(check_no_interrupt);
     assert_true(selects_seen > 1000);
 }
@@ -141,11 +144,13 @@ static void check_left_out(const char *cpu)
 
 static void test_no_other_profile_has_a_box(void **state)
 {
+    (void)state;
     for_each_model(check_left_out);
 }
 
 static void test_the_machine_says_how_many_boxes_it_has(void **state)
 {
+    (void)state;
     fake_reset("0-3", "0-3");
     fake_model("GenuineIntel", 6, 0x8f);
     fake_msr(EVERY_CPU, 0x2ffe, 3);

@@ -46,15 +46,19 @@ enum pretence {
 static enum pretence pretence(void)
 {
     static _Atomic enum pretence known;
+    enum pretence found = known;
 
-    if (known != NOT_READ_YET)
-        return known;
+    if (found != NOT_READ_YET)
+        return found;
 
     const char *word = getenv(PRETEND_VARIABLE);
 
     if (!word || strcmp(program_invocation_short_name, "msrgate") == 0)
-        return known = NOTHING;
-    return known = strcmp(word, "root") == 0 ? PRETEND_ROOT : PRETEND_RAWIO;
+        found = NOTHING;
+    else
+        found = strcmp(word, "root") == 0 ? PRETEND_ROOT : PRETEND_RAWIO;
+    known = found;
+    return found;
 }
 
 /* Before the tool can clear its environment. */

@@ -116,7 +116,7 @@ static void add_bytes(struct traffic *traffic, const struct tap *tap, uint64_t b
 
 static void advance_all(struct traffic *traffic, const struct pmu *pmu, double now, bool counts)
 {
-    for (size_t i = 0; i < traffic->taps.count; i++) {
+    for (size_t i = 0; traffic->taps.items && i < traffic->taps.count; i++) {
         struct tap *tap = &traffic->taps.items[i];
         uint64_t bytes = 0;
         const int error = tap_advance(tap, &traffic->taps, pmu, &bytes);
