@@ -17,9 +17,10 @@ msrgate - confined access to model-specific registers for ordinary users
 msrgate lets the users and groups that a policy names use /dev/cpu/_N_/msr with
 the tools that they already have. BPF LSM programs in the kernel hold each
 access to the policy's registers, bits and bounds, and refuse what they cannot
-check. Root is unaffected. Nothing stays running.
+check. Root is unaffected. Nothing stays running, and while nothing is granted
+most of the programs are detached.
 
-The commands *access*, *cdi*, *check*, *diff*, *explain*, *doctor*, *run*, *stat*,
+The commands *access*, *cdi*, *check*, *diff*, *explain*, *doctor*, *import*, *run*, *stat*,
 *selftest* and *release* need no privilege. The others need root.
 
 # THE GATE
@@ -99,9 +100,16 @@ The commands *access*, *cdi*, *check*, *diff*, *explain*, *doctor*, *run*, *stat
 	Profiles are summed up unless *--all* is given. Exits 1 if the caller may use
 	no register now.
 
+*import* [*--group* _group_] [*--cpu* _id_] [*--drop-dangerous*] [*-o*, *--output* _file_] {_file_ | _directory_}
+	Turn msr-safe's allowlists into a policy that allows the group, by default
+	msr, exactly what they do. Comments point out the hazards. With
+	*--drop-dangerous* those are left out or narrowed, and each change is listed.
+	Exits 1 if a faulty list of the directory was left out, and 2 if nothing was
+	imported.
+
 # TOOLS
 
-*run* [*--merge*] -- _command_...
+*run* [*--merge*] [*--pretend* {rawio | root}] -- _command_...
 	Run an unmodified tool that plain access cannot serve: one that writes from
 	threads or under a debugger, or checks its own privileges. Each distinct
 	refusal is explained once on standard error. So is a counter that perf
@@ -109,12 +117,16 @@ The commands *access*, *cdi*, *check*, *diff*, *explain*, *doctor*, *run*, *stat
 	are kept as they are instead of causing a refusal. Exits with the command's
 	status.
 
+	*--pretend* tells the command that it has CAP_SYS_RAWIO, or is root. It gives
+	no privilege. Under *run*, msr-safe's /dev/cpu/msr_batch works.
+
 *stat* [*-e*, *--events* _events_] [*--cpus* _list_] [*-I*, *--interval* _ms_] [*-o*, *--output* _file_] [*--json*] -- _command_...
 	Count events on the CPUs while the command runs. Takes only idle counters,
 	and puts them back. A count that perf has spoiled is reported as taken-over,
 	and never printed. Exits with the command's status. *msrgate stat --help*
 	lists the events. Instructions per cycle, GHz and watts stand beside the
-	counts that they follow from.
+	counts that they follow from. The events memory-read, memory-write and
+	memory-traffic give bytes and GB/s for each package.
 
 	*--interval* also prints the counts of every _ms_ milliseconds, from 10 up.
 	With *--json* each interval is one line, and the totals are the last. The
@@ -145,7 +157,7 @@ The commands *access*, *cdi*, *check*, *diff*, *explain*, *doctor*, *run*, *stat
 
 *grant* _id_ [*--user* _user_] [*--cgroup* _path_] *--profile* _names_ [*--cpus* _list_] [*--read-cpus* _list_] [*--reserve*]
 	Give a user profiles until *revoke*, and save the registers that they can
-	write. A register that a core, a module or a package shares is writable only
+	write. A register that several CPUs share is writable only
 	if all CPUs that share it are granted.
 
 	With *--cgroup*, the grant holds only in that control group or below it, and
@@ -279,6 +291,10 @@ The commands *access*, *cdi*, *check*, *diff*, *explain*, *doctor*, *run*, *stat
 
 /dev/cpu/_N_/msr_safe
 	Another name for the stock node, unless msr-safe is loaded.
+
+/dev/cpu/msr_allowlist, /dev/cpu/msr_whitelist, /dev/cpu/msr_safe_version
+	For the clients of msr-safe, unless that is loaded. The list shows what some
+	grant allows, and cannot be written.
 
 # EXAMPLES
 
