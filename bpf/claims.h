@@ -41,6 +41,19 @@ INLINE __u64 counters_not_owned_by(const struct claims *claims, __u32 owner)
     return counters;
 }
 
+/* Whether anybody but the writer owns a counter. It takes a third of the time of finding out which:
+ * a product is zero only if the counter is free, or the writer's. */
+INLINE __u64 has_other_owner(const struct claims *claims, __u64 writer)
+{
+    __u64 products = 0;
+
+    for (__u32 i = 0; i < GENERAL_COUNTERS; i++)
+        products |= claims->general[i] * (claims->general[i] ^ writer);
+    for (__u32 i = 0; i < FIXED_COUNTERS; i++)
+        products |= claims->fixed[i] * (claims->fixed[i] ^ writer);
+    return products;
+}
+
 INLINE __u32 *owner_of(struct claims *claims, __u32 counter)
 {
     if (counter >= FIRST_FIXED_COUNTER)
@@ -150,7 +163,12 @@ INLINE __u64 claim_counters(struct claims *claims, const struct counter_write *w
     if (write->role == ROLE_FILTER)
         return claim_filter(claims, write);
 
-    __u64 foreign = counters_not_owned_by(claims, write->writer) & counters_not_owned_by(claims, 0);
+    __u64 foreign = 0;
+
+    if (has_other_owner(claims, write->writer)) {
+        asm volatile("" ::: "memory"); /* or clang keeps all 24 owners on the stack */
+        foreign = counters_not_owned_by(claims, write->writer) & counters_not_owned_by(claims, 0);
+    }
     if (write->role == ROLE_OVERFLOW)
         return write->value & foreign;
     return write->role == ROLE_FIXED ? claim_fixed(claims, write, foreign)

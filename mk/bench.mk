@@ -17,12 +17,16 @@ $(MEASURE): tests/bench/measure.c
 	@mkdir -p $(@D)
 	$(CC) $(DIALECT) -Wall -Werror $(CFLAGS) -o $@ $< -pthread
 
-.PHONY: bench bench-changes bench-here
+.PHONY: bench bench-changes bench-jobs bench-here
+bench-jobs: all $(MEASURE) $(MODEL_PLUGIN)
+	tests/rig/guest --kernel 6.1 --userland debian --model skylake-sp --timeout 300 \
+		--smp 1 --file $(MEASURE):/usr/local/bin/measure -- tests/bench/jobs
+
 bench-changes: all $(BUILD)/guest/many-jobs
 	tests/rig/guest --kernel 6.1 --timeout 240 $(BENCH_GUEST_instructions) \
 		--append 'possible_cpus=256 rcupdate.rcu_expedited=1' -- tests/bench/changes
 
-bench: all $(MEASURE) bench-changes
+bench: all $(MEASURE) bench-changes bench-jobs
 	@$(foreach run,$(BENCH_RUNS),$(call bench_run,$(subst :, ,$(run))) &&) :
 	tests/bench/policy-scale $(MSRGATE)
 	tests/bench/fleet-scale $(MSRGATE)

@@ -1,5 +1,6 @@
 /* measure WHAT CPU [MSR VALUE]: prints the nanoseconds that one call takes, running on CPU 0.
  * Under QEMU's -icount, a nanosecond is an instruction. $CALLS sets the size of a batch. */
+#include <dlfcn.h>
 #include <err.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -8,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <sys/wait.h>
@@ -15,6 +17,7 @@
 #include <unistd.h>
 
 #define BATCHES 15
+#define BATCH_OPERATIONS 100
 #define COUNTER_ENABLE (1ULL << 22)
 #define LIKWID_DAEMON "/usr/sbin/likwid-accessD"
 
@@ -44,6 +47,12 @@ static void open_zero(void)
     check(fd >= 0, "/dev/zero");
 }
 
+static void open_batch(void)
+{
+    fd = open("/dev/cpu/msr_batch", O_RDWR);
+    check(fd >= 0, "/dev/cpu/msr_batch");
+}
+
 static void do_pread(void)
 {
     uint64_t result;
@@ -62,6 +71,28 @@ static void do_start_stop(void)
 {
     value ^= COUNTER_ENABLE;
     do_pwrite();
+}
+
+/* One call reads the register this many times. */
+static void do_batch(void)
+{
+    static struct {
+        uint16_t cpu, is_read;
+        int32_t error;
+        uint32_t msr;
+        uint64_t value, mask;
+    } operations[BATCH_OPERATIONS];
+    struct {
+        uint32_t count;
+        void *operations;
+    } batch = {BATCH_OPERATIONS, operations};
+
+    for (size_t i = 0; !operations[BATCH_OPERATIONS - 1].is_read; i++) {
+        operations[i].cpu = (uint16_t)cpu;
+        operations[i].is_read = 1;
+        operations[i].msr = msr;
+    }
+    check(ioctl(fd, _IOWR('c', 0xa2, batch), &batch) == 0, "batch");
 }
 
 static void do_open_close(void)
@@ -122,6 +153,25 @@ static void do_likwid_write(void)
     ask_likwid(1);
 }
 
+static int (*start_region)(const char *), (*stop_region)(const char *);
+
+/* Under likwid-perfctr -m. */
+static void start_markers(void)
+{
+    void *likwid = dlopen("liblikwid.so.5", RTLD_LAZY | RTLD_GLOBAL);
+
+    check(likwid != NULL, "liblikwid");
+    ((void (*)(void))dlsym(likwid, "likwid_markerInit"))();
+    start_region = (int (*)(const char *))dlsym(likwid, "likwid_markerStartRegion");
+    stop_region = (int (*)(const char *))dlsym(likwid, "likwid_markerStopRegion");
+    atexit((void (*)(void))dlsym(likwid, "likwid_markerClose"));
+}
+
+static void do_region(void)
+{
+    check(start_region("work") == 0 && stop_region("work") == 0, "likwid's markers");
+}
+
 static const struct measure {
     const char *name;
     void (*prepare)(void);
@@ -133,10 +183,12 @@ static const struct measure {
     {"pwrite", open_device, do_pwrite, 200, 0},
     {"start-stop", open_device, do_start_stop, 200, 0},
     {"thread-pwrite", open_device, do_pwrite, 200, 1},
+    {"hundred-reads", open_batch, do_batch, 4, 0},
     {"other-read", open_zero, do_pread, 200, 0},
     {"other-write", open_zero, do_pwrite, 200, 0},
     {"open-close", NULL, do_open_close, 200, 0},
     {"fork-exec", NULL, do_fork_exec, 10, 0},
+    {"likwid-region", start_markers, do_region, 10, 0},
     {"likwid-read", start_likwid, do_likwid_read, 50, 0},
     {"likwid-write", start_likwid, do_likwid_write, 50, 0},
 };

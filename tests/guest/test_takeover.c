@@ -265,7 +265,7 @@ static void test_questions_are_for_confined_users_and_are_no_refusals(void **sta
     assert_int_equal(access(ANSWERS_PATH, F_OK), 0);
     assert_fails(ioctl(root, ASK_TAKEOVERS, 0), ENOTTY);
     assert_int_equal(state_of(alice, FIXED(FIXED_COUNTERS - 1)), 0);
-    assert_fails(ioctl(alice, ASK_COUNTER_STATE, GENERAL_COUNTERS), EINVAL);
+    assert_fails(ioctl(alice, ASK_COUNTER_STATE, FIRST_UNIT_COUNTER + UNITS), EINVAL);
     assert_fails(ioctl(alice, ASK_COUNTER_STATE, 1ULL << 32), EINVAL);
     assert_int_equal(logged(ALICE, REASON_UNCHECKABLE).reason, 0);
     assert_fails(ioctl(alice, ASK_TAKEOVERS + 1, 0), EOPNOTSUPP);

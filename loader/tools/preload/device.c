@@ -14,7 +14,10 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-static _Atomic uint8_t last_seen[REMEMBERED_DESCRIPTORS]; /* enum device */
+#define NOT_SEEN 0
+#define SEEN 0x80
+
+static _Atomic uint8_t last_seen[REMEMBERED_DESCRIPTORS]; /* NOT_SEEN, or SEEN and an enum device */
 
 int node_cpu(const struct stat *node)
 {
@@ -32,10 +35,15 @@ static int device_cpu(int fd)
     return syscall(SYS_fstat, fd, &node) ? -1 : node_cpu(&node);
 }
 
+static void store_sighting(unsigned fd, uint8_t sighting)
+{
+    if (fd < REMEMBERED_DESCRIPTORS && last_seen[fd] != sighting)
+        last_seen[fd] = sighting;
+}
+
 static enum device remember(int fd, enum device device)
 {
-    if ((unsigned)fd < REMEMBERED_DESCRIPTORS && last_seen[fd] != device)
-        last_seen[fd] = (uint8_t)device;
+    store_sighting((unsigned)fd, (uint8_t)(SEEN | device));
     return device;
 }
 
@@ -45,7 +53,12 @@ enum device device_of(int fd)
 
     if (mark == DEVICE_PLAIN || mark == DEVICE_MERGING)
         return remember(fd, (enum device)mark);
-    if (mark < 0 || device_cpu(fd) < 0)
+    /* The next file to get this number may come from a call that the library does not see. */
+    if (mark < 0) {
+        store_sighting((unsigned)fd, NOT_SEEN);
+        return NOT_A_DEVICE;
+    }
+    if (device_cpu(fd) < 0)
         return remember(fd, NOT_A_DEVICE);
     fcntl(fd, F_SETSIG, DEVICE_PLAIN);
     return remember(fd, DEVICE_PLAIN);
@@ -53,15 +66,15 @@ enum device device_of(int fd)
 
 enum device device_presumed(int fd)
 {
-    enum device device = (unsigned)fd < REMEMBERED_DESCRIPTORS ? last_seen[fd] : NOT_A_DEVICE;
+    const uint8_t sighting = (unsigned)fd < REMEMBERED_DESCRIPTORS ? last_seen[fd] : NOT_SEEN;
 
-    return device == NOT_A_DEVICE ? device_of(fd) : device;
+    return sighting == NOT_SEEN ? device_of(fd) : (enum device)(sighting & ~SEEN);
 }
 
 void device_forget(unsigned first_fd, unsigned last_fd)
 {
     for (unsigned fd = first_fd; fd <= last_fd && fd < REMEMBERED_DESCRIPTORS; fd++)
-        remember((int)fd, NOT_A_DEVICE);
+        store_sighting(fd, NOT_SEEN);
 }
 
 void device_mark_merging(int fd)

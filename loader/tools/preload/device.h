@@ -18,8 +18,8 @@ enum device {
 };
 
 enum device device_of(int fd);
-/* The same, but with no system call if fd was a device when last seen. The answer is wrong only if
- * a raw system call has closed fd since, and device_write then returns ESTALE. */
+/* The same, but with no system call if fd was seen before. The answer is wrong only if a raw system
+ * call has closed fd since. device_write then returns ESTALE, or the gate sees a plain write. */
 enum device device_presumed(int fd);
 void device_forget(unsigned first_fd, unsigned last_fd);
 /* Makes writes to fd merge, if it is an msr device. */

@@ -38,7 +38,10 @@ INTERPOSE(fopen)
 
 static bool is_named_like_device(const char *path)
 {
-    return strncmp(basename(path), "msr", 3) == 0;
+    const char *name = basename(path);
+
+    /* Every open comes here, and strncmp would cost it 25 instructions more. */
+    return name[0] == 'm' && name[1] == 's' && name[2] == 'r';
 }
 
 /* Puts another open file behind the tool's descriptor, unless `substitute` is negative. */
@@ -61,7 +64,6 @@ static bool is_our_allowlist(int fd, const char *path)
 
 static void note_success(int fd, const char *path)
 {
-    device_forget((unsigned)fd, (unsigned)fd);
     replace_file(fd, privilege_status_copy(fd, path));
     if (!is_named_like_device(path))
         return;
@@ -84,6 +86,11 @@ static void note_refusal(int directory, const char *path, int error)
 
 static void note_result(int fd, int directory, const char *path)
 {
+    if (fd >= 0)
+        device_forget((unsigned)fd, (unsigned)fd);
+    if (!is_named_like_device(path) && !privilege_is_pretended())
+        return;
+
     int error = errno;
 
     if (fd >= 0)

@@ -160,6 +160,11 @@ static void copy_status_line(const char *line, int copy)
         dprintf(copy, "%s", line);
 }
 
+bool privilege_is_pretended(void)
+{
+    return pretence() != NOTHING;
+}
+
 int privilege_status_copy(int fd, const char *path)
 {
     if (pretence() == NOTHING || !is_own_status(path))
