@@ -125,6 +125,7 @@ uncore-zen2: the L3 counters of Zen 2
 uncore-l3-by-core: and of later cores
 uncore-four-df: the data fabric's counters of Zen 2 and 3
 uncore-zen4: those of Zen 4 and 5, and their memory controllers'
+uncore-table: a discovery table locates the PCUs
 uncore-at-0x700: a server's UBox and PCU
 uncore-freeze-63: bit 63 of 0x700 freezes every box
 uncore-at-0x3b0: a client's arbiter and clock
@@ -133,6 +134,8 @@ uncore-at-0x2400: that of Meteor Lake and later, and their arbiters
 hsx-boxes: [uncore-hsx, uncore-at-0x700]
 skx-boxes: [uncore-skx, uncore-at-0x700, uncore-freeze-63]
 icx-boxes: [uncore-icx, uncore-at-0x700, uncore-freeze-63]
+spr-boxes: [uncore-spr, uncore-table]
+gnr-boxes: [uncore-gnr, uncore-table]
 snb-boxes: [uncore-at-0x391, uncore-snb, uncore-at-0x3b0]
 skl-boxes: [uncore-skl, uncore-at-0x3b0, uncore-at-0xe01]
 icl-boxes: [uncore-icl, uncore-at-0x3b0, uncore-at-0xe01]

@@ -148,11 +148,11 @@ vendors:
       Sapphire Rapids, Emerald Rapids:
         {family: 6, models: [0x8f, 0xcf], core: golden-cove,
          has: [server-idle, rapl-server, rapl-platform, fixed-platform-unit, uncore-ratio,
-               uncore-spr],
+               spr-boxes],
          usual: rdt}
       Granite Rapids:
         {family: 6, models: [0xad, 0xae], core: golden-cove,
-         has: [server-idle, rapl-new-server, fixed-platform-unit, uncore-gnr],
+         has: [server-idle, rapl-new-server, fixed-platform-unit, gnr-boxes],
          usual: rdt}
       # This model's RAPL interface is not in MSRs.
       Diamond Rapids:
@@ -214,13 +214,13 @@ vendors:
         {family: 6, models: 0xbe, core: gracemont, has: [ice-lake-idle, rapl-all, uncore-adl]}
       Sierra Forest:
         {family: 6, models: 0xaf, core: crestmont, has: [server-idle, module-c6, rapl-new-server,
-               uncore-gnr],
+               gnr-boxes],
          usual: rdt}
       Grand Ridge:
         {family: 6, models: 0xb6, core: crestmont, has: [c1, c6, module-c6, rapl-new-server]}
       Clearwater Forest:
         {family: 6, models: 0xdd, core: skymont, has: [server-idle, module-c6, rapl-new-server,
-               uncore-gnr],
+               gnr-boxes],
          usual: rdt}
       Knights Landing, Knights Mill:
         {family: 6, models: [0x57, 0x85], core: knights,

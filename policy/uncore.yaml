@@ -107,7 +107,16 @@ UNC_ICX_IIO#_CLOCK:
   {needs: uncore-icx, at: {0: 0xa55, 3: 0xae5}, step: 0x20, boxes: 6, registers: {CTR: {at: 0}}}
 
 # Sapphire and Emerald Rapids. From here on a select has no enable bit, and only the discovery
-# table, which lies behind PCI, tells where the PCU is.
+# table tells where the PCUs are.
+UNC_SPR_PCU#:
+  needs: uncore-table
+  unit: pcu
+  table: 4
+  boxes: 8
+  registers:
+    BOX_CTL: {at: 0, role: control-8, counting: 0x301}
+    CTL: {at: 0-3, role: select-any, counting: 0xff86ffff, interrupt: 0x100000}
+    CTR: {at: 0-3, role: count, counting: 0xffffffffffff}
 UNC_SPR:
   needs: uncore-spr
   unit: freeze
@@ -139,7 +148,9 @@ UNC_SPR_IIO#:
   {needs: uncore-spr, at: 0x3800, step: 0x10, boxes: 12, registers: {IN: {at: 0-7}, OUT: {at: 8-15}}}
 UNC_SPR_IIO#_CLOCK: {needs: uncore-spr, at: 0x340e, step: 0x10, boxes: 12, registers: {CTR: {at: 0}}}
 
-# Granite Rapids, Sierra Forest and Clearwater Forest. Here the table hides the global control too.
+# Granite Rapids, Sierra Forest and Clearwater Forest. Here the table has the global control too.
+UNC_GNR_GLOBAL:
+  {needs: uncore-gnr, unit: freeze, table: global, registers: {CTL: {at: 0, role: freeze-0, counting: 0x1}}}
 UNC_GNR: {needs: uncore-gnr, at: 0x3fed, registers: {CHA_COUNT: {at: 0}}}
 UNC_GNR_CHA#:
   needs: uncore-gnr

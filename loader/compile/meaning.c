@@ -57,7 +57,8 @@ static void add_permits(struct meaning *meaning, struct subject *subject,
 /* Only root can read how many boxes there are, and only on the machine itself. */
 static bool is_further_box(const struct meaning *meaning, const struct plan_rule *rule)
 {
-    return meaning->ranges == RANGES_AS_WRITTEN && rule->if_present && rule->counter;
+    return meaning->ranges == RANGES_AS_WRITTEN &&
+           (rule->in_table || (rule->if_present && rule->counter));
 }
 
 /* Fills in all that follows from the subject's bindings. */

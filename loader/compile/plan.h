@@ -56,7 +56,8 @@ struct plan_rule {
     uint8_t unit : 3; /* enum uncore_unit */
     uint8_t index_in_box : 2;
     uint8_t if_present : 1; /* a profile has the rule only because the machine has so many boxes */
-    uint8_t reserved : 2;
+    uint8_t in_table : 1;   /* or because its discovery table lists the box */
+    uint8_t reserved : 1;
 };
 
 /* A run of plan.rules, sorted by register, with no register twice. Grants with equal rules share

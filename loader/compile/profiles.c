@@ -119,9 +119,12 @@ static void expand_entry(const struct resolver *resolver, const struct cpu_kind 
     const int members = machine_members(resolver->machine, type);
 
     for (unsigned at = 0, index = type->first_index; at < type->count; at++, index++) {
-        struct known_register reg = {type->msr + at * type->step, index, type, NULL};
-        struct plan_rule rule = {
-            .msr = reg.msr, .origin = origin, .if_present = type->counted != 0};
+        struct known_register reg = {machine_member_address(resolver->machine, type, index), index,
+                                     type, NULL};
+        struct plan_rule rule = {.msr = reg.msr,
+                                 .origin = origin,
+                                 .if_present = type->counted != 0,
+                                 .in_table = type->in_table};
         uint64_t mask = 0;
 
         if (!includes_member(type->only, index) || !shared_mask(kind, entry, &reg, &mask))
@@ -130,6 +133,10 @@ static void expand_entry(const struct resolver *resolver, const struct cpu_kind 
         if ((int)index >= members && (members >= 0 || resolver->purpose == RESOLVE_TO_ENFORCE)) {
             gaps->boxes_absent = members <= 0;
             break;
+        }
+        if (type->in_table && !reg.msr) {
+            gaps->boxes_absent |= members >= 0 && index == 0 && !type->index_in_box;
+            continue;
         }
         /* If the CPU has none of the entry's fields, the rule stays read-only. With an empty mask
          * it would allow writing zero. */
@@ -176,22 +183,29 @@ void expansion_free(const struct machine *machine, struct expansion *expansion)
 
 static void report_boxes(const struct expansion *expansion, struct place place)
 {
-    struct gaps any = {0};
+    const struct profile *profile = expansion->profile;
+    const struct register_type *absent = NULL;
+    bool unknown = false, unplaced = false;
 
-    for (size_t i = 0; i < expansion->profile->entry_count; i++) {
-        any.boxes_absent |= expansion->gaps[i].boxes_absent;
-        any.boxes_unknown |= expansion->gaps[i].boxes_unknown;
+    for (size_t i = 0; i < profile->entry_count; i++) {
+        const struct register_type *type = profile->entries[i].type;
+
+        if (expansion->gaps[i].boxes_absent)
+            absent = absent ?: type;
+        unknown |= expansion->gaps[i].boxes_unknown;
+        unplaced |= expansion->gaps[i].boxes_unknown && type->in_table;
     }
-    if (any.boxes_absent)
-        warning_at(
-            place.file, place.line,
-            "profile %s lacks some kind of box: the CPU reports none, as in a virtual machine",
-            expansion->profile->name);
-    else if (any.boxes_unknown)
+    if (absent)
+        warning_at(place.file, place.line,
+                   "profile %s lacks some kind of box, that of %s: the CPU reports none, as in a "
+                   "virtual machine",
+                   profile->name, absent->name);
+    else if (unknown)
         caveat_at(place.file, place.line,
-                  "profile %s is shown with the most boxes that this model can have; loading reads "
-                  "their number from the CPU",
-                  expansion->profile->name);
+                  "profile %s is shown with the most boxes that this model can have%s; loading "
+                  "reads their number from the CPU",
+                  profile->name,
+                  unplaced ? ", but for those that only its discovery table locates" : "");
 }
 
 void report_gaps(const struct machine *machine, const struct expansion *expansion,

@@ -15,6 +15,9 @@ void machine_close(struct machine **machine)
         free((*machine)->surveyed[i].by_cpu);
     free((*machine)->surveyed);
     free((*machine)->boxes);
+    for (size_t i = 0; i < (*machine)->placed_count; i++)
+        free((*machine)->placed[i].name);
+    free((*machine)->placed);
     free((*machine)->cores);
     free((*machine)->kinds);
     free(*machine);
@@ -64,6 +67,10 @@ const struct known_register *machine_register(const struct machine *machine, uin
     const struct known_register *all = catalog->registers, *own = NULL, *foreign = NULL;
     size_t i = count_below(&msr, all, catalog->register_count, sizeof(*all), by_leading_u32);
 
+    for (size_t at = 0; at < machine->placed_count; at++) {
+        if (machine->placed[at].msr == msr)
+            return &machine->placed[at];
+    }
     /* The boxes' addresses mean too many things to go by another model's. */
     for (; i < catalog->register_count && all[i].msr == msr; i++) {
         const bool of_box = all[i].type->of_box;
@@ -78,9 +85,23 @@ const struct known_register *machine_register(const struct machine *machine, uin
 
 int machine_members(const struct machine *machine, const struct register_type *type)
 {
+    if (type->in_table && !machine->tables_read)
+        return -1;
     if (!type->counted)
         return (int)(type->first_index + type->count);
     return machine->boxes ? machine->boxes[type->counted - 1] : -1;
+}
+
+uint32_t machine_member_address(const struct machine *machine, const struct register_type *type,
+                                unsigned index)
+{
+    if (!type->in_table)
+        return type->msr + (index - type->first_index) * type->step;
+    for (size_t i = 0; i < machine->placed_count; i++) {
+        if (machine->placed[i].type == type && machine->placed[i].index == index)
+            return machine->placed[i].msr;
+    }
+    return 0;
 }
 
 enum sharing machine_sharing(const struct machine *machine, const struct register_type *type)

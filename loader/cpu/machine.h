@@ -48,6 +48,10 @@ struct machine {
     struct surveyed_register *surveyed;
     size_t surveyed_count;
     int *boxes; /* for each of catalog.box_counts; negative if it could not be read */
+    /* The registers of the boxes that a discovery table has located. The catalog lists none. */
+    struct known_register *placed;
+    size_t placed_count;
+    bool tables_read;
 };
 
 void machine_close(struct machine **machine);
@@ -66,6 +70,9 @@ const struct known_register *machine_register(const struct machine *machine, uin
 /* How many members of a series the machine has at most, counting from 0. Negative if only the
  * machine could say, and has not. */
 int machine_members(const struct machine *machine, const struct register_type *type);
+/* The address of a series' member. 0 if a discovery table would tell it, and has not. */
+uint32_t machine_member_address(const struct machine *machine, const struct register_type *type,
+                                unsigned index);
 /* The widest sharing that the register has on any core. */
 enum sharing machine_sharing(const struct machine *machine, const struct register_type *type);
 bool machine_has_uncore_per_die(const struct machine *machine);

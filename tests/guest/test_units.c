@@ -8,6 +8,7 @@
 #include "opener.h"
 #include "scenario.h"
 
+#include "tests/fixtures/discovery_table.h"
 #include "util/cleanup.h"
 
 #include <string.h>
@@ -250,6 +251,41 @@ static void rapids_any_event_claims_the_boxes(void **state)
     assert_reaches(bob, 0x2ff0, 0);
 }
 
+/* QEMU has no such PCI device, so plain files take the place of sysfs's. */
+static void rapids_the_pcu_is_where_the_discovery_table_says(void **state)
+{
+    struct table_device device = usual_table_device();
+    const uint64_t table[][4] = {
+        {TABLE_HEADER(2), 0x2ff0}, {USUAL_BOX, 0x2fc0, PCU_TYPE}, {USUAL_BOX, 0x202, PCU_TYPE}};
+
+    assert_outcome(alice, 0x2fc2, 0x1, EACCES);
+    memcpy(device.table, table, sizeof(table));
+    assert_shell("mount -t tmpfs none /sys/bus/pci/devices");
+    assert_int_equal(write_table_device("/sys/bus/pci/devices/0000:00:03.1", &device), 0);
+    assert_shell("msrgate apply >/dev/null");
+
+    assert_outcome(alice, 0x204, 0x1, EACCES);
+    assert_outcome(alice, 0x2fc2, 0x100001, EACCES);
+    assert_outcome(alice, 0x2fc8, 1ULL << 48, EACCES);
+    assert_outcome(alice, 0x2fc0, 0x2, EACCES);
+    assert_reaches(alice, 0x2fc2, 0x1);
+    assert_reaches(alice, 0x2fc8, 7);
+    assert_reaches(alice, 0x2fc0, 0x1);
+    assert_busy(bob, 0x2fc5, 0x2);
+    assert_reaches(far_bob, 0x2fc5, 0x2);
+    assert_shell(AS(bob) "msrgate release >/dev/null");
+    assert_int_equal(inspect(2, 0x2fc5), 0);
+    assert_shell(AS(alice) "msrgate release >/dev/null");
+
+    assert_shell("msrgate grant whole --user carol --profile uncore --cpus 0-1");
+    AUTO_CLOSE int carol = open_msr_as(CAROL, 1);
+
+    assert_reaches(carol, 0x2fc3, 0x1);
+    assert_shell("msrgate revoke whole");
+    assert_int_equal(inspect(0, 0x2fc2) | inspect(0, 0x2fc3) | inspect(0, 0x2fc0), 0);
+    assert_shell("umount /sys/bus/pci/devices");
+}
+
 static void amd_each_unit_has_its_own_scope_and_enable_bit(void **state)
 {
     const uint64_t lookups = 0x300c0000040ff04;
@@ -300,6 +336,7 @@ int main(int argc, char **argv)
         TEST(intel_run_says_each_cause_once),
         TEST(intel_perf_keeps_its_unit_and_its_takeover_is_logged),
         TEST(rapids_any_event_claims_the_boxes),
+        TEST(rapids_the_pcu_is_where_the_discovery_table_says),
         TEST(amd_each_unit_has_its_own_scope_and_enable_bit),
         TEST(amd_a_job_that_holds_an_l3_cache_writes_only_that),
     };

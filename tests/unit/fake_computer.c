@@ -24,7 +24,8 @@ static struct {
         uint32_t msr;
         uint64_t value;
     } values[MAX_ENTRIES];
-    size_t leaf_count, value_count;
+    const struct table_entry *entries;
+    size_t leaf_count, value_count, entry_count;
     unsigned visiting, group_sizes[SHARINGS];
 } fake = {.online = "0-3", .possible = "0-3", .group_sizes = USUAL_GROUPS};
 
@@ -35,7 +36,7 @@ void fake_reset(const char *online, const char *possible)
 {
     fake.online = online;
     fake.possible = possible;
-    fake.leaf_count = fake.value_count = 0;
+    fake.leaf_count = fake.value_count = fake.entry_count = 0;
     memcpy(fake.group_sizes, (unsigned[SHARINGS])USUAL_GROUPS, sizeof(fake.group_sizes));
     fake_read_error = -EIO;
 }
@@ -115,9 +116,23 @@ static int read_msr(unsigned cpu, uint32_t msr, uint64_t *value)
     return status;
 }
 
+void fake_tables(const struct table_entry *entries, size_t count)
+{
+    fake.entries = entries;
+    fake.entry_count = count;
+}
+
+static bool read_tables(struct table_entry **entries, size_t *count)
+{
+    for (size_t i = 0; i < fake.entry_count; i++)
+        *APPEND(*entries, *count) = fake.entries[i];
+    return fake_read_error != -EPERM;
+}
+
 void resolve_machine(const char *cpu_id)
 {
-    static const struct hardware hardware = {read_cpus, on_each_cpu, cpuid, read_msr, read_group};
+    static const struct hardware hardware = {read_cpus, on_each_cpu, cpuid,
+                                             read_msr,  read_group,  read_tables};
 
     machine_close(&resolved.machine);
     plan_free(&resolved.plan);

@@ -17,6 +17,7 @@ void fake_cpuid(int cpu, uint32_t leaf, uint32_t subleaf, uint32_t eax, uint32_t
                 uint32_t edx);
 void fake_model(const char *vendor, unsigned family, unsigned model);
 void fake_msr(int cpu, uint32_t msr, uint64_t value);
+void fake_tables(const struct table_entry *entries, size_t count);
 /* What reading any other register gives; -EIO after a reset. */
 extern int fake_read_error;
 

@@ -13,6 +13,7 @@ static void grant(const char *cpu, const char *profiles)
 
     snprintf(keys, sizeof(keys), "profiles: [%s]", profiles);
     fake_reset("0-3", "0-3");
+    fake_cpuid(EVERY_CPU, 0x80000022, 0, 0, 16 << 10 | 12 << 16, 0, 0); /* AMD's numbers of boxes */
     resolve_grant(cpu, RESOLVE_TO_INSPECT, keys);
 }
 

@@ -147,7 +147,7 @@ static void write_allowlist_policy(unsigned unknown_registers, const char *keys)
     AUTO_FREE char *policy = xasprintf("version: 1\ngrants: [{group: 7, allowlist: list%s}]", keys);
 
     for (unsigned i = 0; i < unknown_registers; i++)
-        xappend(&list, "\n", "0x%x 0xff", 0xe00 + i);
+        xappend(&list, "\n", "0x%x 0xff", 0x5000 + i);
     scratch_write("list", list);
     scratch_write("policy", policy);
 }
@@ -161,11 +161,11 @@ static void a_long_allowlist_gets_one_line_for_each_cause(void **state)
     assert_int_equal(run.status, 0);
     assert_int_equal(count_of(run.err, "\n"), 2);
     assert_contains(run.err, "list:2: warning: MSR_PKG_ENERGY_STATUS (0x611): reading");
-    assert_contains(run.err, "list:3: warning: 0xe00 and 299 more");
+    assert_contains(run.err, "list:3: warning: 0x5000 and 299 more");
     assert_contains(run.err, "mark the grant");
     run = run_msrgate(STRICT "policy");
     assert_int_equal(count_of(run.err, ": error: "), 301);
-    assert_contains(run.err, "list:302: error: 0xf2b: ");
+    assert_contains(run.err, "list:302: error: 0x512b: ");
     write_allowlist_policy(9, "");
     assert_int_equal(count_of(run_msrgate("check --cpu " SKYLAKE " --policy policy").err, "\n"),
                      10);

@@ -154,7 +154,7 @@ void index_registers(struct catalog *catalog)
     for (size_t i = 0; i < catalog->type_count; i++) {
         const struct register_type *type = &catalog->types[i];
 
-        for (unsigned index = 0; index < type->count; index++)
+        for (unsigned index = 0; !type->in_table && index < type->count; index++)
             *APPEND(catalog->registers, catalog->register_count) =
                 (struct known_register){type->msr + index * type->step, type->first_index + index,
                                         type, numbered_name(type->name, type->first_index + index)};

@@ -6,6 +6,8 @@
 #include "util/memory.h"
 #include "util/number.h"
 
+#include <string.h>
+
 #define MAX_OFFSET 0xfff
 
 static const char *const units[] = {"cache",  "ubox", "pcu", "fabric", "umc",
@@ -103,7 +105,7 @@ static uint32_t first_box_of_run(const struct node *run)
 
 static void read_kind(struct catalog *catalog, const struct node *root, const struct node *kind)
 {
-    const struct node *at = data_required(kind, "at"), *registers = registers_of(root, kind);
+    const struct node *table = node_member(kind, "table"), *registers = registers_of(root, kind);
     struct register_type series = {.name = kind->key,
                                    .when = data_condition(catalog, kind),
                                    .only = UINT32_MAX,
@@ -112,7 +114,7 @@ static void read_kind(struct catalog *catalog, const struct node *root, const st
                                    .sharings = 1U << SHARED_BY_PACKAGE};
 
     data_keys(kind, WORDS("needs", "only_with", "unit", "first_box", "shared_by", "at", "step",
-                          "boxes", "registers"));
+                          "table", "boxes", "registers"));
     series.only_with = data_features(catalog, data_optional(kind, "only_with"));
     series.unit = data_choice(kind, "unit", units);
     series.counter = data_number_at(kind, "first_box", 0);
@@ -121,6 +123,18 @@ static void read_kind(struct catalog *catalog, const struct node *root, const st
         load_sharing(catalog, kind, &series);
 
     const uint32_t most = read_boxes(catalog, kind, &series);
+
+    if (table) {
+        series.in_table = true;
+        series.table_type = strcmp(data_text(table), "global") == 0
+                                ? TABLE_GLOBAL
+                                : (uint32_t)data_number(table, UINT16_MAX);
+        series.count = most;
+        FOR_EACH_CHILD (node, registers)
+            add_register(catalog, node, series);
+        return;
+    }
+    const struct node *at = data_required(kind, "at");
 
     /* `at` is an address, or a map from the first box of each run to its address. */
     for (size_t run = 0; run < (at->text ? 1 : at->count); run++) {

@@ -85,6 +85,9 @@ struct box_count {
     uint64_t mask;
 };
 
+/* Stands for the global control among the types of box in a discovery table, which have 16 bits. */
+#define TABLE_GLOBAL 0x10000
+
 struct register_type {
     const char *name; /* with # where the counter's number goes */
     uint32_t msr;
@@ -108,6 +111,8 @@ struct register_type {
     uint8_t index_in_box;
     unsigned first_index; /* of the member at `msr` */
     unsigned counted;     /* the index in catalog.box_counts, plus one; 0 if `count` holds */
+    bool in_table;        /* a discovery table tells where its boxes are, and `msr` is an offset */
+    uint32_t table_type;
 };
 
 /* Whether a set of 32 members, such as register_type.only, has this one. Those beyond go with all.

@@ -55,4 +55,13 @@ static bool read_group(unsigned cpu, enum sharing sharing, struct cpuset *group)
     return list && cpuset_parse(list, group) == 0;
 }
 
-const struct hardware this_computer = {cpuset_read, on_each_cpu, cpuid, read_msr, read_group};
+static bool read_tables(struct table_entry **entries, size_t *count)
+{
+    if (geteuid())
+        return false;
+    discovery_read(PCI_DEVICES, entries, count);
+    return true;
+}
+
+const struct hardware this_computer = {cpuset_read, on_each_cpu, cpuid,
+                                       read_msr,    read_group,  read_tables};

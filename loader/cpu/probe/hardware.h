@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cpu/catalog/schema.h"
+#include "cpu/probe/discovery.h"
 #include "util/cpuset.h"
 
 struct hardware {
@@ -18,6 +19,8 @@ struct hardware {
     /* The CPUs in this one's core, package or other group, itself included. Returns false, and
      * prints nothing, if that is unknown. */
     bool (*read_group)(unsigned cpu, enum sharing sharing, struct cpuset *group);
+    /* As discovery_read. Returns false if the caller may not look. */
+    bool (*read_tables)(struct table_entry **entries, size_t *count);
 };
 
 extern const struct hardware this_computer;

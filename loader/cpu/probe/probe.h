@@ -12,3 +12,5 @@ int machine_open_on(const struct hardware *hardware, const char *cpu_id, struct 
  * and ranges. Only root can read those registers. A failure is recorded, and not printed. Call this
  * once. */
 void machine_survey(struct machine *machine);
+/* The part of machine_survey that finds the boxes in Intel's discovery tables. */
+void machine_place_boxes(struct machine *machine);

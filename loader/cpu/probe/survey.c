@@ -108,6 +108,7 @@ void machine_survey(struct machine *machine)
         if (machine_meets(machine, &catalog->box_counts[i].when))
             machine->boxes[i] = survey_boxes(machine, &catalog->box_counts[i]);
     }
+    machine_place_boxes(machine);
     survey_register(machine, register_named("MSR_RAPL_POWER_UNIT")->msr);
     for (size_t i = 0; i < catalog->profile_count; i++)
         survey_profile(machine, &catalog->profiles[i]);

@@ -68,8 +68,10 @@ static int write_resting_values(const struct machine *machine, unsigned cpu,
     const struct catalog *catalog = catalog_get();
     int error = 0;
 
-    for (size_t i = 0; i < catalog->register_count; i++) {
-        const struct known_register *reg = &catalog->registers[i];
+    for (size_t i = 0; i < machine->placed_count + catalog->register_count; i++) {
+        const struct known_register *reg = i < machine->placed_count
+                                               ? &machine->placed[i]
+                                               : &catalog->registers[i - machine->placed_count];
         uint64_t value;
 
         if (!role_is_of_box(reg->type->role) || !(units & UNIT_BIT(reg->type->unit)) ||
@@ -97,9 +99,12 @@ int units_stop(const struct gate *gate, unsigned cpu, const struct unit_standing
     if (!units)
         return 0;
 
-    int error = machine_open(gate->plan.cpu_id, &machine)
-                    ?: write_resting_values(machine, cpu, standing, units & ~perfs, registers);
+    int error = machine_open(gate->plan.cpu_id, &machine);
 
+    if (!error) {
+        machine_place_boxes(machine);
+        error = write_resting_values(machine, cpu, standing, units & ~perfs, registers);
+    }
     for (unsigned unit = 0; unit < UNITS; unit++) {
         if (units & UNIT_BIT(unit))
             error = first_error(

@@ -19,15 +19,15 @@ struct sweep {
 };
 
 /* A write to a box that is absent faults, and still ends the claim that an earlier one has made. */
-static int stop_register(const struct pmu *pmu, unsigned cpu, const struct known_register *reg)
+static int stop_register(const struct pmu *pmu, unsigned cpu, const struct plan_rule *rule)
 {
-    const enum role role = reg->type->role;
+    const enum role role = rule->role;
     const uint64_t resting = role_is_freeze(role) ? thawing_value(role) : 0;
 
-    if (!pmu_may_write(pmu, cpu, reg->msr, resting))
+    if (!pmu_may_write(pmu, cpu, rule->msr, resting))
         return 0;
 
-    int error = pmu->registers->write(pmu->registers, cpu, reg->msr, resting);
+    int error = pmu->registers->write(pmu->registers, cpu, rule->msr, resting);
 
     if (error == -EIO)
         return 0;
@@ -36,19 +36,20 @@ static int stop_register(const struct pmu *pmu, unsigned cpu, const struct known
 
 static int unit_stop(const struct pmu *pmu, unsigned cpu, enum uncore_unit unit)
 {
-    const struct catalog *catalog = catalog_get();
     const uint64_t counter = UNIT_BIT(unit);
     int error = 0;
 
     if (unit != UNIT_FREEZE && ask_counters_in(pmu->registers, cpu, counter, COUNTER_PERFS))
         return -EINPROGRESS;
-    for (size_t i = 0; i < catalog->register_count && !error; i++) {
-        const struct known_register *reg = &catalog->registers[i];
+    for (size_t i = 0; i < pmu->plan.rule_count && !error; i++) {
+        const struct plan_rule *rule = &pmu->plan.rules[i];
+        const bool has_resting_value = role_is_select(rule->role) ||
+                                       role_is_box_control(rule->role) ||
+                                       role_is_freeze(rule->role);
 
-        if ((role_is_select(reg->type->role) || role_is_freeze(reg->type->role)) &&
-            reg->type->unit == unit && machine_has_register(pmu->machine, reg) &&
+        if (has_resting_value && rule->unit == unit &&
             ask_counters_in(pmu->registers, cpu, counter, COUNTER_YOURS))
-            error = stop_register(pmu, cpu, reg);
+            error = stop_register(pmu, cpu, rule);
     }
     return error ?: ask_counters_in(pmu->registers, cpu, counter, COUNTER_YOURS) ? -EACCES : 0;
 }

@@ -160,8 +160,16 @@ static int thaw(const struct pmu *pmu, unsigned cpu)
     for (size_t i = 0; i < catalog->type_count && !error; i++) {
         const struct register_type *type = &catalog->types[i];
 
-        if (role_is_freeze(type->role) && machine_meets(pmu->machine, &type->when))
+        if (role_is_freeze(type->role) && !type->in_table &&
+            machine_meets(pmu->machine, &type->when))
             error = put(pmu, cpu, type->msr, thawing_value(type->role));
+    }
+    /* A user cannot read the discovery table, but the policy in force has what root found there. */
+    for (size_t i = 0; i < pmu->plan.rule_count && !error; i++) {
+        const struct plan_rule *rule = &pmu->plan.rules[i];
+
+        if (role_is_freeze(rule->role) && rule->in_table)
+            return put(pmu, cpu, rule->msr, thawing_value(rule->role));
     }
     return error;
 }
