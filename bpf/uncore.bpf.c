@@ -23,14 +23,14 @@ INLINE __u32 unit_of_event(const struct perf_event *event)
         return UNIT_UMC;
     if (!BEGINS(name, "uncore_"))
         return UNITS;
-    /* A kernel that is older than the CPU calls every box a "type". */
-    if (BEGINS(kind, "cha") || BEGINS(kind, "cbox") || BEGINS(kind, "type"))
-        return UNIT_CACHE;
-    if (BEGINS(kind, "pcu"))
+    /* A kernel that is older than the CPU names a box by its type in the discovery table. */
+    if (BEGINS(kind, "pcu") || BEGINS(kind, "type_4"))
         return UNIT_PCU;
     if (BEGINS(kind, "ubox") || BEGINS(kind, "arb") || BEGINS(kind, "clock") ||
-        BEGINS(kind, "hac") || BEGINS(kind + 1, "ncu"))
+        BEGINS(kind, "hac") || BEGINS(kind + 1, "ncu") || BEGINS(kind, "type_5"))
         return UNIT_UBOX;
+    if (BEGINS(kind, "cha") || BEGINS(kind, "cbox") || BEGINS(kind, "type"))
+        return UNIT_CACHE;
     return UNIT_FREEZE;
 }
 

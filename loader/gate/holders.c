@@ -6,6 +6,7 @@
 #include "util/account.h"
 #include "util/cleanup.h"
 #include "util/file.h"
+#include "util/identity.h"
 #include "util/memory.h"
 #include "util/msr.h"
 #include "util/report.h"
@@ -14,6 +15,8 @@
 #include <fcntl.h>
 #include <glob.h>
 #include <inttypes.h>
+#include <linux/capability.h>
+#include <linux/kcmp.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
@@ -70,27 +73,55 @@ static void report_processes(void)
     }
 }
 
-/* Only the gate knows who opened it, and it answers a question only on a confined descriptor. */
+/* Only the gate knows who opened it, and it answers a question only on a confined descriptor. An
+ * O_PATH descriptor, which any user can get, takes no call at all. */
 static bool may_be_confined(const char *path)
 {
     AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, process_of(path), 0);
     AUTO_CLOSE int copy =
         (int)syscall(SYS_pidfd_getfd, process, strtol(basename(path), NULL, 10), 0);
+    const int answer = copy < 0 ? 0 : msr_ask(copy, ASK_COUNTER_STATE, 0);
 
-    return copy < 0 || msr_ask(copy, ASK_COUNTER_STATE, 0) != -ENOTTY;
+    return answer != -ENOTTY && answer != -EBADF;
+}
+
+/* Threads mostly share their process's table of descriptors, and only that one can be asked. */
+static bool thread_holds_confined(const char *folder)
+{
+    const long process = process_of(folder), thread = strtol(basename(folder), NULL, 10);
+    AUTO_FREE char *pattern = xasprintf("%s/fd/*", folder);
+    AUTO(globfree) glob_t found = {0};
+
+    if (thread != process && syscall(SYS_kcmp, process, thread, KCMP_FILES, 0, 0) == 0)
+        return false;
+    if (glob(pattern, GLOB_NOSORT, NULL, &found) == GLOB_NOSPACE)
+        return true;
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        if (leads_to_device(found.gl_pathv[i]) &&
+            (thread != process || may_be_confined(found.gl_pathv[i])))
+            return true;
+    }
+    return false;
+}
+
+/* A container's /proc leaves processes out, and without these capabilities their descriptors would
+ * look like none of the device's. */
+static bool sees_every_descriptor(void)
+{
+    struct stat space;
+
+    return stat("/proc/self/ns/pid", &space) == 0 && space.st_ino == FIRST_PID_NAMESPACE &&
+           process_holds(CAP_SYS_PTRACE) && process_holds(CAP_DAC_OVERRIDE);
 }
 
 bool has_unrecorded_holder(void)
 {
-    AUTO(globfree) glob_t found = {0};
-    struct stat first;
+    AUTO(globfree) glob_t threads = {0};
 
-    /* In a container, /proc would not show every process. */
-    if (stat("/proc/self/ns/pid", &first) || first.st_ino != FIRST_PID_NAMESPACE ||
-        glob(EVERY_DESCRIPTOR, GLOB_NOSORT, NULL, &found))
+    if (!sees_every_descriptor() || glob("/proc/[0-9]*/task/*", GLOB_NOSORT, NULL, &threads))
         return true;
-    for (size_t i = 0; i < found.gl_pathc; i++) {
-        if (leads_to_device(found.gl_pathv[i]) && may_be_confined(found.gl_pathv[i]))
+    for (size_t i = 0; i < threads.gl_pathc; i++) {
+        if (thread_holds_confined(threads.gl_pathv[i]))
             return true;
     }
     return false;

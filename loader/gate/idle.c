@@ -63,6 +63,9 @@ void gate_rest(const struct gate *gate)
         !gate->state->header_generation || gate->state->header.binding_count ||
         access(PINS_IN_FORCE, F_OK) || !(gate_is_idle(gate) || fall_asleep(gate)))
         return;
+    /* check_registers stays, and would take a task's old note for that of its next ioctl. */
+    if (access(PINS_IN_FORCE "/link_check_transfer", F_OK) == 0 && gate_forget_processes(gate))
+        return;
     for (size_t i = 0; i < COUNT_OF(resting_programs); i++) {
         AUTO_FREE char *link = xasprintf(PINS_IN_FORCE "/link_%s", resting_programs[i]);
 

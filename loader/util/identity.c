@@ -40,13 +40,19 @@ bool process_is_in_disguise(void)
     return in_user_namespace() || in_cgroup_namespace();
 }
 
-bool process_is_root(void)
+bool process_holds(unsigned capability)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3] = {0};
 
-    return geteuid() == 0 && syscall(SYS_capget, &header, held) == 0 &&
-           held[0].effective & CAP_TO_MASK(CAP_SYS_RAWIO) && !in_user_namespace();
+    return syscall(SYS_capget, &header, held) == 0 &&
+           held[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability) &&
+           !in_user_namespace();
+}
+
+bool process_is_root(void)
+{
+    return geteuid() == 0 && process_holds(CAP_SYS_RAWIO);
 }
 
 static void read_own_cgroup(char path[CGROUP_PATH_SIZE])

@@ -21,6 +21,8 @@ static inline bool identity_is_root(const struct identity *who)
     return who->uid == 0 && !who->confined_root;
 }
 
+/* A capability inside a user namespace counts for nothing. */
+bool process_holds(unsigned capability);
 /* Whether this process is root to the gate: uid 0, with CAP_SYS_RAWIO outside any user namespace.
  */
 bool process_is_root(void);

@@ -6,6 +6,7 @@
 #include "util/cleanup.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -132,19 +133,62 @@ static void hold_while_exempt(void)
     assert_held_to_the_policy(fd);
 }
 
-static void test_an_exempt_users_descriptor_is_confined_when_that_ends(void **state)
+static void end_exemption_of(void (*holder)(void))
 {
     use_policy(PROFILE "exempt: [alice]\n");
     assert_false(is_pinned());
-    const pid_t child = start_with_rawio(ALICE, hold_while_exempt);
+    const pid_t child = start_with_rawio(ALICE, holder);
 
     await_step(1);
     use_policy(PROFILE);
+    assert_true(is_pinned());
+    assert_shell("/bin/setpriv --bounding-set -sys_ptrace msrgate " REVOKE);
     assert_true(is_pinned());
     reach_step(2);
     finish(child);
     assert_shell("msrgate status >/dev/null");
     assert_false(is_pinned());
+}
+
+static void test_an_exempt_users_descriptor_is_confined_when_that_ends(void **state)
+{
+    AUTO_CLOSE int only_a_path = open(NODE, O_PATH | O_CLOEXEC);
+
+    end_exemption_of(hold_while_exempt);
+}
+
+static void *hold_in_own_table(void *unused)
+{
+    assert_int_equal(unshare(CLONE_FILES), 0);
+    hold_while_exempt();
+    return unused;
+}
+
+static void hold_in_a_thread(void)
+{
+    pthread_t thread;
+
+    assert_int_equal(pthread_create(&thread, NULL, hold_in_own_table, NULL), 0);
+    pthread_join(thread, NULL);
+}
+
+static void test_a_threads_own_descriptors_count_too(void **state)
+{
+    end_exemption_of(hold_in_a_thread);
+}
+
+static void test_roots_ioctl_is_not_taken_for_an_earlier_confined_one(void **state)
+{
+    assert_shell("msrgate " GRANT);
+    const int confined = open_msr_as(ALICE, 0);
+    AUTO_CLOSE int roots = open_msr(0);
+
+    assert_written(ioctl_msr(confined, SCRATCH, 0x33), 0, SCRATCH, 0x33);
+    close(confined);
+    assert_shell("msrgate " REVOKE);
+    assert_false(is_pinned());
+    sleep(3); /* for the kernel to detach them */
+    assert_written(ioctl_msr(roots, FORBIDDEN, 3), 0, FORBIDDEN, 3);
 }
 
 struct tally {
@@ -228,6 +272,8 @@ int main(int argc, char **argv)
         TEST(test_a_descriptor_keeps_the_hooks_until_the_next_command),
         TEST(test_what_was_known_of_a_process_is_void_afterwards),
         TEST(test_an_exempt_users_descriptor_is_confined_when_that_ends),
+        TEST(test_a_threads_own_descriptors_count_too),
+        TEST(test_roots_ioctl_is_not_taken_for_an_earlier_confined_one),
         TEST(test_no_kill_or_race_leaves_a_descriptor_unchecked),
     };
 

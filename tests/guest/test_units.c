@@ -37,6 +37,11 @@ static int start(void **state)
 {
     static bool loaded;
 
+    /* A test that failed in an earlier run, as in `make test-guards`, may have left these. */
+    if (!loaded)
+        assert_shell("{ umount /sys/fs/resctrl; umount /sys/bus/pci/devices; rmmod intel_uncore; "
+                     "wrmsr -a %d %llu; } 2>/dev/null; true",
+                     GLOBAL, THAW);
     if (!loaded)
         use_policy("version: 1\ngrants:\n- {group: perf, profiles: [uncore, rdt]}\n- {user: carol, "
                    "profiles: [energy]}\n");
