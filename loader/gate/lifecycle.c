@@ -102,11 +102,6 @@ void candidate_close(struct candidate **candidate)
     *candidate = NULL;
 }
 
-bool gate_has_programs(void)
-{
-    return access(PINS_IN_FORCE, F_OK) == 0;
-}
-
 /* A descriptor that outlived the programs would reach every register, and a user may be opening
  * one right now. The hook records the descriptor first and then reads `closing`; we set `closing`
  * first and then count the records. So either the hook sees the flag and refuses the open, or we

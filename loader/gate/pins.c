@@ -1,5 +1,6 @@
 /* Counting and removing pins. */
 #include "gate/internal.h"
+#include "gate/lifecycle.h"
 
 #include "gate/live.h"
 #include "gate/mounts.h"
@@ -124,4 +125,9 @@ int pins_remove_all(void)
     if (!error)
         error = remove_tree(HOLDS_PIN);
     return error ?: mounts_remove() ?: remove_tree(RUN_DIRECTORY);
+}
+
+bool gate_has_programs(void)
+{
+    return access(PINS_IN_FORCE, F_OK) == 0;
 }

@@ -91,11 +91,11 @@ struct box_count {
 struct register_type {
     const char *name; /* with # where the counter's number goes */
     uint32_t msr;
-    struct condition when;
     enum counter_class each;
-    unsigned count, step;
-    uint32_t only;         /* the instances that a profile may grant */
+    struct condition when;
     feature_set only_with; /* profiles grant it only with these; a rule may name it anywhere */
+    uint32_t only;         /* the instances that a profile may grant */
+    unsigned count, step;
     enum role role;
     unsigned counter;
     bool about_counters;                 /* it has no role, but tells what the counters' users do */
@@ -107,11 +107,11 @@ struct register_type {
     size_t field_count;
     /* The rest is for uncore.yaml, where a member of the series is a box. */
     bool of_box;
-    enum uncore_unit unit;
+    bool in_table; /* a discovery table tells where its boxes are, and `msr` is an offset */
     uint8_t index_in_box;
+    enum uncore_unit unit;
     unsigned first_index; /* of the member at `msr` */
     unsigned counted;     /* the index in catalog.box_counts, plus one; 0 if `count` holds */
-    bool in_table;        /* a discovery table tells where its boxes are, and `msr` is an offset */
     uint32_t table_type;
 };
 

@@ -4,6 +4,7 @@
 #include "tools/preload/channel.h"
 #include "tools/preload/device.h"
 #include "tools/preload/interpose.h"
+#include "tools/preload/own_status.h"
 #include "tools/preload/privilege.h"
 #include "util/msr_safe.h"
 
@@ -64,7 +65,7 @@ static bool is_our_allowlist(int fd, const char *path)
 
 static void note_success(int fd, const char *path)
 {
-    replace_file(fd, privilege_status_copy(fd, path));
+    replace_file(fd, own_status_copy(fd, path));
     if (!is_named_like_device(path))
         return;
     if (strcmp(basename(path), "msr_safe") == 0)
@@ -88,7 +89,7 @@ static void note_result(int fd, int directory, const char *path)
 {
     if (fd >= 0)
         device_forget((unsigned)fd, (unsigned)fd);
-    if (!is_named_like_device(path) && !privilege_is_pretended())
+    if (!is_named_like_device(path) && pretence() == NOTHING)
         return;
 
     int error = errno;

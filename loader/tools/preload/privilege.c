@@ -11,10 +11,8 @@
 #include <linux/capability.h>
 #include <stdarg.h>
 #include <stdbool.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -34,16 +32,9 @@ static bool program_is(const char *name)
     return strncmp(program_invocation_short_name, name, strlen(name)) == 0;
 }
 
-enum pretence {
-    NOT_READ_YET,
-    NOTHING,
-    PRETEND_RAWIO,
-    PRETEND_ROOT,
-};
-
 /* Another library's constructor may ask before ours has run. msrgate's own commands must report
  * what the gate sees, so they get the truth. */
-static enum pretence pretence(void)
+enum pretence pretence(void)
 {
     static _Atomic enum pretence known;
     enum pretence found = known;
@@ -67,7 +58,7 @@ __attribute__((constructor)) static void read_pretence(void)
     pretence();
 }
 
-static uint64_t pretended_capabilities(void)
+uint64_t pretended_capabilities(void)
 {
     if (pretence() == PRETEND_ROOT)
         return EVERY_CAPABILITY;
@@ -133,55 +124,6 @@ EXPORT long syscall(long sysno, ...)
     default:
         return NEXT(syscall)(sysno, word[0], word[1], word[2], word[3], word[4], word[5]);
     }
-}
-
-static bool is_own_status(const char *path)
-{
-    char by_number[32];
-
-    if (strncmp(path, "/proc/", strlen("/proc/")) != 0)
-        return false;
-    snprintf(by_number, sizeof(by_number), "/proc/%d/status", getpid());
-    return strcmp(path, "/proc/self/status") == 0 || strcmp(path, by_number) == 0 ||
-           strcmp(path, "/proc/thread-self/status") == 0;
-}
-
-static void copy_status_line(const char *line, int copy)
-{
-    const int name = (int)strcspn(line, "\t");
-
-    if (strncmp(line, "CapEff:", strlen("CapEff:")) == 0 ||
-        strncmp(line, "CapPrm:", strlen("CapPrm:")) == 0)
-        dprintf(copy, "%.*s\t%016llx\n", name, line,
-                strtoull(line + name, NULL, 16) | pretended_capabilities());
-    else if (strncmp(line, "Uid:", strlen("Uid:")) == 0 && pretence() == PRETEND_ROOT)
-        dprintf(copy, "Uid:\t0\t0\t0\t0\n");
-    else
-        dprintf(copy, "%s", line);
-}
-
-bool privilege_is_pretended(void)
-{
-    return pretence() != NOTHING;
-}
-
-int privilege_status_copy(int fd, const char *path)
-{
-    if (pretence() == NOTHING || !is_own_status(path))
-        return -1;
-
-    FILE *status = fdopen(dup(fd), "r");
-    int copy = status ? memfd_create("status", MFD_CLOEXEC) : -1;
-    char *line = NULL;
-    size_t capacity = 0;
-
-    while (copy >= 0 && getline(&line, &capacity, status) > 0)
-        copy_status_line(line, copy);
-    free(line);
-    if (status)
-        fclose(status);
-    lseek(copy, 0, SEEK_SET);
-    return copy;
 }
 
 /* To sample at intervals, some versions of turbostat raise their own priority, and exit unless they

@@ -1,10 +1,15 @@
-/* Pretended privileges, where a tool looks for them in a file. */
+/* The privileges that the library pretends. */
 #pragma once
 
-#include <stdbool.h>
+#include <stdint.h>
 
-bool privilege_is_pretended(void);
+enum pretence {
+    NOT_READ_YET,
+    NOTHING,
+    PRETEND_RAWIO,
+    PRETEND_ROOT,
+};
 
-/* If `path` is the caller's status under /proc and some privilege is pretended, returns a
- * descriptor of a changed copy of `fd`. Otherwise -1. May change errno. */
-int privilege_status_copy(int fd, const char *path);
+/* What `run --pretend` asked for. */
+enum pretence pretence(void);
+uint64_t pretended_capabilities(void);
