@@ -136,8 +136,9 @@ static void assert_proof_fails(const char *reason)
 
 static void test_the_proof_leaves_no_trace(void **state)
 {
-    /* The table of processes holds those of the shell's that the kernel has yet to free. */
-    const char *record = "msrgate log | cut -d ' ' -f 2- && msrgate status | grep -v processes:";
+    /* Two tables hold tasks that have ended, until the kernel frees them. */
+    const char *record =
+        "msrgate log | cut -d ' ' -f 2- && msrgate status | grep -vE 'processes:|ioctls:'";
     AUTO_FREE char *before = xstrdup(shell_output("%s", record));
 
     assert_says(0, "msrgate status", "hooks        running: forbidden test accesses were refused");

@@ -249,7 +249,7 @@ static void juggle_descriptors(void)
     assert_fails(pread_msr(file, MASKED, &value), 0);
     assert_int_equal(value, 4);
     assert_int_equal(inspect(0, MASKED), 3);
-    assert_int_equal(syscall(SYS_dup2, INHERITED_FD, fd), fd);
+    assert_int_equal(dup2(INHERITED_FD, fd), fd);
     assert_written(pwrite_msr(fd, MASKED, 5), 1, MASKED, 5);
 
     if (fork() == 0)
@@ -259,9 +259,23 @@ static void juggle_descriptors(void)
     assert_fails(wait(NULL), ECHILD);
 }
 
+/* The library takes the device for the file, until the gate has refused one plain write. */
+static void turn_a_file_into_the_device_unseen(void)
+{
+    enter_run("--");
+    const int fd = memfd_create("file", 0);
+
+    become_threaded();
+    assert_fails(pwrite_msr(fd, MASKED, 4), 0);
+    assert_int_equal(syscall(SYS_dup2, open_msr(1), fd), fd);
+    assert_written(pwrite_msr(fd, MASKED, 7), 1, MASKED, 7);
+    assert_written(pwrite_msr(fd, MASKED, 8), 1, MASKED, 8);
+}
+
 static void descriptors_may_be_duplicated_inherited_and_reused(void **state)
 {
     run_unrefused(juggle_descriptors);
+    assert_int_equal(refusals_during(turn_a_file_into_the_device_unseen), 1);
 }
 
 static void use_other_files(void)

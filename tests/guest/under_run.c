@@ -79,10 +79,15 @@ static uint64_t refusals(void)
     return gate.state->refused[OP_READ] + gate.state->refused[OP_WRITE];
 }
 
-void run_unrefused(void (*body)(void))
+uint64_t refusals_during(void (*body)(void))
 {
     uint64_t before = refusals();
 
     run_as(ALICE, body);
-    assert_int_equal(refusals(), before);
+    return refusals() - before;
+}
+
+void run_unrefused(void (*body)(void))
+{
+    assert_int_equal(refusals_during(body), 0);
 }

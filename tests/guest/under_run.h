@@ -13,3 +13,4 @@ void use_run_policy(void);
 unsigned lines_said(const char *pattern);
 /* Asserts that the gate refuses nobody anything while alice runs the body. */
 void run_unrefused(void (*body)(void));
+uint64_t refusals_during(void (*body)(void));
