@@ -140,17 +140,19 @@ likwid_measures_memory_and_l3_on_zen() {
     turin) assert_bandwidth MEM 10752 ;;
     esac
     expect 0 as alice msrgate run -- likwid-perfctr -M 0 -O -C 0 -g "$([ "$RIG_MODEL" = rome ] && echo L3 || echo L3CACHE)" sleep 1
-    assert_near "L3 lookups in a second" "$(likwid_field 'L3_(ACCESS|LOOKUP_STATE_ALL_TYPES|ACCESS_ALL_TYPES)' 3)" 30000000 20
+    assert_near "L3 lookups in a second" "$(likwid_field 'L3_(ACCESS|CACHE_REQ|LOOKUP_STATE_ALL_TYPES|ACCESS_ALL_TYPES)' 3)" 30000000 20
     # likwid 5.2 programs Zen 3 as if it were Zen 2, and so asks for one core.
-    assert_only_refused 'which set bit 47'
+    assert_only_refused 'which changed bit 47'
     expect 0 msrgate status
     refute_output alice
 }
 
 likwid_reaches_the_boxes_and_is_told_of_the_rest() {
+    local clock=UNCORE_CLOCK
+    [ "$RIG_MODEL" != icelake-sp ] || clock=UNCORE_CLOCKTICKS
     grant likwid,energy,uncore
-    expect 0 as alice msrgate run -- likwid-perfctr -M 0 -O -C 0 -g UNCORE_CLOCK:UBOXFIX sleep 1
-    assert_near "uncore clock in a second" "$(likwid_field UNCORE_CLOCK 3)" 2000000000 20
+    expect 0 as alice msrgate run -- likwid-perfctr -M 0 -O -C 0 -g $clock:UBOXFIX sleep 1
+    assert_near "uncore clock in a second" "$(likwid_field $clock 3)" 2000000000 20
     assert_only_refused "$LIKWID_PROBES|merged .* bit 20"
     expect 0 as alice msrgate release
     expect 0 as alice msrgate run -- likwid-perfctr -M 0 -C 0 -g MEM true

@@ -132,7 +132,7 @@ static bool widens_to_all_threads(const struct machine *machine, const struct re
 
     const struct register_type *type = machine_register(machine, msr)->type;
 
-    return type->field_count && !(request->value & ~type->fields[BOX_ALL_THREADS].mask);
+    return type->field_count && (request->value & type->fields[BOX_ALL_THREADS].mask);
 }
 
 static char *word_access(const struct machine *machine, const struct request *request,
@@ -150,7 +150,7 @@ static char *word_access(const struct machine *machine, const struct request *re
                          request->cpu, reason);
     default:
         return xasprintf("merged a write to %s, which %s %s", name,
-                         widens_to_all_threads(machine, request) ? "set" : "left unchanged",
+                         widens_to_all_threads(machine, request) ? "changed" : "left unchanged",
                          reason);
     }
 }
