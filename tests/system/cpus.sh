@@ -131,7 +131,7 @@ assert_bandwidth() {
     assert_near "MB/s of $1" "$(likwid_field 'Memory (read )?bandwidth.*' 2 | sed -n 1p)" "$2" 1
 }
 
-likwid_measures_memory_and_l3_on_zen() {
+likwid_measures_memory_on_zen() {
     grant likwid,energy,uncore
     case $RIG_MODEL in
     rome) assert_bandwidth MEM 10240 ;;
@@ -139,7 +139,13 @@ likwid_measures_memory_and_l3_on_zen() {
     genoa) assert_bandwidth MEMREAD 7680 ;;
     turin) assert_bandwidth MEM 10752 ;;
     esac
-    expect 0 as alice msrgate run -- likwid-perfctr -M 0 -O -C 0 -g "$([ "$RIG_MODEL" = rome ] && echo L3 || echo L3CACHE)" sleep 1
+}
+
+likwid_measures_l3_on_zen() {
+    local group=L3CACHE
+    [ "$RIG_MODEL" != rome ] || group=L3
+    grant likwid,energy,uncore
+    expect 0 as alice msrgate run -- likwid-perfctr -M 0 -O -C 0 -g $group sleep 1
     assert_near "L3 lookups in a second" "$(likwid_field 'L3_(ACCESS|CACHE_REQ|LOOKUP_STATE_ALL_TYPES|ACCESS_ALL_TYPES)' 3)" 30000000 20
     # likwid 5.2 programs Zen 3 as if it were Zen 2, and so asks for one core.
     assert_only_refused 'which changed bit 47'
@@ -216,7 +222,10 @@ pcm_counts() {
     expect 0 run_pcm /src/bin/loop-on 0
     assert_instructions 0 "$(pcm_field 'Core0 (Socket 0)' INST | awk '{ printf "%d", $1 * 1e6 }')"
     assert_only_refused "$PCM_EXTRAS|$LEFT_RUNNING"
-    assert_equal "$(grep -c 'the profile .uncore. is missing' <<<"$output")" 1
+    # On a client, pcm uses no box that MSRs reach.
+    local missing=1
+    [ "$RIG_MODEL" != alder-lake ] || missing=0
+    assert_equal "$(grep -c 'the profile .uncore. is missing' <<<"$output")" $missing
     assert_equal "$(grep -c "$OUT_OF_REACH" <<<"$output")" 1
 }
 
@@ -259,7 +268,8 @@ alder-lake/* | hygon/* | sapphire-rapids/5.2.* | genoa/5.2.*) tests+=(likwid_doe
 esac
 case $RIG_MODEL/$likwid in
 genoa/5.2.*) ;;
-rome/* | milan/* | genoa/* | turin/*) tests+=(likwid_measures_memory_and_l3_on_zen) ;;
+rome/* | milan/* | genoa/*) tests+=(likwid_measures_{memory,l3}_on_zen) ;;
+turin/*) tests+=(likwid_measures_memory_on_zen) ;; # it has no group for the L3 cache
 haswell-ep/* | skylake-sp/* | icelake-sp/*) tests+=(likwid_reaches_the_boxes_and_is_told_of_the_rest) ;;
 esac
 tests+=(turbostat_measures_power)
