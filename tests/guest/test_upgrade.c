@@ -290,6 +290,17 @@ static void from_each_release(void (*upgrade)(void))
     }
 }
 
+/* The programs of layout 2 would take such a grant to hold in every control group. */
+static void ask_for_control_groups(void)
+{
+    mount_cgroups();
+    write_file("/tmp/job.yaml",
+               "version: 1\ngrants: [{user: 4002, cgroup: /job, profiles: [monitor]}]");
+    assert_says(1, "msrgate apply --policy /tmp/job.yaml", "knows no control groups");
+    assert_says(1, "msrgate grant job2 --user 4002 --cgroup /job --profile monitor",
+                "knows no control groups");
+}
+
 /* Slurm's prolog and epilog may run between the package's install and its `load`. */
 static void use_new_commands_on_the_old_gate(void)
 {
@@ -306,13 +317,9 @@ static void use_new_commands_on_the_old_gate(void)
     assert_refused(ioctl_msr(node.bob, KEPT, changed | 1), EACCES, 1, KEPT);
     assert_written(ioctl_msr(node.bob, KEPT, PROTECTED | 1), 1, KEPT, PROTECTED | 1);
 
-    /* The old programs would take such a grant to hold in every control group. */
-    mount_cgroups();
-    write_file("/tmp/job.yaml",
-               "version: 1\ngrants: [{user: 4002, cgroup: /job, profiles: [monitor]}]");
-    assert_says(1, "msrgate apply --policy /tmp/job.yaml", "knows no control groups");
-    assert_says(1, "msrgate grant job2 --user 4002 --cgroup /job --profile monitor",
-                "knows no control groups");
+    if (number_at(report("status"), "/0/layout") == 2)
+        ask_for_control_groups();
+    assert_says(1, "msrgate grant job2 --user 4002 --profile monitor,uncore", "knows no uncore");
     assert_read_refused(newcomer, SELECT0, EACCES);
 
     assert_shell("msrgate apply && msrgate hotplug");
@@ -372,7 +379,8 @@ static void upgrade_with_no_room(void)
 {
     const uid_t next = FIRST_STRANGER + 2 * MAX_USERS;
 
-    finish(start_prepared(prepare_to_crowd, fill_the_table_of_users));
+    if (number_at(report("status"), "/0/layout") == 2)
+        finish(start_prepared(prepare_to_crowd, fill_the_table_of_users));
     upgrade_whole();
     perform(next, {PREAD, 0x20e}, {PREAD, UNLISTED, 0, EACCES});
     assert_length(log_of(next), 1);
