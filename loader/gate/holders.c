@@ -75,18 +75,19 @@ static void report_processes(void)
 
 /* Only the gate knows who opened it, and it answers a question only on a confined descriptor. An
  * O_PATH descriptor, which any user can get, takes no call at all. */
-static bool may_be_confined(const char *path)
+static bool may_be_confined(const char *path, unsigned long *unconfined)
 {
     AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, process_of(path), 0);
     AUTO_CLOSE int copy =
         (int)syscall(SYS_pidfd_getfd, process, strtol(basename(path), NULL, 10), 0);
     const int answer = copy < 0 ? 0 : msr_ask(copy, ASK_COUNTER_STATE, 0);
 
+    *unconfined += answer == -ENOTTY;
     return answer != -ENOTTY && answer != -EBADF;
 }
 
 /* Threads mostly share their process's table of descriptors, and only that one can be asked. */
-static bool thread_holds_confined(const char *folder)
+static bool thread_holds_confined(const char *folder, unsigned long *unconfined)
 {
     const long process = process_of(folder), thread = strtol(basename(folder), NULL, 10);
     AUTO_FREE char *pattern = xasprintf("%s/fd/*", folder);
@@ -98,10 +99,19 @@ static bool thread_holds_confined(const char *folder)
         return true;
     for (size_t i = 0; i < found.gl_pathc; i++) {
         if (leads_to_device(found.gl_pathv[i]) &&
-            (thread != process || may_be_confined(found.gl_pathv[i])))
+            (thread != process || may_be_confined(found.gl_pathv[i], unconfined)))
             return true;
     }
     return false;
+}
+
+/* Each open file holds the module, also one that is in a socket or an io_uring, and in no table. A
+ * driver that is built in has no such count. */
+static unsigned long files_of_driver(void)
+{
+    AUTO_FREE char *count = file_first_line("/sys/module/msr/refcnt");
+
+    return count ? strtoul(count, NULL, 10) : 0;
 }
 
 /* A container's /proc leaves processes out, and without these capabilities their descriptors would
@@ -117,14 +127,15 @@ static bool sees_every_descriptor(void)
 bool has_unrecorded_holder(void)
 {
     AUTO(globfree) glob_t threads = {0};
+    unsigned long unconfined = 0;
 
     if (!sees_every_descriptor() || glob("/proc/[0-9]*/task/*", GLOB_NOSORT, NULL, &threads))
         return true;
     for (size_t i = 0; i < threads.gl_pathc; i++) {
-        if (thread_holds_confined(threads.gl_pathv[i]))
+        if (thread_holds_confined(threads.gl_pathv[i], &unconfined))
             return true;
     }
-    return false;
+    return files_of_driver() > unconfined;
 }
 
 void report_holders(const struct gate *gate)

@@ -1,6 +1,7 @@
 /* Ordinary acts of root that must not switch the gate off. Through most of them, alice holds a
  * descriptor that she opened before. */
 #include "fixture.h"
+#include "parcel.h"
 
 #include "gate/gate.h"
 #include "util/cleanup.h"
@@ -8,7 +9,6 @@
 
 #include <sched.h>
 #include <stdatomic.h>
-#include <sys/socket.h>
 
 #define FTRACE_SWITCH "/proc/sys/kernel/ftrace_enabled"
 #define TRACING "/sys/kernel/tracing/"
@@ -178,25 +178,17 @@ static void test_the_proof_fails_without_a_hook(void **state)
 /* `load` cannot find a descriptor that is on its way through a socket. */
 static void old_the_proof_fails_when_ftrace_is_off(void **state)
 {
-    _Alignas(struct cmsghdr) char parcel[CMSG_SPACE(sizeof(int))] = {0};
-    struct msghdr message = {.msg_control = parcel, .msg_controllen = sizeof(parcel)};
-    struct cmsghdr *header = CMSG_FIRSTHDR(&message);
-    int *writer = (int *)CMSG_DATA(header);
-    int ends[2];
+    const int socket = park_descriptor(open(FTRACE_SWITCH, O_WRONLY));
 
-    *header = (struct cmsghdr){CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
-    *writer = open(FTRACE_SWITCH, O_WRONLY);
-    assert_fails(socketpair(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0, ends), 0);
-    assert_fails(sendmsg(ends[0], &message, 0), 0);
-    close(*writer);
     start_holder(state);
-    assert_fails(recvmsg(ends[1], &message, MSG_CMSG_CLOEXEC), 0);
-    assert_fails(pwrite(*writer, "0", 1, 0), 0);
+    const int writer = fetch_descriptor(socket);
+
+    assert_fails(pwrite(writer, "0", 1, 0), 0);
     expect_holder(UNCONFINED);
     assert_proof_fails("kernel.ftrace_enabled is 0");
     assert_says(1, AS(alice) "msrgate doctor", "does not run the gate's hooks");
-    assert_fails(pwrite(*writer, "1", 1, 0), 0);
-    close(*writer);
+    assert_fails(pwrite(writer, "1", 1, 0), 0);
+    close(writer);
     assert_in_force();
 }
 

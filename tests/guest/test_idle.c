@@ -1,5 +1,6 @@
 /* The gate while nobody is granted. */
 #include "opener.h"
+#include "parcel.h"
 #include "scenario.h"
 #include "stepper.h"
 
@@ -177,6 +178,20 @@ static void test_a_threads_own_descriptors_count_too(void **state)
     end_exemption_of(hold_in_a_thread);
 }
 
+static void hold_in_a_socket(void)
+{
+    const int socket = park_descriptor(open(NODE, O_RDWR));
+
+    reach_step(1);
+    await_step(2);
+    assert_held_to_the_policy(fetch_descriptor(socket));
+}
+
+static void test_so_does_one_on_its_way_through_a_socket(void **state)
+{
+    end_exemption_of(hold_in_a_socket);
+}
+
 static void test_roots_ioctl_is_not_taken_for_an_earlier_confined_one(void **state)
 {
     assert_shell("msrgate " GRANT);
@@ -273,6 +288,7 @@ int main(int argc, char **argv)
         TEST(test_what_was_known_of_a_process_is_void_afterwards),
         TEST(test_an_exempt_users_descriptor_is_confined_when_that_ends),
         TEST(test_a_threads_own_descriptors_count_too),
+        TEST(test_so_does_one_on_its_way_through_a_socket),
         TEST(test_roots_ioctl_is_not_taken_for_an_earlier_confined_one),
         TEST(test_no_kill_or_race_leaves_a_descriptor_unchecked),
     };

@@ -1,9 +1,9 @@
 /* A descriptor outlives the gate, and would then reach every register. */
 #include "fixture.h"
+#include "parcel.h"
 
 #include <liburing.h>
 #include <string.h>
-#include <sys/socket.h>
 
 /* Root answers each odd step with one `unload`, which must fail. */
 static void ask_for_unload(int step)
@@ -46,23 +46,10 @@ static void test_unload_refuses_and_names_the_holder(void **state)
 
 static void park_in_socket(void)
 {
-    char control[CMSG_SPACE(sizeof(int))] __attribute__((aligned(8))) = "", byte = 0;
-    struct msghdr message = {.msg_iov = &(struct iovec){&byte, 1},
-                             .msg_iovlen = 1,
-                             .msg_control = control,
-                             .msg_controllen = sizeof(control)};
-    struct cmsghdr *rights = (struct cmsghdr *)control;
-    int fd = open_msr(0), ends[2];
+    const int socket = park_descriptor(open_msr(0));
 
-    *rights = (struct cmsghdr){CMSG_LEN(sizeof(fd)), SOL_SOCKET, SCM_RIGHTS};
-    memcpy(CMSG_DATA(rights), &fd, sizeof(fd));
-    assert_fails(socketpair(AF_UNIX, SOCK_DGRAM, 0, ends), 0);
-    assert_int_equal(sendmsg(ends[0], &message, 0), 1);
-    close(fd);
     ask_for_unload(1);
-    assert_int_equal(recvmsg(ends[1], &message, 0), 1);
-    memcpy(&fd, CMSG_DATA(rights), sizeof(fd));
-    assert_confined(fd);
+    assert_confined(fetch_descriptor(socket));
 }
 
 static void test_a_descriptor_parked_in_a_socket_counts(void **state)
