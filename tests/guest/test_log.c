@@ -290,8 +290,13 @@ static void test_waiters_outlast_an_upgrade(void **state)
     perform(user, {PREAD, UNLISTED, 0, EACCES});
     assert_next(&waiter, "{'monitor': 'first', 'count': 1}");
     assert_int_equal(listener_status(&waiter), 0);
-    assert_next(&follower, "{'type': 'refusal', 'count': 1}");
-    assert_next(&follower, "{'type': 'monitor', 'count': 1}");
+    /* A follower that reads the log just as the two arrive may find the later one first. */
+    struct json_object *both = json_object_new_array();
+
+    for (int i = 0; i < 2; i++)
+        json_object_array_add(both, parse_json(next_line(&follower)));
+    assert_fields(element_with(both, "type", "refusal"), "{'count': 1}");
+    assert_fields(element_with(both, "type", "monitor"), "{'count': 1}");
     listener_stop(&follower);
 }
 
