@@ -9,7 +9,7 @@ CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 WARNINGS := -Wall -Wextra -Wconversion -Werror
 DIALECT := -std=gnu17 -D_GNU_SOURCE -DMSRGATE_VERSION='"$(VERSION)"' -iquote . -iquote loader \
 	-isystem $(BUILD)/skeleton
-LIBS := -lbpf -lyaml -ljson-c -lacl -lm
+LIBS := -lbpf -lyaml -ljson-c -lacl -lz -lm
 # -idirafter finds <asm/types.h>, which clang does not look for when it targets BPF.
 BPF_DIALECT := -target bpf -mcpu=v3 -std=gnu17 -D__TARGET_ARCH_x86 -iquote . \
 	-idirafter /usr/include/x86_64-linux-gnu
@@ -47,11 +47,17 @@ $(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c $(wildcard bpf/*.h)
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_DIALECT) $(WARNINGS) -O2 -g -fdebug-prefix-map=$(CURDIR)=. -c -o $@ $<
 
+# The kernel would keep each instruction's source line, in up to 500 KiB. They serve only the
+# verifier's log and bpftool, so this zeroes their length, 20 bytes into the section .BTF.ext.
+DROP_SOURCE_LINES = section=$$(readelf -SW $@ | sed -n 's/.* \.BTF\.ext  *PROGBITS  *0* \([0-9a-f]*\) .*/\1/p') && \
+	dd if=/dev/zero of=$@ bs=1 count=4 seek=$$((0x$${section:?} + 20)) conv=notrunc status=none
+
 $(BUILD)/bpf/gate.o: $(GATE_SOURCES:%.c=$(BUILD)/%.o)
 $(BUILD)/bpf/calibrate.o: $(BUILD)/bpf/calibrate.bpf.o
 $(BUILD)/bpf/holds.o: $(BUILD)/bpf/holds.bpf.o
 $(BUILD)/bpf/gate.o $(BUILD)/bpf/calibrate.o $(BUILD)/bpf/holds.o:
 	$(BPFTOOL) gen object $@ $^
+	$(if $(BPF_SOURCE_LINES),,$(DROP_SOURCE_LINES))
 
 $(BUILD)/skeleton/%.skel.h: $(BUILD)/bpf/%.o
 	@mkdir -p $(@D)

@@ -4,9 +4,12 @@
 
 #include <linux/types.h>
 
-#define MSRGATE_LAYOUT 4
+#define MSRGATE_LAYOUT 5
 #define OLDEST_LAYOUT 2 /* that the loader can serve, and upgrade */
 #define FIRST_UNCORE_LAYOUT 4
+#define FIRST_IDLE_LAYOUT 4
+#define FIRST_SLOT_LAYOUT 5
+#define FIRST_PACKING_LAYOUT 5
 #define MSR_DEVICE_MAJOR 202
 #define MAX_CPUS 4096
 #define MAX_RULESETS 4095

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "bpf/counters.h"
+#include "bpf/jobs.h"
 #include "bpf/mm_privacy.h"
 #include "bpf/outcome.h"
 #include "bpf/ruleset_cache.h"
@@ -38,25 +39,32 @@ INLINE bool fetch_value(const struct user_buffer *buffer, struct access *access)
     return true;
 }
 
-INLINE bool deny(struct verdict *verdict, enum reason reason)
+INLINE bool deny_with(struct verdict *verdict, struct verdict why)
 {
-    *verdict = (struct verdict){.reason = (__u8)reason};
+    if (verdict)
+        *verdict = why;
     return false;
 }
 
-/* Returns whether the access is allowed, and if so has recorded it. Otherwise `verdict` says why
- * not. `buffer` is NULL for a read, and for a write whose value the driver has copied already.
- * `opener` is NULL if the access names the opener already. Taking that late keeps registers free.
- */
+INLINE bool deny(struct verdict *verdict, enum reason reason)
+{
+    return deny_with(verdict, (struct verdict){.reason = (__u8)reason});
+}
+
+/* Returns whether the access is allowed, and if so has recorded it. Otherwise `verdict`, unless it
+ * is NULL, says why not. `buffer` is NULL for a read, and for a write whose value the driver has
+ * copied already. `opener` is NULL if the access names the opener already. Taking that late keeps
+ * registers free. */
 INLINE bool check_access(const struct policy_view *policy, const struct rule_cell *rule,
                          struct access *access, const struct user_buffer *buffer,
                          struct verdict *verdict, const struct file_record *opener)
 {
     if (buffer && needs_value(rule) && !fetch_value(buffer, access))
         return deny(verdict, REASON_NEEDS_RUN);
-    *verdict = judge(policy, rule, access->operation, access);
-    if (UNLIKELY(verdict->reason != REASON_ALLOWED))
-        return false;
+    const struct verdict judged = judge(policy, rule, access->operation, access);
+
+    if (UNLIKELY(judged.reason != REASON_ALLOWED))
+        return deny_with(verdict, judged);
     if (buffer && UNLIKELY(rule->flags & RULE_ZERO_MATTERS)) {
         access->value_errno = (__u8)-dirty_value_page(buffer->address, access->value);
         if (access->value_errno)
@@ -75,7 +83,7 @@ INLINE bool check_access(const struct policy_view *policy, const struct rule_cel
 }
 
 /* Offers check_access the rule that the descriptor's cache proposes. False refuses nothing: the
- * caller goes on to search_or_refuse.
+ * caller goes on to try_all_grants.
  *
  * To save a lookup, this uses the copy of the policy's header in `state`, which must belong to the
  * very map that was looked up. The loader zeroes the copy's generation before it swaps the map. It
@@ -86,7 +94,6 @@ INLINE bool try_cached_rule(const struct file_record *record, struct access *acc
 {
     const struct policy_view view = {.map = policy_in_force(), .header = &state.header};
     const __u64 cache = READ_ONCE(record->ruleset_cache);
-    struct verdict unused;
 
     barrier();
     if (UNLIKELY(!view.map || cache_generation(cache) != READ_ONCE(state.header_generation)))
@@ -94,23 +101,42 @@ INLINE bool try_cached_rule(const struct file_record *record, struct access *acc
     barrier();
     const struct rule_cell *rule = cached_rule(&view, cache, access->msr);
 
-    return LIKELY(rule) && check_access(&view, rule, access, buffer, &unused, record);
+    return LIKELY(rule) && check_access(&view, rule, access, buffer, NULL, record);
 }
 
-/* Offers check_access the rule that a search of all grants finds, if there is one. `buffer` is the
- * address of a write's value, unless the access holds a trusted one. */
-SUBROUTINE int try_all_grants(__u64 file, struct access *access, __u64 buffer,
-                              struct verdict *verdict);
-
-/* Returns what the hook returns: 0, or a negative errno. */
-INLINE int search_or_refuse(__u64 file, struct access *access, __u64 buffer)
+/* Not inlined, so that its stack is free again when the monitors and the log need theirs. */
+static __noinline const struct rule_cell *search_and_cache(const struct policy_view *view,
+                                                           __u64 file, struct access *access,
+                                                           struct verdict *verdict)
 {
-    struct verdict verdict = {.reason = REASON_UNLISTED};
+    struct query query;
 
-    if (try_all_grants(file, access, buffer, &verdict))
-        return 0;
-    /* Lockdown's refusal is not the gate's to record. */
-    if (verdict.reason == REASON_NEEDS_RUN && access->value_errno == EPERM)
-        return -EPERM;
-    return refuse(access, &verdict, buffer);
+    start_query_through(view, &query, access, file);
+    access->job = query.access.job;
+    const struct rule_cell *rule = search_grants(view, &query);
+    /* Looked up anew, so that neither the stack nor the verifier has to keep it over the search. */
+    struct file_record *record = find_file_record(opaque(file));
+    const __u64 cache = record ? READ_ONCE(record->ruleset_cache) : 0;
+
+    if (!rule)
+        verdict->reason = query.reason;
+    else if (record && cache_generation(cache) == view->header->generation)
+        record->ruleset_cache = cache_with(cache, query.ruleset);
+    return rule;
+}
+
+/* Offers check_access the rule that a search of all grants finds, if there is one. */
+INLINE bool try_all_grants(__u64 file, struct access *access, const struct user_buffer *buffer,
+                           struct verdict *verdict)
+{
+    struct policy_view view;
+
+    if (!open_policy(&view))
+        return deny(verdict, REASON_UNLISTED);
+    const struct rule_cell *rule = search_and_cache(&view, file, access, verdict);
+
+    /* The opener may have several rules for the register. Which one fits depends on the value. */
+    if (rule && buffer && needs_value(rule) && fetch_value(buffer, access))
+        rule = search_and_cache(&view, file, access, verdict);
+    return rule && check_access(&view, rule, access, buffer, verdict, NULL);
 }

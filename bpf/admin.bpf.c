@@ -4,6 +4,7 @@
 #include "bpf/counters.h"
 #include "bpf/table.h"
 #include "bpf/uncore.h"
+#include "bpf/users.h"
 
 INLINE void unlock_user(__u32 uid)
 {
@@ -11,12 +12,14 @@ INLINE void unlock_user(__u32 uid)
 
     if (!user)
         return;
+    struct tallies *tallies = tallies_of(user, uid);
+
     bpf_spin_lock(&user->lock);
     if (user->locked_out_by)
         __sync_fetch_and_sub(&state.lockouts, 1);
     user->locked_out_by = 0;
-    for (__u32 i = 0; i < MAX_MONITORS; i++)
-        user->tallies[i].count = 0;
+    for (__u32 i = 0; tallies && i < MAX_MONITORS; i++)
+        tallies->of[i].count = 0;
     bpf_spin_unlock(&user->lock);
 }
 
@@ -68,16 +71,6 @@ INLINE void empty_slot(enum table_name table, __u64 index)
         table_remove(table, slot);
 }
 
-static long forget_process(__u32 index, void *context)
-{
-    (void)context;
-    empty_slot(TASKS, opaque(index));
-    empty_slot(IOCTLS, opaque(index));
-    return 0;
-}
-
-_Static_assert(TASKS_PER_CPU >= IOCTLS_PER_CPU, "one loop goes over both tables");
-
 SEC("tc")
 int administer(struct __sk_buff *packet)
 {
@@ -88,8 +81,10 @@ int administer(struct __sk_buff *packet)
     if (request.verb == ADMIN_UNLOCK) {
         unlock_user(request.uid);
     } else if (request.verb == ADMIN_FORGET_PROCESSES) {
-        if (bpf_loop(table_sizes[TASKS], forget_process, NULL, 0) < 0)
+        if (!request.slot)
             return EINVAL;
+        empty_slot(TASKS, opaque(request.slot - 1));
+        empty_slot(IOCTLS, opaque(request.slot - 1));
     } else {
         release_counters(&request);
         release_units(&request);

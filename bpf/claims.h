@@ -34,11 +34,20 @@ INLINE __u64 counters_not_owned_by(const struct claims *claims, __u32 owner)
 {
     __u64 counters = 0;
 
-    for (__u32 i = 0; i < GENERAL_COUNTERS; i++)
+#pragma GCC unroll 1
+    for (__u64 i = 0; i < GENERAL_COUNTERS; i++)
         counters |= is_nonzero(claims->general[i] ^ owner) << i;
-    for (__u32 i = 0; i < FIXED_COUNTERS; i++)
+#pragma GCC unroll 1
+    for (__u64 i = 0; i < FIXED_COUNTERS; i++)
         counters |= is_nonzero(claims->fixed[i] ^ owner) << (FIRST_FIXED_COUNTER + i);
     return counters;
+}
+
+INLINE __u64 add_product(__u64 products, __u64 owner, __u64 writer)
+{
+    products |= owner * (owner ^ writer);
+    asm volatile("" : "+r"(products) : : "memory"); /* or clang keeps all owners on the stack */
+    return products;
 }
 
 /* Whether anybody but the writer owns a counter. It takes a third of the time of finding out which:
@@ -48,9 +57,9 @@ INLINE __u64 has_other_owner(const struct claims *claims, __u64 writer)
     __u64 products = 0;
 
     for (__u32 i = 0; i < GENERAL_COUNTERS; i++)
-        products |= claims->general[i] * (claims->general[i] ^ writer);
+        products = add_product(products, claims->general[i], writer);
     for (__u32 i = 0; i < FIXED_COUNTERS; i++)
-        products |= claims->fixed[i] * (claims->fixed[i] ^ writer);
+        products = add_product(products, claims->fixed[i], writer);
     return products;
 }
 
@@ -61,7 +70,7 @@ INLINE __u32 *owner_of(struct claims *claims, __u32 counter)
     return &claims->general[counter % GENERAL_COUNTERS];
 }
 
-INLINE __u32 fixed_field(__u64 control, __u32 index)
+INLINE __u32 fixed_field(__u64 control, __u64 index)
 {
     return control >> (index * FIXED_FIELD_BITS) & FIXED_FIELD;
 }
@@ -93,84 +102,81 @@ INLINE int owner_unchanged(struct claims *claims, const struct counter_write *wr
     return write->role == ROLE_COUNT && (!owner || owner == write->writer);
 }
 
-/* Each of these four records the write and returns 0, or returns the counters that forbid it. */
-
-INLINE __u64 claim_one(struct claims *claims, const struct counter_write *write)
-{
-    __u32 *owner = owner_of(claims, write->counter);
-    __u64 counter = 1ULL << (write->counter % 64);
-
-    if (*owner && *owner != write->writer)
-        return counter;
-    if (write->role == ROLE_SELECT) {
-        if (!*owner)
-            claims->paused &= ~counter;
-        *owner = write->value & SELECT_ENABLE ? write->writer : 0;
-    }
-    return 0;
-}
-
-INLINE __u64 claim_fixed(struct claims *claims, const struct counter_write *write, __u64 foreign)
+INLINE __u64 fixed_fields_changed(const struct claims *claims, __u64 value)
 {
     __u64 changed = 0;
 
-    for (__u32 i = 0; i < FIXED_COUNTERS; i++)
-        changed |= is_nonzero(fixed_field(write->value ^ claims->fixed_control, i))
+#pragma GCC unroll 1
+    for (__u64 i = 0; i < FIXED_COUNTERS; i++)
+        changed |= is_nonzero(fixed_field(value ^ claims->fixed_control, i))
                    << (FIRST_FIXED_COUNTER + i);
-    if (changed & foreign)
-        return changed & foreign;
-    for (__u32 i = 0; i < FIXED_COUNTERS; i++) {
-        __u64 counter = 1ULL << (FIRST_FIXED_COUNTER + i);
+    return changed;
+}
 
+/* The other users' counters that this write would disturb. */
+INLINE __u64 user_conflicts(struct claims *claims, const struct counter_write *write)
+{
+    if (write->role == ROLE_SELECT || write->role == ROLE_COUNT) {
+        const __u32 owner = *owner_of(claims, write->counter);
+
+        return owner && owner != write->writer ? 1ULL << (write->counter % 64) : 0;
+    }
+    if (write->role == ROLE_FILTER) {
+        const __u32 holder = claims->filter[write->counter % COUNTER_FILTERS];
+
+        return holder && holder != write->writer
+                   ? ~counters_not_owned_by(claims, holder) & ALL_GENERAL
+                   : 0;
+    }
+    if (!has_other_owner(claims, write->writer))
+        return 0;
+
+    const __u64 foreign =
+        counters_not_owned_by(claims, write->writer) & counters_not_owned_by(claims, 0);
+
+    if (write->role == ROLE_OVERFLOW)
+        return write->value & foreign;
+    if (write->role == ROLE_FIXED)
+        return fixed_fields_changed(claims, write->value) & foreign;
+    return (write->value ^ ~claims->paused) & foreign;
+}
+
+INLINE void note_select(struct claims *claims, const struct counter_write *write)
+{
+    __u32 *owner = owner_of(claims, write->counter);
+
+    if (!*owner)
+        claims->paused &= ~(1ULL << (write->counter % 64));
+    *owner = write->value & SELECT_ENABLE ? write->writer : 0;
+}
+
+INLINE void note_fixed_control(struct claims *claims, const struct counter_write *write)
+{
+#pragma GCC unroll 1
+    for (__u64 i = 0; i < FIXED_COUNTERS; i++) {
         if (!claims->fixed[i])
-            claims->paused &= ~counter;
+            claims->paused &= ~(1ULL << (FIRST_FIXED_COUNTER + i));
         if (!claims->fixed[i] || claims->fixed[i] == write->writer)
             claims->fixed[i] = fixed_field(write->value, i) & FIXED_FIELD_RINGS ? write->writer : 0;
     }
     claims->fixed_control = write->value;
-    return 0;
 }
 
-INLINE __u64 claim_global(struct claims *claims, const struct counter_write *write, __u64 foreign)
-{
-    __u64 disturbed = (write->value ^ ~claims->paused) & foreign;
-
-    if (!disturbed)
-        claims->paused = ~write->value;
-    return disturbed;
-}
-
-INLINE __u64 claim_filter(struct claims *claims, const struct counter_write *write)
-{
-    __u32 *holder = &claims->filter[write->counter % COUNTER_FILTERS];
-
-    if (*holder && *holder != write->writer) {
-        __u64 counting = ~counters_not_owned_by(claims, *holder) & ALL_GENERAL;
-
-        if (counting)
-            return counting;
-    }
-    *holder = write->writer;
-    return 0;
-}
-
-/* Returns the other users' counters that the write would disturb. If there are none, it records
- * the write. The caller holds the CPU's lock. */
+/* Returns the user_conflicts. If there are none, it records the write. The caller holds the CPU's
+ * lock. */
 INLINE __u64 claim_counters(struct claims *claims, const struct counter_write *write)
 {
-    if (write->role == ROLE_SELECT || write->role == ROLE_COUNT)
-        return claim_one(claims, write);
-    if (write->role == ROLE_FILTER)
-        return claim_filter(claims, write);
+    const __u64 conflicts = user_conflicts(claims, write);
 
-    __u64 foreign = 0;
-
-    if (has_other_owner(claims, write->writer)) {
-        asm volatile("" ::: "memory"); /* or clang keeps all 24 owners on the stack */
-        foreign = counters_not_owned_by(claims, write->writer) & counters_not_owned_by(claims, 0);
-    }
-    if (write->role == ROLE_OVERFLOW)
-        return write->value & foreign;
-    return write->role == ROLE_FIXED ? claim_fixed(claims, write, foreign)
-                                     : claim_global(claims, write, foreign);
+    if (conflicts)
+        return conflicts;
+    if (write->role == ROLE_SELECT)
+        note_select(claims, write);
+    else if (write->role == ROLE_GLOBAL)
+        claims->paused = ~write->value;
+    else if (write->role == ROLE_FIXED)
+        note_fixed_control(claims, write);
+    else if (write->role == ROLE_FILTER)
+        claims->filter[write->counter % COUNTER_FILTERS] = write->writer;
+    return 0;
 }

@@ -13,14 +13,9 @@ extern const struct cpu_hw_events cpu_hw_events __ksym;
 /* Absent from kernels that have no NMI watchdog. */
 extern const struct perf_event *const watchdog_ev __ksym __weak;
 
-/* Returns whether the write may go ahead, and records it if so. Otherwise it fills in `busy`. */
+/* Returns whether the write may go ahead, and records it if so. Otherwise it fills in `busy`,
+ * unless that is NULL. */
 SUBROUTINE int claim(__u32 cpu, __u32 msr, const struct counter_write *write, struct verdict *busy);
-
-/* Fills in `busy` if claim would refuse the write. Records nothing. */
-SUBROUTINE int foresee_claim(__u32 cpu, const struct counter_write *write, struct verdict *busy);
-
-/* The answer to a question of ask.h, as a negative errno. `asker` is an owner. */
-SUBROUTINE int answer_question(__u32 cpu, __u32 asker, __u32 command, __u64 argument);
 
 INLINE __u64 is_paired(const struct perf_event *event)
 {
@@ -53,7 +48,7 @@ INLINE __u64 watchdog_counter(__u32 cpu)
 
 INLINE __u32 uid_of_owner(__u32 owner)
 {
-    const struct job_name *job = JOB_OF_OWNER(owner) ? map_at(&jobs, JOB_OF_OWNER(owner)) : NULL;
+    const struct job_name *job = job_numbered(JOB_OF_OWNER(owner));
 
     return job ? job->uid : owner;
 }
@@ -71,7 +66,8 @@ INLINE bool may_write_counter(const struct rule_cell *rule, const struct access 
 
     /* Neither is missing for a CPU that can exist. */
     if (UNLIKELY(!perf || !record)) {
-        *busy = (struct verdict){.reason = REASON_KERNEL_BUSY};
+        if (busy)
+            *busy = (struct verdict){.reason = REASON_KERNEL_BUSY};
         return false;
     }
     const struct counter_write write = {.value = access->value,
@@ -83,15 +79,10 @@ INLINE bool may_write_counter(const struct rule_cell *rule, const struct access 
     if (LIKELY(!write.kernel_counters || !kernel_conflicts(&write)) &&
         LIKELY(owner_unchanged(&record->claims, &write)))
         return true;
-    /* Copies, so that `write` and the caller's verdict can stay in registers. */
+    /* A copy, so that `write` can stay in registers. */
     struct counter_write copy = write;
-    struct verdict answer = {0};
 
     copy.unit = rule->unit;
     copy.index_in_box = rule->index_in_box;
-
-    bool claimed = claim(access->cpu, access->msr, &copy, &answer);
-
-    *busy = answer;
-    return claimed;
+    return claim(access->cpu, access->msr, &copy, busy);
 }

@@ -150,10 +150,13 @@ INLINE enum hazard hazard_of(__u64 address)
 }
 
 /* Marks the caller's address space if the file's hazard is `least` or worse. */
-SUBROUTINE int note_hazard(__u64 file, enum hazard least);
+INLINE void note_hazard(__u64 file, enum hazard least)
+{
+    struct mm_privacy *record = own_privacy();
 
-/* Whether any of the caller's descriptors leads to an unknown driver. */
-SUBROUTINE int holds_unknown_driver(void);
+    if (record && !(record->marks & MM_DRIVER) && hazard_of(file) >= least)
+        __sync_fetch_and_or(&record->marks, MM_DRIVER);
+}
 
 INLINE void note_open(const struct file *file)
 {

@@ -4,15 +4,17 @@
 
 #include "bpf/maps.h"
 
-/* Whether the calls that led here are the measured ones. If so, the copy lies where it did then.
- * Weak, because two files include it. */
-__weak SUBROUTINE int frames_match(__u64 context, const struct frame_layout *layout)
+/* Whether the calls that led here are the measured ones. If so, the copy lies where it did then. */
+INLINE bool frames_match(__u64 context, const struct frame_layout *layout)
 {
-    if (!layout || !layout->check_count)
+    if (!layout->check_count)
         return false;
-    for (__u32 i = 0; i < MAX_FRAME_CHECKS && i < layout->check_count; i++) {
+#pragma unroll
+    for (__u64 i = 0; i < MAX_FRAME_CHECKS; i++) {
         __u64 found;
 
+        if (i >= layout->check_count)
+            break;
         if (bpf_probe_read_kernel(&found, sizeof(found), (void *)(context + layout->offset[i])) ||
             found != layout->address[i])
             return false;

@@ -2,11 +2,10 @@
  * then asks whether the kernel is locked down. So that hook can check the driver's own copy,
  * whatever other threads do to the original. */
 #include "bpf/access.h"
-#include "bpf/ask.h"
-#include "bpf/cgroups.h"
+#include "bpf/answers.h"
 #include "bpf/drivers.h"
 #include "bpf/frames.h"
-#include "bpf/opener.h"
+#include "bpf/refusal.h"
 
 #include <asm/msr.h>
 
@@ -46,8 +45,9 @@ INLINE int check_ioctl(const struct file *file, __u32 command, __u64 argument, b
 
     if (!is_confined(file))
         return note_ioctl(task, 0, 0);
-    /* A 32-bit call has another number. */
-    if (LIKELY(command == X86_IOC_WRMSR_REGS && syscall_registers(task)->orig_ax == __NR_ioctl))
+    /* A 32-bit call has another number. Not every kernel has a hook of its own for those. */
+    if (!compat &&
+        LIKELY(command == X86_IOC_WRMSR_REGS && syscall_registers(task)->orig_ax == __NR_ioctl))
         return note_ioctl(task, address_of(file), cpu_of(device));
 
     struct access access = {.cpu = cpu_of(device),
@@ -55,13 +55,11 @@ INLINE int check_ioctl(const struct file *file, __u32 command, __u64 argument, b
                             .operation = command == X86_IOC_WRMSR_REGS ? OP_WRITE : OP_READ};
 
     /* Only one of the two programs answers questions, so that `load` verifies their code once. */
-    access.job = compat ? last_job_of(address_of(file)) : (__u16)job_of(address_of(file));
-    if (!compat && (command == ASK_COUNTER_STATE || command == ASK_TAKEOVERS))
-        return answer_question(access.cpu, owner_for(&access), command, argument);
-    if (!compat && (command == ASK_IN_GROUP || command == ASK_CGROUP || command == ASK_TRIAL))
-        return answer_about_opener(address_of(file), access.cpu, command, argument);
+    if (!compat && is_question(command))
+        return answer(address_of(file), &access, command, argument);
+    access.job = last_job_of(address_of(file));
     /* That includes X86_IOC_RDMSR_REGS, in which no hook follows the driver's copy. */
-    return refuse_for(&access, REASON_UNCHECKABLE, 0);
+    return refuse(&access, &(struct verdict){.reason = REASON_UNCHECKABLE}, 0);
 }
 
 SEC("lsm/file_ioctl")
@@ -94,43 +92,28 @@ INLINE enum reason describe_ioctl(__u64 context, struct access *access)
     return REASON_ALLOWED;
 }
 
-/* NULL unless the caller's ioctl is on a confined descriptor. */
-INLINE const struct ioctl_note *confined_ioctl(void)
+/* Not inlined, so that write() does not pay for saving the registers that this needs. */
+SUBROUTINE int check_writing_ioctl(__u64 context)
 {
     const struct ioctl_note *note = find_ioctl_note(bpf_get_current_task_btf());
 
-    return note && note->file ? note : NULL;
-}
-
-/* These two are not inlined, so that write() does not pay for saving the registers they need. */
-
-SUBROUTINE int try_ioctl_cache(__u64 context)
-{
-    const struct ioctl_note *note = confined_ioctl();
-    const struct file_record *record = note ? find_file_record(note->file) : NULL;
-
-    if (!record)
-        return false;
-    struct access access = {.cpu = note->cpu, .operation = OP_WRITE};
-
-    return describe_ioctl(context, &access) == REASON_ALLOWED &&
-           try_cached_rule(record, &access, NULL);
-}
-
-SUBROUTINE int check_ioctl_without_cache(__u64 context)
-{
-    const struct ioctl_note *note = confined_ioctl();
-
-    if (!note)
+    if (!note || !note->file)
         return 0;
-    struct access access = {.cpu = note->cpu,
-                            .uid = opener_uid(note->file),
-                            .job = last_job_of(note->file),
-                            .operation = OP_WRITE};
-    enum reason obstacle = describe_ioctl(context, &access);
+    struct access described = {.cpu = note->cpu, .operation = OP_WRITE};
+    const enum reason obstacle = describe_ioctl(context, &described);
+    const struct file_record *record = find_file_record(note->file);
 
-    return obstacle == REASON_ALLOWED ? search_or_refuse(note->file, &access, 0)
-                                      : refuse_for(&access, obstacle, 0);
+    if (LIKELY(obstacle == REASON_ALLOWED && record && try_cached_rule(record, &described, NULL)))
+        return 0;
+    /* A copy, so that the other can stay in registers. */
+    struct access access = described;
+    struct verdict verdict = {.reason = (__u8)obstacle};
+
+    access.uid = opener_uid(note->file);
+    access.job = record ? record->job : 0;
+    if (obstacle == REASON_ALLOWED && try_all_grants(note->file, &access, NULL, &verdict))
+        return 0;
+    return refuse(&access, &verdict, 0);
 }
 
 SEC("lsm/locked_down")
@@ -141,8 +124,7 @@ int check_registers(const __u64 *reason)
 
     /* write() comes here too, and has been checked already. */
     if (syscall_registers(bpf_get_current_task_btf())->orig_ax != __NR_ioctl ||
-        (int)*context != (int)bpf_core_enum_value(enum lockdown_reason, LOCKDOWN_MSR) ||
-        try_ioctl_cache(address_of(context)))
+        (int)*context != (int)bpf_core_enum_value(enum lockdown_reason, LOCKDOWN_MSR))
         return 0;
-    return hook_result(check_ioctl_without_cache(address_of(context)));
+    return hook_result(check_writing_ioctl(address_of(context)));
 }

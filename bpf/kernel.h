@@ -249,6 +249,12 @@ INLINE __u64 opaque(__u64 number)
     return number;
 }
 
+/* Copies a variable on the stack onto itself, after which the verifier knows nothing of it. */
+INLINE void hide_from_verifier(void *variable, __u32 size)
+{
+    bpf_probe_read_kernel(variable, size, variable);
+}
+
 /* From Linux 6.12 on, the verifier wants proof that a hook returns 0 or an errno. */
 INLINE int hook_result(long result)
 {
@@ -285,7 +291,7 @@ INLINE __u32 calling_user(void)
     const struct user_namespace *space = cred->user_ns;
 
 #pragma nounroll
-    for (__u32 i = 0; i < MAX_NAMESPACE_DEPTH && space->level > 1; i++)
+    for (__u64 i = 0; i < MAX_NAMESPACE_DEPTH && space->level > 1; i++)
         space = space->parent;
     return space->owner.val ?: cred->uid.val;
 }

@@ -22,14 +22,13 @@ MAP_TYPE(cpus, ARRAY, __u32, struct cpu_record, SIZED_BY_LOADER, 0);
 MAP_TYPE(takeovers, ARRAY, __u32, struct takeover_record, SIZED_BY_LOADER, 0);
 MAP_TYPE(domains, ARRAY, __u32, struct domain, SIZED_BY_LOADER, 0);
 MAP_TYPE(cpu_domains, ARRAY, __u32, struct cpu_domains, SIZED_BY_LOADER, 0);
-MAP_TYPE(uncore_events, ARRAY, __u32, struct uncore_event, MAX_UNCORE_EVENTS, 0);
+/* Nothing maps it. With the flag the kernel rounds its size up to a page, not to a power of two. */
+MAP_TYPE(uncore_events, ARRAY, __u32, struct uncore_event, MAX_UNCORE_EVENTS, BPF_F_MMAPABLE);
 MAP_TYPE(users, HASH, __u32, struct user_record, MAX_USERS, BPF_F_NO_PREALLOC);
-/* The next sequence number of each user's LOG_AUDIT entries. A user_record cannot grow. */
-MAP_TYPE(audit_sequences, HASH, __u32, __u64, MAX_USERS, BPF_F_NO_PREALLOC);
 MAP_TYPE(holders, ARRAY, __u32, struct holder_line, SIZED_BY_LOADER, 0);
-MAP_TYPE(cgroups, HASH, __u64, struct opener_cgroup, SIZED_BY_LOADER,
-         BPF_F_NO_PREALLOC); /* by file */
-MAP_TYPE(jobs, HASH, __u32, struct job_name, MAX_JOB_NUMBER, BPF_F_NO_PREALLOC);
+/* A trie, which while empty takes less than half the memory of a hash map, and mostly none. */
+MAP_TYPE(cgroups, LPM_TRIE, struct file_key, struct opener_cgroup, SIZED_BY_LOADER,
+         BPF_F_NO_PREALLOC);
 MAP_TYPE(upkeep, ARRAY, __u32, struct upkeep, 1, 0);
 MAP_TYPE(events, HASH, struct log_key, struct log_entry, LOG_ENTRIES, BPF_F_NO_PREALLOC);
 
@@ -39,20 +38,28 @@ struct doorbell_map {
     __uint(max_entries, 4096);
 };
 
-/* One slot, which holds the map of the policy in force. */
-struct policy_map {
-    __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
-    __uint(max_entries, 1);
-    __type(key, __u32);
-    __array(
-        values, struct {
-            __uint(type, BPF_MAP_TYPE_ARRAY);
-            __uint(max_entries, SIZED_BY_LOADER);
-            __uint(map_flags, POLICY_MAP_FLAGS);
-            __uint(key_size, sizeof(__u32));
-            __uint(value_size, sizeof(union cell));
-        });
-};
+/* One slot, which holds a map that the loader makes. Its keys are 32 bits. */
+#define SLOT_TYPE(name, kind, value_type, flags)        \
+    struct name##_map {                                 \
+        __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);       \
+        __uint(max_entries, 1);                         \
+        __type(key, __u32);                             \
+        __array(                                        \
+            values, struct {                            \
+                __uint(type, BPF_MAP_TYPE_##kind);      \
+                __uint(max_entries, SIZED_BY_LOADER);   \
+                __uint(map_flags, flags);               \
+                __uint(key_size, sizeof(__u32));        \
+                __uint(value_size, sizeof(value_type)); \
+            });                                         \
+    }
+
+SLOT_TYPE(policy, ARRAY, union cell, POLICY_MAP_FLAGS);
+/* These are empty until they are needed; see loader/gate/on_demand.h. The first is keyed by a job's
+ * number and the others by uid. The second has the next sequence number of LOG_AUDIT entries. */
+SLOT_TYPE(jobs_slot, HASH, struct job_name, BPF_F_NO_PREALLOC);
+SLOT_TYPE(audit_slot, HASH, __u64, BPF_F_NO_PREALLOC);
+SLOT_TYPE(tallies_slot, HASH, struct tallies, BPF_F_NO_PREALLOC);
 
 extern struct monitors_map monitors SEC(".maps");
 extern struct cpus_map cpus SEC(".maps");
@@ -61,10 +68,11 @@ extern struct domains_map domains SEC(".maps");
 extern struct cpu_domains_map cpu_domains SEC(".maps");
 extern struct uncore_events_map uncore_events SEC(".maps");
 extern struct users_map users SEC(".maps");
-extern struct audit_sequences_map audit_sequences SEC(".maps");
+extern struct audit_slot_map audit_slot SEC(".maps");
+extern struct tallies_slot_map tallies_slot SEC(".maps");
 extern struct holders_map holders SEC(".maps");
 extern struct cgroups_map cgroups SEC(".maps");
-extern struct jobs_map jobs SEC(".maps");
+extern struct jobs_slot_map jobs_slot SEC(".maps");
 extern struct upkeep_map upkeep SEC(".maps");
 extern struct events_map events SEC(".maps");
 extern struct doorbell_map doorbell SEC(".maps");
@@ -83,6 +91,8 @@ extern __u32 logging_in_nmi;
 extern const volatile __u32 program_set;
 extern const volatile struct table_extent tables[TABLE_COUNT]; /* a copy of state.tables */
 extern const volatile __u32 table_sizes[TABLE_COUNT];
+extern const volatile __u32 cgroups_key_offset; /* see cgroups.h */
+extern const volatile bool tallies_with_users;  /* see struct user_with_tallies */
 extern const volatile bool may_write_user_memory;
 extern const volatile __u64 mmf_has_pinned;
 extern const volatile __u64 direct_map; /* see hidden_page.h */
@@ -90,7 +100,7 @@ extern const volatile __u64 direct_map; /* see hidden_page.h */
 extern const volatile __u64 resctrl_mounts;
 
 /* Zeroes, as many as the largest record has. */
-extern const __u64 blank_record[sizeof(struct user_record) / sizeof(__u64)];
+extern const __u64 blank_record[sizeof(struct user_with_tallies) / sizeof(__u64)];
 
 INLINE void *map_at(void *map, __u32 key)
 {
@@ -98,9 +108,22 @@ INLINE void *map_at(void *map, __u32 key)
 }
 
 /* A key that need not be built on the stack saves every access three instructions. */
+INLINE void *map_in(void *slot)
+{
+    return bpf_map_lookup_elem(slot, blank_record);
+}
+
 INLINE void *policy_in_force(void)
 {
-    return bpf_map_lookup_elem(&policy, blank_record);
+    return map_in(&policy);
+}
+
+/* NULL for 0, which is no job. */
+INLINE struct job_name *job_numbered(__u32 number)
+{
+    void *names = number ? map_in(&jobs_slot) : NULL;
+
+    return names ? map_at(names, number) : NULL;
 }
 
 /* The view stays whole for as long as the program runs, even if `apply` replaces the policy. */

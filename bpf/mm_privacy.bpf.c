@@ -1,8 +1,8 @@
 /* The hooks that record which address spaces nobody else can write. mm_privacy.h says why. */
 #include "bpf/mm_privacy.h"
 
-#include "bpf/drivers.h"
 #include "bpf/hidden_page.h"
+#include "bpf/inherited.h"
 
 #include <linux/capability.h>
 #include <linux/sched.h>

@@ -130,7 +130,7 @@ INLINE int dirty_value_page(__u64 buffer, __u64 value)
     if (!may_write_user_memory)
         return -EPERM;
 #pragma nounroll
-    for (__u32 i = 0; i < WRITE_BACK_TRIES; i++) {
+    for (__u64 i = 0; i < WRITE_BACK_TRIES; i++) {
         __u64 present;
 
         if (!bpf_probe_write_user((void *)buffer, &value, sizeof(value)))

@@ -14,63 +14,48 @@ INLINE bool matches(const struct match *match, __u64 word)
     return (word & match->mask) == match->value;
 }
 
-INLINE const struct monitor_bank *bank_of(__u32 generation)
-{
-    return map_at(&monitors, generation & 1);
-}
+/* The loader keeps these in range. This shows the verifier, in a form that clang cannot move. */
+#define SHOW_BELOW(number, limit) \
+    asm volatile("if %0 < %1 goto +1; %0 = 0" : "+r"(number) : "i"(limit))
 
-/* A bit for each unit that matches. */
-SUBROUTINE int matching_units(__u32 generation, __u32 count, __u64 access, __u64 value, __u32 uid)
-{
-    const struct monitor_bank *bank = bank_of(generation);
-    const __u64 in_use = opaque(count);
-    int matching = 0;
-
-    if (!bank || in_use > MAX_MONITORS)
-        return 0;
-#pragma nounroll
-    for (__u64 i = 0; i < in_use; i++) {
-        const struct monitor_unit *unit = &bank->units[i];
-
-        if (matches(&unit->access, access) && matches(&unit->value, value) &&
-            matches(&unit->user, uid) && !unit->disabled)
-            matching |= 1 << i;
-    }
-    return matching;
-}
-
-/* The loader keeps indexes in range. This shows the verifier, in a form that clang cannot move. */
 INLINE __u64 unit_index(__u64 index)
 {
-    asm volatile("if %0 < %1 goto +1; %0 = 0" : "+r"(index) : "i"(MAX_MONITORS));
+    SHOW_BELOW(index, MAX_MONITORS);
     return index;
 }
 
-INLINE const struct monitor_unit *unit_at(__u32 generation, __u32 index)
+/* `word` is the access_word. */
+INLINE bool unit_matches(const struct monitor_unit *unit, __u64 word, const struct access *access)
 {
-    const struct monitor_bank *bank = bank_of(generation);
-
-    if (!bank)
-        return NULL;
-    return &bank->units[unit_index(index)];
+    return matches(&unit->access, word) && matches(&unit->value, access->value) &&
+           matches(&unit->user, access->uid) && !unit->disabled;
 }
 
-INLINE struct tally *tally_of(struct user_record *user, const struct monitor_unit *unit)
+INLINE bool any_unit_matches(const struct monitor_bank *bank, __u64 count, __u64 word,
+                             const struct access *access)
 {
-    if (!user || !unit)
-        return NULL;
-    return &user->tallies[unit_index(unit->tally)];
+    SHOW_BELOW(count, MAX_MONITORS + 1);
+#pragma nounroll
+    for (__u64 i = 0; i < count; i++) {
+        if (unit_matches(&bank->units[i], word, access))
+            return true;
+    }
+    return false;
 }
 
-INLINE bool is_armed(__u32 generation, __u32 index, __u32 uid)
+INLINE bool is_armed(const struct monitor_bank *bank, const struct monitor_unit *unit, __u32 uid)
 {
-    const struct monitor_unit *unit = unit_at(generation, index);
-
-    if (!unit || !unit->after)
+    if (!unit->after)
         return true;
-    const struct monitor_unit *other = unit_at(generation, unit->after - 1U);
-    const struct tally *tally = tally_of(map_at(&users, uid), other);
-    return other && tally && tally->id == other->id && tally->fired;
+    struct user_record *user = map_at(&users, uid);
+    const struct tallies *tallies = user ? tallies_of(user, uid) : NULL;
+
+    if (!tallies)
+        return false;
+    const struct monitor_unit *other = &bank->units[unit_index(unit->after - 1U)];
+    const struct tally *tally = &tallies->of[unit_index(other->tally)];
+
+    return tally->id == other->id && tally->fired;
 }
 
 /* The caller holds the user's lock. Returns whether the unit fires. */
@@ -93,20 +78,21 @@ INLINE bool count_match(struct tally *tally, const struct monitor_unit *unit, __
 struct monitor_run {
     const struct access *access;
     const struct verdict *verdict;
-    __u32 generation;
+    const struct monitor_bank *bank;
     __u32 count;
-    __u32 units;
+    __u32 units; /* a bit for each; see visit_unit */
 };
 
-INLINE void step_unit(const struct monitor_run *run, __u32 index)
+/* The caller holds the user. Returns whether the unit fires. */
+INLINE bool count_for(struct user_record *user, __u32 uid, const struct monitor_unit *unit)
 {
-    const struct monitor_unit *unit = unit_at(run->generation, index);
-    /* A descriptor that was opened before `load` does not hold its opener's record. */
-    struct user_record *user = unit ? hold_user(run->access->uid) : NULL;
-    if (!user)
-        return;
+    /* A descriptor may be older than the gate's first monitor. */
+    struct tallies *tallies = provide_tallies(uid) ? tallies_of(user, uid) : NULL;
+
+    if (!tallies)
+        return false;
     __u64 now = bpf_ktime_get_boot_ns();
-    struct tally *tally = &user->tallies[unit_index(unit->tally)];
+    struct tally *tally = &tallies->of[unit_index(unit->tally)];
 
     bpf_spin_lock(&user->lock);
     bool fires = count_match(tally, unit, now);
@@ -115,29 +101,54 @@ INLINE void step_unit(const struct monitor_run *run, __u32 index)
         __sync_fetch_and_add(&state.lockouts, 1);
     }
     bpf_spin_unlock(&user->lock);
-    release_user(user);
-
-    if (!fires)
-        return;
-    log_event(run->access, run->verdict, unit->id);
-    if (unit->action == ACTION_SIGNAL)
-        bpf_send_signal(unit->signal);
+    return fires;
 }
 
-/* The first of two rounds drops the units that are not armed, so that one access cannot both arm a
- * unit and count for it. */
+/* Returns whether the unit fires. */
+INLINE bool step_unit(__u32 uid, const struct monitor_unit *unit)
+{
+    /* A descriptor that was opened before `load` does not hold its opener's record. */
+    struct user_record *user = hold_user(uid);
+
+    if (!user)
+        return false;
+    const bool fires = count_for(user, uid, unit);
+
+    release_user(user);
+    return fires;
+}
+
+/* The first of two rounds picks the units, so that one access cannot both arm a unit and count for
+ * it. The second counts, and leaves those that fire. */
 static long visit_unit(__u32 visit, void *context)
 {
     struct monitor_run *run = context;
-    __u32 index = visit % run->count;
+    const __u32 index = visit % run->count;
+    const struct monitor_unit *unit = &run->bank->units[unit_index(index)];
 
-    if (!(run->units >> index & 1))
-        return 0;
-    if (visit >= run->count)
-        step_unit(run, index);
-    else if (!is_armed(run->generation, index, run->access->uid))
-        run->units &= ~(1U << index);
+    if (visit >= run->count) {
+        if (run->units >> index & 1 && !step_unit(run->access->uid, unit))
+            run->units &= ~(1U << index);
+    } else if (unit_matches(unit, access_word(run->access, run->verdict), run->access) &&
+               is_armed(run->bank, unit, run->access->uid)) {
+        run->units |= 1U << index;
+    }
     return 0;
+}
+
+/* Not part of visit_unit, whose stack would come on top of the log's. */
+INLINE void act(const struct monitor_run *run)
+{
+#pragma nounroll
+    for (__u64 i = 0; i < MAX_MONITORS && run->units; i++) {
+        const struct monitor_unit *unit = &run->bank->units[i];
+
+        if (!(run->units >> i & 1))
+            continue;
+        log_event(run->access, run->verdict, unit->id);
+        if (unit->action == ACTION_SIGNAL)
+            bpf_send_signal(unit->signal);
+    }
 }
 
 SUBROUTINE int run_monitors(struct access *access, const struct verdict *verdict, __u64 buffer,
@@ -149,12 +160,16 @@ SUBROUTINE int run_monitors(struct access *access, const struct verdict *verdict
     if (count & AUDIT_WRITES && !verdict && access->operation == OP_WRITE)
         log_event(access, NULL, 0);
     count &= ~(AUDIT_WRITES | GRANTS_SELF_TEST);
-    int units =
-        matching_units(generation, count, access_word(access, verdict), access->value, access->uid);
-    if (units) {
-        struct monitor_run run = {access, verdict, generation, count, (__u32)units};
 
-        bpf_loop(2 * count, visit_unit, &run, 0);
+    const struct monitor_bank *bank = map_at(&monitors, generation & 1);
+
+    if (bank && any_unit_matches(bank, count, access_word(access, verdict), access)) {
+        struct monitor_run run = {access, verdict, bank, count, 0};
+
+        /* `units` as in run_query, and `count` so that the loop is verified only once. */
+        hide_from_verifier(&run.count, sizeof(run.count) + sizeof(run.units));
+        bpf_loop(2 * run.count, visit_unit, &run, 0);
+        act(&run);
     }
     return 0;
 }

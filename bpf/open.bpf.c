@@ -1,10 +1,7 @@
 /* Opening and closing the device. Each confined descriptor gets a record, which `unload` counts. */
-#include "bpf/cgroups.h"
 #include "bpf/drivers.h"
-#include "bpf/opener.h"
-#include "bpf/outcome.h"
-#include "bpf/table.h"
-#include "bpf/users.h"
+#include "bpf/jobs.h"
+#include "bpf/log.h"
 
 #include <linux/magic.h>
 
@@ -37,7 +34,8 @@ INLINE void release_opener(__u32 uid)
         release_user(user);
 }
 
-INLINE int record_file(__u64 file, __u32 uid)
+/* Not inlined, or the verifier would go over all that follows for each slot that it may take. */
+SUBROUTINE int record_file(__u64 file, __u32 uid)
 {
     /* In an upgrade, the other set of programs has been here. */
     if (find_file_record(file))
@@ -54,32 +52,18 @@ INLINE int record_file(__u64 file, __u32 uid)
     return 0;
 }
 
-static long match_cgroup(__u32 index, void *context)
-{
-    const struct search *search = context;
-    const struct binding_cell *binding = binding_at(&search->policy, index);
-
-    /* Bindings without a control group come last. They matter here only after a miss. */
-    if (!binding || (!binding->cgroup_length && search->query->reason == REASON_UNLISTED))
-        return 1;
-    if (!binding_covers(search, binding))
-        return 0;
-    search->query->reason = in_cgroup(search, binding) ? REASON_ALLOWED : REASON_OTHER_CGROUP;
-    return search->query->reason == REASON_ALLOWED;
-}
-
 /* Whether the opener has grants on this CPU, but only in other control groups. Fills in their job.
- * Not inlined, so that its stack is free again for the log. */
-static __noinline bool is_outsider(__u64 file, struct access *access)
+ */
+INLINE bool is_outsider(__u64 file, struct access *access)
 {
-    struct query query = {0};
-    struct search search = {.query = &query};
+    struct policy_view view;
+    struct query query;
 
-    if (!open_policy(&search.policy))
+    if (!open_policy(&view))
         return false;
     start_query(&query, access, cred_of(file), file);
-    repeat(search.policy.header->binding_count, match_cgroup, &search);
-    search_jobs(&search.policy, &query);
+    search_bindings(&view, &query, FIND_GRANT_IN_CGROUP);
+    search_bindings(&view, &query, FIND_JOB);
     access->job = query.access.job;
     return query.reason == REASON_OTHER_CGROUP;
 }
@@ -95,7 +79,7 @@ INLINE void log_outsider(const struct file *file, struct access *access)
         access->uid = calling_user();
     if (!(file->f_mode & (FMODE_READ | FMODE_WRITE)) || !welcome_user(access->uid))
         return;
-    log_event(access, &verdict, 0);
+    add_to_log(access, &verdict, 0);
     release_opener(access->uid);
 }
 
@@ -109,6 +93,16 @@ INLINE int check_cgroup(const struct file *file)
         return 0;
     log_outsider(file, &access);
     return -EACCES;
+}
+
+/* For the log, should the first access be refused unsearched. */
+INLINE void note_job(__u64 file, __u32 uid)
+{
+    struct policy_view view;
+    struct query query;
+
+    if (open_policy(&view))
+        start_query_through(&view, &query, &(struct access){.uid = uid}, file);
 }
 
 INLINE void forget_file(__u64 file)
@@ -146,7 +140,7 @@ int BPF_PROG(record_open, struct file *file)
     if (error)
         forget_cgroup(address_of(file));
     else
-        job_of(address_of(file)); /* for the log, should the first access be refused unsearched */
+        note_job(address_of(file), file->f_cred->euid.val);
     if (READ_ONCE(state.rest) == AWAKE)
         return hook_result(state.closing ? -EPERM : error);
     forget_file(address_of(file)); /* record_close may be gone */
@@ -161,14 +155,15 @@ int BPF_PROG(record_close, struct file *file)
     return 0;
 }
 
+/* Not a goal of search_bindings, whose code would be in memory three more times. */
 static long match_binding(__u32 index, void *context)
 {
-    const struct search *search = context;
-    const struct binding_cell *binding = binding_at(&search->policy, index);
+    struct query *query = context;
+    const struct binding_cell *binding = binding_at(query->policy, index);
 
-    if (!binding || !binding_covers(search, binding))
+    if (!binding || !binding_covers(query, binding))
         return 0;
-    search->query->reason = REASON_ALLOWED;
+    query->reason = REASON_ALLOWED;
     return 1;
 }
 
@@ -177,13 +172,13 @@ static long match_binding(__u32 index, void *context)
 INLINE bool holds_grant(const struct cred *cred, __u16 cpu)
 {
     const struct access access = {.cpu = cpu, .uid = cred->euid.val};
-    struct query query = {0};
-    struct search search = {.query = &query};
+    struct policy_view view;
+    struct query query;
 
-    if (!open_policy(&search.policy))
+    if (!open_policy(&view))
         return false;
     start_query(&query, &access, address_of(cred), 0);
-    repeat(search.policy.header->binding_count, match_binding, &search);
+    run_query(&view, &query, match_binding);
     return query.reason == REASON_ALLOWED;
 }
 

@@ -7,29 +7,13 @@
 /* In these functions `buffer`, unless it is 0, is the address of a write's value in the caller's
  * memory. If the value is not known yet, it is read from there for the log and the monitors. */
 
-/* Records a refusal, and returns its negative errno. */
-SUBROUTINE int record_refusal(struct access *access, struct verdict *verdict, __u64 buffer);
-
 /* `verdict` is NULL for an allowed access. `count` is the header's monitor_count, so this also logs
  * allowed writes under `audit: writes`. */
 SUBROUTINE int run_monitors(struct access *access, const struct verdict *verdict, __u64 buffer,
                             __u32 generation, __u32 count);
 
-/* `monitor` is the id of the monitor that fired, or 0. With neither a monitor nor a verdict, the
- * entry is an audit entry. */
+/* As add_to_log in log.h. */
 SUBROUTINE int log_event(const struct access *access, const struct verdict *verdict, __u32 monitor);
-
-INLINE int refuse(struct access *access, struct verdict *verdict, __u64 buffer)
-{
-    return record_refusal(access, verdict, buffer) ?: -EACCES;
-}
-
-INLINE int refuse_for(struct access *access, enum reason reason, __u64 buffer)
-{
-    struct verdict verdict = {.reason = (__u8)reason};
-
-    return refuse(access, &verdict, buffer);
-}
 
 INLINE bool is_locked_out(__u32 uid)
 {

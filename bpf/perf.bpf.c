@@ -10,7 +10,7 @@
  * An NMI can arrive while this CPU holds the lock of its claims. These programs therefore do not
  * take that lock, and change the claims only by single atomic operations. */
 #include "bpf/counters.h"
-#include "bpf/outcome.h"
+#include "bpf/log.h"
 
 #define COUNTERS (GENERAL_COUNTERS + FIXED_COUNTERS)
 /* perf's top-down events, which it numbers from 48, run on fixed counter 3. */
@@ -18,6 +18,8 @@
 
 /* What perf has just done to the counters of this CPU. */
 struct damage {
+    struct claims *claims;
+    struct takeover_record *perf;
     __u64 taken;     /* reprogrammed, so their claims end */
     __u64 disturbed; /* zeroed, restarted, or counting with perf's filter */
     __u64 to_log;    /* those of either kind that no entry names yet */
@@ -25,37 +27,34 @@ struct damage {
 };
 
 /* One entry names all the counters that an owner has lost. */
-INLINE void log_takeover(struct damage *damage, const struct claims *claims, __u32 owner, __u32 cpu)
+INLINE void log_takeover(struct damage *damage, __u32 owner)
 {
     const struct access access = {.uid = uid_of_owner(owner - 1),
                                   .job = (__u16)JOB_OF_OWNER(owner - 1),
-                                  .cpu = (__u16)cpu,
+                                  .cpu = (__u16)bpf_get_smp_processor_id(),
                                   .operation = OP_WRITE};
     const struct verdict verdict = {.reason = REASON_TAKEN_OVER,
-                                    .bits = damage->to_log & ~counters_not_owned_by(claims, owner),
+                                    .bits = damage->to_log &
+                                            ~counters_not_owned_by(damage->claims, owner),
                                     .by_watchdog = damage->by_watchdog};
 
     damage->to_log &= ~verdict.bits;
-    log_event(&access, &verdict, 0);
+    add_to_log(&access, &verdict, 0);
 }
 
 static long report_counter(__u32 index, void *context)
 {
     struct damage *damage = context;
-    const __u32 cpu = bpf_get_smp_processor_id();
+    struct takeover_record *perf = damage->perf;
     __u32 counter =
         index < GENERAL_COUNTERS ? index : index - GENERAL_COUNTERS + FIRST_FIXED_COUNTER;
     __u64 bit = 1ULL << (counter & 63);
-    struct cpu_record *record = map_at(&cpus, cpu);
-    struct takeover_record *perf = map_at(&takeovers, cpu);
+    __u32 *claim = owner_of(damage->claims, counter), owner = READ_ONCE(*claim);
 
-    if (!record || !perf)
-        return 1;
-    __u32 *claim = owner_of(&record->claims, counter), owner = READ_ONCE(*claim);
     if (!owner || !((damage->taken | damage->disturbed) & bit))
         return 0;
     if (damage->to_log & bit)
-        log_takeover(damage, &record->claims, owner, cpu);
+        log_takeover(damage, owner);
     if (damage->taken & bit) {
         __sync_val_compare_and_swap(claim, owner, 0);
     } else {
@@ -139,8 +138,9 @@ INLINE int look_at_counters(enum perf_step step)
     if (!record || !perf)
         return 0;
     struct claims *claims = &record->claims;
-    __u64 running = counters_in_use(events), owned = owned_counters(claims);
-    struct damage damage = {.taken = running};
+    __u64 running = counters_in_use(events);
+    __u64 owned = has_other_owner(claims, 0) ? owned_counters(claims) : 0; /* mostly none are */
+    struct damage damage = {.claims = claims, .perf = perf, .taken = running};
 
     /* perf writes the whole fixed control from its own copy, which knows of no user. */
     if (running & (ALL_FIXED | TOP_DOWN_EVENTS))

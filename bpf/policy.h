@@ -22,12 +22,13 @@ INLINE const union cell *policy_cell(const struct policy_view *policy, __u32 ind
     return bpf_map_lookup_elem(policy->map, &index);
 }
 
-INLINE __u32 group_at(__u64 groups, __u32 index)
+INLINE __u32 id_at(__u64 address)
 {
-    __u32 gid;
+    __u32 id;
+    const __u64 error = (__u64)bpf_probe_read_kernel(&id, sizeof(id), (const void *)address);
 
-    /* (gid_t)-1 is no group. */
-    return bpf_probe_read_kernel(&gid, sizeof(gid), (const __u32 *)groups + index) ? ~0U : gid;
+    /* After a failed read this is -1, which is no user or group. */
+    return id | (__u32)(error >> 32);
 }
 
 /* Calls `step` until it returns 1, at most so many times. */
@@ -49,9 +50,9 @@ INLINE const union cell *policy_cell(const struct policy_view *policy, __u32 ind
     return index < policy->count ? &policy->cells[index] : NULL;
 }
 
-INLINE __u32 group_at(__u64 groups, __u32 index)
+INLINE __u32 id_at(__u64 address)
 {
-    return ((const __u32 *)(size_t)groups)[index];
+    return *(const __u32 *)(size_t)address;
 }
 
 INLINE bool read_word(__u64 address, __u64 *word)
@@ -61,6 +62,8 @@ INLINE bool read_word(__u64 address, __u64 *word)
 }
 
 #define address_of(pointer) ((__u64)(size_t)(pointer))
+#define opaque(number) (number)
+#define hide_from_verifier(variable, size) ((void)0)
 
 INLINE void repeat(__u32 times, long (*step)(__u32 index, void *context), void *context)
 {

@@ -73,7 +73,7 @@ struct table_extent {
 
 #define TABLE_SIZE(extent) (1ULL << (64 - (extent).shift))
 
-/* In a table that is half full, each user may hold one share; see shares.bpf.c. */
+/* In a table that is half full, each user may hold one share; see shares.h. */
 #define SHARES_PER_TABLE 8
 #define HOLDERS_PER_LINE 16
 
@@ -101,14 +101,21 @@ struct file_record {
 };
 PINNED_SIZE(struct file_record, sizeof(struct slot));
 
+/* A file's address, in the form of a trie's key. */
+struct file_key {
+    __u32 bits;
+    __u32 address[2]; /* the lower half first */
+};
+PINNED_SIZE(struct file_key, 12);
+
 /* The control group in which a confined descriptor was opened. Each name is followed by a slash.
  * The path may be cut short, but only beyond the longest that a grant can name. */
 struct opener_cgroup {
     __u32 generation; /* of the policy at the time */
     __u32 length;
-    char path[2 * CGROUP_PATH_SIZE + 8];
+    char path[CGROUP_PATH_SIZE + CGROUP_PATH_SIZE / 2 + 8]; /* see append_name */
 };
-PINNED_SIZE(struct opener_cgroup, 528);
+PINNED_SIZE(struct opener_cgroup, 400); /* in the maps of layouts 3 and 4, more space follows */
 
 /* What a job's number stands for. It outlasts the job, for the sake of the log. */
 struct job_name {
@@ -172,7 +179,7 @@ struct gate_state {
     __u64 refused[2]; /* by operation */
     __u64 unlogged;   /* events that found no room in the log */
     __u64 log_entries;
-    __u64 queued; /* log entries that have joined the queue; see log.bpf.c */
+    __u64 queued; /* log entries that have joined the queue; see log.h */
     struct queued_entry queue[LOG_ENTRIES_PER_USER];
     __u32 rest;         /* enum rest */
     __u32 all_recorded; /* no confined descriptor lacks a record */
@@ -197,9 +204,20 @@ struct user_record {
     __u32 locked_out_by;   /* a monitor's id; 0: not locked out */
     __u64 holds;           /* one for each open descriptor; see users.h */
     __u64 log_sequence[2]; /* the next for LOG_REFUSAL and for LOG_MONITOR */
-    struct tally tallies[MAX_MONITORS];
 };
-PINNED_SIZE(struct user_record, 800);
+PINNED_SIZE(struct user_record, 32);
+
+/* The user's lock guards them. */
+struct tallies {
+    struct tally of[MAX_MONITORS];
+};
+
+/* The `users` of layouts 2 to 4, which an upgrade hands on, holds these. */
+struct user_with_tallies {
+    struct user_record record;
+    struct tallies tallies;
+};
+PINNED_SIZE(struct user_with_tallies, 800);
 
 /* What a sweep has counted; see upkeep.bpf.c. */
 struct census {
@@ -217,7 +235,7 @@ struct upkeep {
     __u64 forgotten_users;
     __u64 displaced[LOG_KIND_COUNT]; /* log entries that were overwritten or dropped */
     struct census census;
-    struct tally forgotten_tallies[MAX_MONITORS]; /* the sums of the forgotten users' */
+    struct tallies forgotten_tallies; /* the sums of the forgotten users' */
 };
 PINNED_SIZE(struct upkeep, 864);
 
@@ -325,4 +343,7 @@ struct admin_request {
     __u32 cpu;
     __u32 general; /* bitmaps of counters; this one has the units too */
     __u32 fixed;
+    /* To empty in both tables of tasks, plus one. Layout 4 lacks it: its program empties them all,
+     * and its loader must not take one slot for all. */
+    __u32 slot;
 };

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "bpf/maps.h"
+#include "bpf/shares.h"
 
 #define MAX_REACH 31
 
@@ -27,7 +28,7 @@ INLINE void *table_find(enum table_name table, __u64 key)
     if (LIKELY(home->key == key))
         return home;
 #pragma nounroll
-    for (__u32 tries = 0; tries < MAX_REACH && tries < home->reach; tries++) {
+    for (__u64 tries = 0; tries < MAX_REACH && tries < home->reach; tries++) {
         struct slot *slot = next_try(table, &hash);
 
         if (slot->key == key)
@@ -35,9 +36,6 @@ INLINE void *table_find(enum table_name table, __u64 key)
     }
     return NULL;
 }
-
-/* The caller as a slot's holder, or 0 if the caller has used up their share of the table. */
-SUBROUTINE int holder_within_share(__u64 table);
 
 /* A slot that a gate of layout 2 filled has no holder, and one that it freed may still have one. */
 INLINE void set_holder(enum table_name table, const struct slot *slot, __u32 holder)
@@ -59,10 +57,10 @@ INLINE struct slot *take_free_slot(enum table_name table, __u64 key)
     struct slot *home = next_try(table, &hash), *slot = home;
 
 #pragma nounroll
-    for (__u32 tries = 0; tries <= MAX_REACH; tries++, slot = next_try(table, &hash)) {
+    for (__u64 tries = 0; tries <= MAX_REACH; tries++, slot = next_try(table, &hash)) {
         if (__sync_val_compare_and_swap(&slot->key, 0, key) == 0) {
             /* BPF has no atomic operation on 16 bits. This leaves the upper ones as they are. */
-            __sync_fetch_and_or((__u32 *)&home->reach, tries);
+            __sync_fetch_and_or((__u32 *)&home->reach, (__u32)tries);
             return slot;
         }
     }
@@ -73,7 +71,7 @@ INLINE struct slot *take_free_slot(enum table_name table, __u64 key)
  * once. The record still holds what its last user left in it. */
 INLINE void *table_add(enum table_name table, __u64 key)
 {
-    const __u32 holder = (__u32)holder_within_share(table);
+    const __u32 holder = holder_within_share(table);
     struct slot *slot = holder ? take_free_slot(table, key) : NULL;
 
     if (slot)

@@ -1,8 +1,7 @@
 /* read, write, pread and pwrite. This hook runs for every file on the machine. */
 #include "bpf/access.h"
-#include "bpf/cgroups.h"
 #include "bpf/frames.h"
-#include "bpf/opener.h"
+#include "bpf/refusal.h"
 
 #define NO_OFFSET (~0ULL)
 
@@ -64,6 +63,28 @@ INLINE bool try_cache(__u64 context, const struct file_record *record, __u16 cpu
            try_cached_rule(record, &access, operation == OP_WRITE ? &buffer : NULL);
 }
 
+/* Returns what the hook returns. `obstacle` is describe_call's result, and `address` that of a
+ * write's value. Not inlined, or the verifier would go over the search for each way that leads to
+ * it. */
+SUBROUTINE int search_or_refuse(__u64 file, struct access *access, enum reason obstacle,
+                                __u64 address)
+{
+    const struct user_buffer buffer = {bpf_get_current_task_btf(), address};
+    struct verdict verdict = {.reason = (__u8)obstacle};
+
+    if (!access)
+        return -EACCES;
+
+    const struct user_buffer *if_writing = access->operation == OP_WRITE ? &buffer : NULL;
+
+    barrier_var(if_writing); /* or clang tests a flag, and the verifier sees no proof */
+    if (obstacle != REASON_ALLOWED)
+        access->job = last_job_of(file);
+    else if (try_all_grants(file, access, if_writing, &verdict))
+        return 0;
+    return refuse(access, &verdict, address);
+}
+
 INLINE int check_without_cache(const struct file_permission_arguments *hook)
 {
     const struct file *file = hook->file;
@@ -73,13 +94,11 @@ INLINE int check_without_cache(const struct file_permission_arguments *hook)
     struct user_buffer buffer = {0};
     enum reason obstacle = describe_call(address_of(hook), &access, &buffer);
 
-    if (obstacle == REASON_ALLOWED)
-        return search_or_refuse(address_of(file), &access, buffer.address);
     /* The driver's own answer to a size that is no whole number of values. */
-    if (access.known && syscall_registers(buffer.task)->dx % sizeof(__u64))
+    if (obstacle != REASON_ALLOWED && access.known &&
+        syscall_registers(buffer.task)->dx % sizeof(__u64))
         return -EINVAL;
-    access.job = last_job_of(address_of(file));
-    return refuse_for(&access, obstacle, 0);
+    return search_or_refuse(address_of(file), &access, obstacle, buffer.address);
 }
 
 SEC("lsm/file_permission")

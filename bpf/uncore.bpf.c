@@ -4,7 +4,7 @@
 #include "bpf/uncore.h"
 
 #include "bpf/counters.h"
-#include "bpf/outcome.h"
+#include "bpf/log.h"
 
 #define BEGINS(name, text) (bpf_strncmp(name, sizeof(text) - 1, text) == 0)
 
@@ -78,7 +78,7 @@ INLINE void log_loss(__u32 owner, __u32 place)
                                   .operation = OP_WRITE};
     const struct verdict verdict = {.reason = REASON_TAKEN_OVER, .bits = UNIT_BIT(place % UNITS)};
 
-    log_event(&access, &verdict, 0);
+    add_to_log(&access, &verdict, 0);
 }
 
 /* In an upgrade one set of programs counts the event, and whichever is first frees its slot. */

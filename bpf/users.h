@@ -40,5 +40,24 @@ INLINE struct user_record *hold_user(__u32 uid)
     return NULL;
 }
 
+/* NULL if the user has none, as before the first policy with a monitor. */
+INLINE struct tallies *tallies_of(struct user_record *user, __u32 uid)
+{
+    if (tallies_with_users)
+        return &((struct user_with_tallies *)user)->tallies;
+
+    void *map = map_in(&tallies_slot);
+
+    return map ? map_at(map, uid) : NULL;
+}
+
+/* For a user who is held. Returns false if monitors may count, and there is no room for that. */
+INLINE bool provide_tallies(__u32 uid)
+{
+    void *map = map_in(&tallies_slot);
+
+    return !map || entry_for_user(map, uid);
+}
+
 /* Holds the record of a user who opens the device, after making room for it and in the log. */
 SUBROUTINE int welcome_user(__u32 uid);

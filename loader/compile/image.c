@@ -12,7 +12,7 @@
 #include <sys/param.h>
 
 #define MAX_EVICTIONS 200
-#define MAX_SPARE_SLOTS 4096U
+#define MAX_SPARSE_SLOTS 1024U
 /* The programs of layout 2 look for an exempt uid among the rules, in this ruleset. */
 #define LAYOUT2_EXEMPTIONS (MAX_RULESETS + 1ULL)
 
@@ -206,6 +206,8 @@ static void place_the_rest(union cell *cells, const struct layout *layout)
         cells[layout->bounds_at + i].bound = plan->bounds[i];
     for (size_t i = 0; i < plan->exempt_count; i++)
         cells[layout->exemptions_at + i].exempt_uid = plan->exempt[i];
+    if (plan->exempt_count)
+        qsort(&cells[layout->exemptions_at], plan->exempt_count, sizeof(*cells), by_leading_u32);
     place_bindings(cells, layout);
     for (size_t i = 0; i < plan->kept_count; i++) {
         const struct plan_kept *kept = &plan->kept[i];
@@ -222,7 +224,7 @@ static void place_the_rest(union cell *cells, const struct layout *layout)
 /* Where it costs little, the table is sparse, so that few rules need their second cell. */
 static uint32_t slots_for(size_t keys)
 {
-    return (uint32_t)(keys * 9 / 4 + MIN(keys * 4, MAX_SPARE_SLOTS) + 8);
+    return (uint32_t)(MAX(keys * 9 / 4, MIN(keys * 6, MAX_SPARSE_SLOTS)) + 8);
 }
 
 static uint32_t header_flags(const struct plan *plan)

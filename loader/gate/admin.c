@@ -29,10 +29,26 @@ int gate_unlock_user(const struct gate *gate, uint32_t uid)
     return administer(&(struct admin_request){.verb = ADMIN_UNLOCK, .uid = uid});
 }
 
+static bool is_taken(const struct gate *gate, enum table_name name, uint32_t slot)
+{
+    const struct table_extent table = gate->state->tables[name];
+
+    return slot < TABLE_SIZE(table) &&
+           __atomic_load_n(&gate->state->slots[table.first + slot].key, __ATOMIC_SEQ_CST);
+}
+
+_Static_assert(TASKS_PER_CPU >= IOCTLS_PER_CPU, "one loop goes over both tables");
+
 int gate_forget_processes(const struct gate *gate)
 {
-    (void)gate;
-    return administer(&(struct admin_request){.verb = ADMIN_FORGET_PROCESSES});
+    int error = 0;
+
+    for (uint32_t slot = 0; slot < TABLE_SIZE(gate->state->tables[TASKS]) && !error; slot++) {
+        if (is_taken(gate, TASKS, slot) || is_taken(gate, IOCTLS, slot))
+            error = administer(
+                &(struct admin_request){.verb = ADMIN_FORGET_PROCESSES, .slot = slot + 1});
+    }
+    return error;
 }
 
 int gate_release(const struct gate *gate, unsigned cpu, uint64_t counters, uint32_t owner)

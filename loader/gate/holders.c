@@ -3,6 +3,7 @@
 #include "gate/lifecycle.h"
 
 #include "bpf/ask.h"
+#include "gate/users.h"
 #include "util/account.h"
 #include "util/cleanup.h"
 #include "util/file.h"
@@ -11,12 +12,12 @@
 #include "util/msr.h"
 #include "util/report.h"
 
-#include <bpf/bpf.h>
 #include <fcntl.h>
 #include <glob.h>
 #include <inttypes.h>
 #include <linux/capability.h>
 #include <linux/kcmp.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
@@ -28,16 +29,18 @@
  * descriptor that no process holds, such as one on its way through a socket. */
 static void report_openers(const struct gate *gate)
 {
-    struct user_record user;
-    uint32_t uid;
+    AUTO_FREE struct known_user *users = NULL;
+    size_t count = 0;
 
-    for (const uint32_t *previous = NULL;
-         bpf_map_get_next_key(gate->maps[MAP_USERS], previous, &uid) == 0; previous = &uid) {
-        if (bpf_map_lookup_elem(gate->maps[MAP_USERS], &uid, &user) || !user.holds)
+    gate_read_users(gate, &users, &count);
+    for (size_t i = 0; i < count; i++) {
+        const uint64_t holds = users[i].record.holds;
+
+        if (!holds)
             continue;
-        AUTO_FREE char *name = account_name(SUBJECT_USER, uid);
-        notice("user %s (uid %u) opened %" PRIu64 " confined descriptor%s", name, uid,
-               (uint64_t)user.holds, user.holds == 1 ? "" : "s");
+        AUTO_FREE char *name = account_name(SUBJECT_USER, users[i].uid);
+        notice("user %s (uid %u) opened %" PRIu64 " confined descriptor%s", name, users[i].uid,
+               holds, holds == 1 ? "" : "s");
     }
 }
 

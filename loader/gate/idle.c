@@ -59,7 +59,7 @@ static bool fall_asleep(const struct gate *gate)
 void gate_rest(const struct gate *gate)
 {
     /* The plan can be empty because it could not be read, so the kernel's word counts too. */
-    if (!gate->state || gate->state->layout != MSRGATE_LAYOUT || gate->plan.grant_count ||
+    if (!gate->state || gate->state->layout < FIRST_IDLE_LAYOUT || gate->plan.grant_count ||
         !gate->state->header_generation || gate->state->header.binding_count ||
         access(PINS_IN_FORCE, F_OK) || !(gate_is_idle(gate) || fall_asleep(gate)))
         return;
@@ -136,7 +136,7 @@ static int bring_hooks_back(const struct gate *gate)
 int gate_wake_for(const struct gate *gate, const struct plan *next)
 {
     /* An exempt user's descriptors have no record, and the next plan may confine them. */
-    if (gate->state->layout != MSRGATE_LAYOUT || !(next->grant_count || gate->plan.exempt_count))
+    if (gate->state->layout < FIRST_IDLE_LAYOUT || !(next->grant_count || gate->plan.exempt_count))
         return 0;
     if (gate->plan.exempt_count)
         gate->state->all_recorded = false;

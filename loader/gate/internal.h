@@ -13,11 +13,14 @@
 #define PROGRAM_PREFIX "program_"
 /* Layout 2 lacks these maps. */
 #define TAKEOVERS_PIN "takeovers"
-#define JOBS_PIN "jobs"
 #define UPKEEP_PIN "upkeep"
 /* Layout 3 lacks these. */
 #define DOMAINS_PIN "domains"
 #define CPU_DOMAINS_PIN "cpu_domains"
+/* Layout 4 lacks these. */
+#define JOBS_SLOT_PIN "jobs_slot"
+#define AUDIT_SLOT_PIN "audit_slot"
+#define TALLIES_SLOT_PIN "tallies_slot"
 /* A symbolic link whose text is the set's number: a BPF file system holds no files. */
 #define SET_NUMBER_LINK "set"
 

@@ -1,6 +1,6 @@
 #include "gate/job_names.h"
 
-#include "gate/internal.h"
+#include "gate/on_demand.h"
 #include "util/cleanup.h"
 #include "util/report.h"
 #include "util/timestamp.h"
@@ -8,11 +8,9 @@
 #include <bpf/bpf.h>
 #include <string.h>
 
-#define JOBS_PATH PINS_IN_FORCE "/" JOBS_PIN
-
 static int store_name(const struct plan_grant *grant)
 {
-    AUTO_CLOSE int map = bpf_obj_get(JOBS_PATH);
+    AUTO_CLOSE int map = on_demand_open(JOB_NAMES);
     const uint32_t number = grant->job_number;
     struct job_name name = {.uid = grant->id};
     struct timespec now;
@@ -46,14 +44,14 @@ int gate_number_job(const struct gate *gate, struct plan_grant *grant)
     for (uint32_t tries = 0; tries < MAX_JOB_NUMBER; tries++) {
         grant->job_number = (uint16_t)(1 + (gate->generation + tries) % MAX_JOB_NUMBER);
         if (!taken[grant->job_number])
-            return store_name(grant);
+            return on_demand_provide(gate, JOB_NAMES) ?: store_name(grant);
     }
     return failure(-ENOSPC, "too many jobs: the limit is %d", MAX_JOB_NUMBER);
 }
 
 struct job_name job_named(uint32_t number, uint64_t when_ns)
 {
-    AUTO_CLOSE int map = number ? bpf_obj_get(JOBS_PATH) : -1;
+    AUTO_CLOSE int map = number ? on_demand_open(JOB_NAMES) : -1;
     struct job_name name = {0};
 
     if (map < 0 || bpf_map_lookup_elem(map, &number, &name) || name.since_ns > when_ns)

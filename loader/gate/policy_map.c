@@ -8,6 +8,7 @@
 
 #include <bpf/bpf.h>
 #include <string.h>
+#include <zlib.h>
 
 #define TRAILER_MAGIC "has plan"
 #define PLAN_IN_FORCE "the plan in force"
@@ -17,7 +18,8 @@
 struct trailer {
     uint64_t plan_at; /* a cell's index */
     uint64_t plan_size;
-    uint64_t spare[2];
+    uint64_t packed_size; /* by zlib; 0 if the plan is stored as it is, as before layout 5 */
+    uint64_t spare;
     char magic[sizeof(TRAILER_MAGIC) - 1];
 };
 PINNED_SIZE(struct trailer, sizeof(union cell));
@@ -33,27 +35,31 @@ static int write_cells(int map, size_t first, const void *cells, size_t cell_cou
 }
 
 /* The cells that follow the image: the plan, and then the trailer. */
-static union cell *cells_of_plan(const struct plan *plan, size_t plan_at, size_t *count)
+static union cell *cells_of_plan(const struct plan *plan, size_t plan_at, bool pack, size_t *count)
 {
     size_t size = 0;
     AUTO_FREE char *content = plan_format(plan, &size);
     struct trailer trailer = {.plan_at = plan_at, .plan_size = size};
+    uLongf room = compressBound(size);
+    union cell *cells = xcalloc(room / sizeof(*cells) + 2, sizeof(*cells));
 
+    if (pack && compress2((Bytef *)cells, &room, (Bytef *)content, size, Z_BEST_SPEED) == Z_OK)
+        size = trailer.packed_size = room;
+    else
+        memcpy(cells, content, size);
     *count = (size + sizeof(union cell) - 1) / sizeof(union cell) + 1;
-    union cell *cells = xcalloc(*count, sizeof(*cells));
-
     memcpy(trailer.magic, TRAILER_MAGIC, sizeof(trailer.magic));
-    memcpy(cells, content, size);
     memcpy(&cells[*count - 1], &trailer, sizeof(trailer));
     return cells;
 }
 
-int policy_map_create(const struct plan *plan, const struct image *image)
+int policy_map_create(const struct plan *plan, const struct image *image, uint32_t layout)
 {
     const struct bpf_map_create_opts options = {.sz = sizeof(options),
                                                 .map_flags = POLICY_MAP_FLAGS};
     size_t count = 0;
-    AUTO_FREE union cell *cells = cells_of_plan(plan, image->count, &count);
+    AUTO_FREE union cell *cells =
+        cells_of_plan(plan, image->count, layout >= FIRST_PACKING_LAYOUT, &count);
     int map = bpf_map_create(BPF_MAP_TYPE_ARRAY, "msrgate_rules", sizeof(uint32_t),
                              sizeof(union cell), (uint32_t)(image->count + count), &options);
 
@@ -64,6 +70,16 @@ int policy_map_create(const struct plan *plan, const struct image *image)
 
     close_descriptor(&map);
     return error;
+}
+
+static int parse_packed(const char *packed, const struct trailer *trailer, struct plan *plan)
+{
+    uLongf size = trailer->plan_size;
+    AUTO_FREE char *content = xcalloc(size, 1);
+
+    if (uncompress((Bytef *)content, &size, (const Bytef *)packed, trailer->packed_size) != Z_OK)
+        return failure(-EINVAL, "cannot unpack " PLAN_IN_FORCE);
+    return plan_parse(PLAN_IN_FORCE, content, size, plan);
 }
 
 int policy_map_read_plan(int map, struct plan *plan)
@@ -85,5 +101,6 @@ int policy_map_read_plan(int map, struct plan *plan)
 
     if (bpf_map_lookup_batch(map, &before, &last, indexes, content, &count, NULL))
         return system_failure("cannot read " PLAN_IN_FORCE);
-    return plan_parse(PLAN_IN_FORCE, content, trailer.plan_size, plan);
+    return trailer.packed_size ? parse_packed(content, &trailer, plan)
+                               : plan_parse(PLAN_IN_FORCE, content, trailer.plan_size, plan);
 }

@@ -3,6 +3,8 @@
 
 #include "gate/features.h"
 #include "gate/lifecycle.h"
+#include "gate/on_demand.h"
+#include "gate/users.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
 #include "util/report.h"
@@ -10,13 +12,17 @@
 #include <bpf/bpf.h>
 #include <fcntl.h>
 #include <gate.skel.h>
+#include <string.h>
 #include <sys/stat.h>
 
 _Static_assert(sizeof(struct gate_bpf__bss) == sizeof(struct gate_state), "it is alone in .bss");
 
+/* The Makefile drops the programs' source lines on purpose. */
 static int print_warning(enum libbpf_print_level level, const char *format, va_list arguments)
 {
-    return level == LIBBPF_WARN ? vfprintf(stderr, format, arguments) : 0;
+    if (level != LIBBPF_WARN || strstr(format, "missing .BTF.ext line info"))
+        return 0;
+    return vfprintf(stderr, format, arguments);
 }
 
 void quiet_libbpf(void)
@@ -46,9 +52,21 @@ static int reuse_maps(const struct gate *gate, const struct gate_bpf *programs)
 }
 
 /* These are the maps that some earlier layout lacks. An upgrade from it makes them new. */
-static const char *const later_maps[] = {TAKEOVERS_PIN, UPKEEP_PIN,        JOBS_PIN,
-                                         "holders",     "audit_sequences", "cgroups",
-                                         DOMAINS_PIN,   CPU_DOMAINS_PIN,   "uncore_events"};
+static const struct {
+    const char *name;
+    uint32_t first_layout;
+} later_maps[] = {
+    {TAKEOVERS_PIN, 3},
+    {UPKEEP_PIN, 3},
+    {"holders", 3},
+    {"cgroups", 3},
+    {DOMAINS_PIN, FIRST_UNCORE_LAYOUT},
+    {CPU_DOMAINS_PIN, FIRST_UNCORE_LAYOUT},
+    {"uncore_events", FIRST_UNCORE_LAYOUT},
+    {JOBS_SLOT_PIN, FIRST_SLOT_LAYOUT},
+    {AUDIT_SLOT_PIN, FIRST_SLOT_LAYOUT},
+    {TALLIES_SLOT_PIN, FIRST_SLOT_LAYOUT},
+};
 
 static int size_later_maps(const struct gate *gate, const struct gate_bpf *programs)
 {
@@ -68,14 +86,16 @@ static int prepare_later_maps(const struct gate *gate, const struct gate_bpf *pr
     if (size_later_maps(gate, programs))
         return -1;
     for (size_t i = 0; i < COUNT_OF(later_maps); i++) {
-        AUTO_FREE char *path = xasprintf(PINS_IN_FORCE "/%s", later_maps[i]);
+        AUTO_FREE char *path = xasprintf(PINS_IN_FORCE "/%s", later_maps[i].name);
         AUTO_CLOSE int pinned = bpf_obj_get(path);
 
         /* A gate that has lost a map of its own layout must not go on with an empty one. */
-        if (pinned == -ENOENT && (!gate_has_programs() || gate->state->layout < MSRGATE_LAYOUT))
+        if (pinned == -ENOENT &&
+            (!gate_has_programs() || gate->state->layout < later_maps[i].first_layout))
             continue;
         if (pinned < 0 ||
-            bpf_map__reuse_fd(bpf_object__find_map_by_name(programs->obj, later_maps[i]), pinned))
+            bpf_map__reuse_fd(bpf_object__find_map_by_name(programs->obj, later_maps[i].name),
+                              pinned))
             return -1;
     }
     return 0;
@@ -109,14 +129,23 @@ int programs_load(struct gate *gate, const struct features *features,
     memcpy(programs->rodata->tables, gate->state->tables, sizeof(gate->state->tables));
     for (size_t i = 0; i < TABLE_COUNT; i++)
         programs->rodata->table_sizes[i] = (uint32_t)TABLE_SIZE(gate->state->tables[i]);
+    if (bpf_map__type(programs->maps.cgroups) == BPF_MAP_TYPE_HASH)
+        programs->rodata->cgroups_key_offset = offsetof(struct file_key, address);
+    programs->rodata->tallies_with_users = upgrading && gate_keeps_tallies_with_users(gate);
     programs->rodata->may_write_user_memory = !calibration->locked_down;
     programs->rodata->mmf_has_pinned = calibration->pinned_flag;
     programs->rodata->direct_map = calibration->direct_map;
     programs->rodata->resctrl_mounts = calibration->resctrl_mounts;
     bpf_program__set_autoload(programs->progs.check_ioctl_32, features->has_compat_hook);
+
+    AUTO(old_maps_close) struct old_maps old = {0};
+
+    error = old_maps_open(&old, programs->obj);
+    if (error)
+        return error;
     if (gate_bpf__load(programs))
         return system_failure("the kernel does not accept the gate (see `msrgate doctor`)");
-    return upgrading ? 0 : adopt_new_maps(gate, programs);
+    return upgrading ? old_maps_hand_on(&old, programs->obj) : adopt_new_maps(gate, programs);
 }
 
 /* The hooks are attached one by one. That is safe, because either a whole older set is still
@@ -149,8 +178,8 @@ int programs_pin_in_transit(const struct gate_bpf *programs)
     int error = pin(bpf_program__fd(programs->progs.administer), "", ADMIN_PIN);
 
     for (size_t i = 0; i < COUNT_OF(later_maps) && !error; i++)
-        error =
-            pin(bpf_object__find_map_fd_by_name(programs->obj, later_maps[i]), "", later_maps[i]);
+        error = pin(bpf_object__find_map_fd_by_name(programs->obj, later_maps[i].name), "",
+                    later_maps[i].name);
     for (size_t i = 0; i < MAP_COUNT && !error; i++)
         error = pin(bpf_map__fd(map_of(programs, i)), "", map_names[i]);
     for (int i = 0; i < programs->skeleton->prog_cnt && !error; i++) {

@@ -4,8 +4,10 @@
 
 #include "bpf/ruleset_cache.h"
 #include "gate/live.h"
+#include "gate/on_demand.h"
 #include "gate/policy_map.h"
 #include "gate/restated.h"
+#include "gate/users.h"
 #include "util/cleanup.h"
 #include "util/report.h"
 
@@ -18,7 +20,7 @@
 static int swap_policy(const struct gate *gate, const struct plan *plan, const struct image *image)
 {
     const uint32_t generation = image->cells[0].header.generation;
-    AUTO_CLOSE int map = policy_map_create(plan, image);
+    AUTO_CLOSE int map = policy_map_create(plan, image, gate->state->layout);
     const uint32_t idle_bank = generation & 1, only_slot = 0;
     struct monitor_bank bank = {0};
 
@@ -44,9 +46,24 @@ int gate_check_generations(const struct gate *gate, uint32_t needed)
     return 0;
 }
 
+static int provide_maps(const struct gate *gate, const struct plan *plan, const struct image *image)
+{
+    const bool audits = image->cells[0].header.monitor_count & AUDIT_WRITES;
+    const bool needs_tallies = plan->monitor_count && !gate_keeps_tallies_with_users(gate);
+
+    /* A first `load` has granted nothing yet, and publishes again when it has pinned its programs.
+     */
+    if (access(PINS_IN_FORCE, F_OK))
+        return 0;
+
+    int error = audits ? on_demand_provide(gate, AUDIT_SEQUENCES) : 0;
+
+    return error || !needs_tallies ? error : on_demand_provide(gate, TALLIES);
+}
+
 int gate_publish(struct gate *gate, struct plan *plan, const struct image *image)
 {
-    int error = gate_wake_for(gate, plan) ?: swap_policy(gate, plan, image);
+    int error = provide_maps(gate, plan, image) ?: gate_wake_for(gate, plan) ?: swap_policy(gate, plan, image);
 
     if (error)
         return error;

@@ -71,12 +71,19 @@ void state_copy_header(struct gate_state *state, const struct policy_header *hea
     __atomic_store_n(&state->header_generation, header->generation, __ATOMIC_SEQ_CST);
 }
 
-/* No layout has given an earlier map another size, so an upgrade has nothing to convert. */
+static uint32_t layout_of_pins(void)
+{
+    if (access(PINS_IN_FORCE "/" JOBS_SLOT_PIN, F_OK) == 0)
+        return MSRGATE_LAYOUT;
+    return access(PINS_IN_FORCE "/" DOMAINS_PIN, F_OK) == 0 ? FIRST_UNCORE_LAYOUT : 3;
+}
+
+/* The programs can use every earlier layout's maps as they are, so there is nothing to convert. */
 int state_adopt_layout(const struct gate *gate)
 {
     if (access(PINS_IN_FORCE "/" TAKEOVERS_PIN, F_OK))
         return 0;
-    gate->state->layout = access(PINS_IN_FORCE "/" DOMAINS_PIN, F_OK) ? 3 : MSRGATE_LAYOUT;
+    gate->state->layout = layout_of_pins();
     if (mknod(ANSWERS_PATH, S_IFREG, 0) && errno != EEXIST)
         report_errno(-errno, "warning: users will not learn when perf takes their counters: "
                              "cannot make " ANSWERS_PATH);

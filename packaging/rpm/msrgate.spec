@@ -7,7 +7,7 @@ License: GPL-2.0-or-later
 Source: msrgate-%{version}.tar.gz
 ExclusiveArch: x86_64
 BuildRequires: bpftool clang gcc libacl-devel libbpf-devel libyaml-devel make scdoc
-BuildRequires: pkgconfig(json-c) pkgconfig(libsystemd)
+BuildRequires: pkgconfig(json-c) pkgconfig(libsystemd) pkgconfig(zlib)
 Requires: kmod systemd
 
 %description

@@ -114,26 +114,44 @@ static void test_an_outsider_cannot_open(void **state)
     assert_int_equal(number_at(report("status"), "/0/descriptors"), 0);
 }
 
+/* `name` has room for 400 bytes, and its last name is all zeroes. */
+static void assert_compared_whole(char *name)
+{
+    const size_t length = strlen(name);
+
+    use_policy("version: 1\ngrants:\n- {group: perf, " RULE(
+                   0x202) "- {user: alice, cgroup: %s, " RULE(0x203),
+               name);
+    assert_holds_in(name, ALICE, IN_JOB, true);
+    sprintf(name + length, "/%0100d", 0);
+    assert_holds_in(name, ALICE, IN_JOB, true);
+    name[length] = '0';
+    assert_holds_in(name, ALICE, IN_JOB, false);
+    name[length] = '\0';
+    name[length - 1] = '1';
+    assert_holds_in(name, ALICE, IN_JOB, false);
+}
+
 static void test_every_length_of_path_is_compared_whole(void **state)
 {
     static const int lengths[] = {6, 7, 8, 9, 39, 40, 41, 128, 253, 254};
     char name[400];
 
     for (size_t i = 0; i < COUNT_OF(lengths); i++) {
-        const int length = lengths[i];
+        sprintf(name, "/%0*d", lengths[i] - 1, 0);
+        assert_compared_whole(name);
+    }
+}
 
-        snprintf(name, sizeof(name), "/%0*d", length - 1, 0);
-        use_policy("version: 1\ngrants:\n- {group: perf, " RULE(
-                       0x202) "- {user: alice, cgroup: %s, " RULE(0x203),
-                   name);
-        assert_holds_in(name, ALICE, IN_JOB, true);
-        snprintf(name + length, sizeof(name) - length, "/%0100d", 0);
-        assert_holds_in(name, ALICE, IN_JOB, true);
-        name[length] = '0';
-        assert_holds_in(name, ALICE, IN_JOB, false);
-        name[length] = '\0';
-        name[length - 1] = '1';
-        assert_holds_in(name, ALICE, IN_JOB, false);
+/* The gate gives a name less room if it starts in the second half of the longest path. */
+static void test_a_name_that_is_cut_short_passes_for_no_other(void **state)
+{
+    static const int first_lengths[] = {125, 126, 250};
+    char name[400];
+
+    for (size_t i = 0; i < COUNT_OF(first_lengths); i++) {
+        sprintf(name, "/%0*d/%0*d", first_lengths[i], 0, 252 - first_lengths[i], 0);
+        assert_compared_whole(name);
     }
 }
 
@@ -367,6 +385,7 @@ int main(int argc, char **argv)
         cmocka_unit_test_setup(test_a_service_is_granted_whatever_its_uid, start),
         cmocka_unit_test_setup(test_an_outsider_cannot_open, start),
         cmocka_unit_test_setup(test_every_length_of_path_is_compared_whole, start),
+        cmocka_unit_test_setup(test_a_name_that_is_cut_short_passes_for_no_other, start),
         cmocka_unit_test_setup(test_the_opener_decides, start),
         cmocka_unit_test_setup(test_a_group_can_be_made_again_but_not_renamed, start),
         cmocka_unit_test_setup(test_look_alike_paths_get_nothing, start),

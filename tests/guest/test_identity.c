@@ -8,6 +8,7 @@
 #include <linux/capability.h>
 #include <sched.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/io.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -347,6 +348,27 @@ static void test_a_grant_to_a_user_and_the_end_of_an_exemption(void **state)
     run_as(ALICE, expect_no_entry);
 }
 
+static void expect_freedom(void)
+{
+    assert_unconfined(open(OPEN_NODE, O_RDWR));
+}
+
+/* Every other uid is listed, in falling order. */
+static void test_any_of_256_exemptions_counts(void **state)
+{
+    const uid_t first = 70000, positions[] = {0, 85, 128, 255};
+    char list[256 * 8] = "";
+
+    for (uid_t i = 256; i--;)
+        sprintf(list + strlen(list), "%u%s", first + 2 * i, i ? ", " : "");
+    use_policy("version: 1\ngrants: [{group: perf, profiles: [energy]}]\nexempt: [%s]\n", list);
+    for (size_t i = 0; i < COUNT_OF(positions); i++) {
+        finish(start_with_rawio(first + 2 * positions[i], expect_freedom));
+        finish(start_with_rawio(first + 2 * positions[i] + 1, open_to_no_avail));
+    }
+    finish(start_with_rawio(first - 1, open_to_no_avail));
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
@@ -364,6 +386,7 @@ int main(int argc, char **argv)
         alice_test(test_a_member_cannot_change_the_gate),
         root_test(test_one_user_cannot_take_all_descriptors),
         root_test(test_any_of_65536_groups_counts),
+        root_test(test_any_of_256_exemptions_counts),
         root_test(test_a_grant_to_a_user_and_the_end_of_an_exemption),
     };
 

@@ -136,6 +136,11 @@ static char *lasting_status(void)
                      text_at(status, "/0/lockouts"));
 }
 
+static uint64_t layout_in_force(void)
+{
+    return number_at(report("status"), "/0/layout");
+}
+
 static void load_the_release(void)
 {
     memset(shared, 0, SHARED_SIZE);
@@ -146,7 +151,7 @@ static void load_the_release(void)
         plant(cpu, UNLISTED, SECRET);
     }
     load_policy("--cpu GenuineIntel-6-55", POLICY);
-    assert_true(number_at(report("status"), "/0/layout") < MSRGATE_LAYOUT);
+    assert_true(layout_in_force() < MSRGATE_LAYOUT);
     while (bpf_prog_get_next_id(node.last_old_program, &node.last_old_program) == 0)
         continue;
 }
@@ -245,7 +250,7 @@ static void check_upgraded(void)
 
     check_accesses();
     check_reports();
-    assert_int_equal(number_at(report("status"), "/0/layout"), MSRGATE_LAYOUT);
+    assert_int_equal(layout_in_force(), MSRGATE_LAYOUT);
     assert_int_equal(bpf_prog_get_next_id(0, &first_program), 0);
     assert_true(first_program > node.last_old_program);
 }
@@ -317,20 +322,54 @@ static void use_new_commands_on_the_old_gate(void)
     assert_refused(ioctl_msr(node.bob, KEPT, changed | 1), EACCES, 1, KEPT);
     assert_written(ioctl_msr(node.bob, KEPT, PROTECTED | 1), 1, KEPT, PROTECTED | 1);
 
-    if (number_at(report("status"), "/0/layout") == 2)
+    if (layout_in_force() == 2)
         ask_for_control_groups();
-    assert_says(1, "msrgate grant job2 --user 4002 --profile monitor,uncore", "knows no uncore");
+    if (layout_in_force() < FIRST_UNCORE_LAYOUT)
+        assert_says(1, "msrgate grant job2 --user 4002 --profile monitor,uncore",
+                    "knows no uncore");
     assert_read_refused(newcomer, SELECT0, EACCES);
 
     assert_shell("msrgate apply && msrgate hotplug");
     check_accesses();
-    assert_true(number_at(report("status"), "/0/layout") < MSRGATE_LAYOUT);
+    assert_true(layout_in_force() < MSRGATE_LAYOUT);
 }
 
 static void upgrade_whole(void)
 {
     assert_shell("msrgate load >/dev/null");
     check_upgraded();
+}
+
+static void assert_in_job2(int inside, int outside)
+{
+    assert_fails(ioctl_msr(inside, SELECT0, 0), 0);
+    assert_fails(ioctl_msr(outside, SELECT0, 0), EACCES);
+    read_allowed(inside, SELECT0);
+    assert_read_refused(outside, SELECT0, EACCES);
+    assert_read_refused(inside, UNLISTED, EACCES);
+    assert_non_null(element_with(log_of(CAROL), "job", "job2"));
+}
+
+/* From layout 3 on, the old programs have noted control groups, in a map of another kind. */
+static void upgrade_beside_a_control_group(void)
+{
+    const bool was_known = layout_in_force() > 2;
+
+    if (!was_known)
+        upgrade_whole();
+    mount_cgroups();
+    assert_shell("msrgate grant job2 --user carol --cgroup /job --profile monitor --cpus 0");
+    AUTO_CLOSE int inside = open_in("/job", CAROL, 0), outside = open_in("/elsewhere", CAROL, 0);
+
+    assert_in_job2(inside, outside);
+    if (was_known)
+        upgrade_whole();
+    AUTO_CLOSE int later_inside = open_in("/job", CAROL, 0),
+                   later_outside = open_in("/elsewhere", CAROL, 0);
+
+    assert_in_job2(inside, outside);
+    assert_in_job2(later_inside, later_outside);
+    assert_shell("msrgate revoke job2");
 }
 
 /* Kills `load` before the first step with this name, or so many steps later. */
@@ -379,7 +418,7 @@ static void upgrade_with_no_room(void)
 {
     const uid_t next = FIRST_STRANGER + 2 * MAX_USERS;
 
-    if (number_at(report("status"), "/0/layout") == 2)
+    if (layout_in_force() == 2)
         finish(start_prepared(prepare_to_crowd, fill_the_table_of_users));
     upgrade_whole();
     perform(next, {PREAD, 0x20e}, {PREAD, UNLISTED, 0, EACCES});
@@ -398,7 +437,7 @@ static void test_new_commands_serve_the_old_gate(void **state)
 
 static void test_an_upgrade_in_mid_job(void **state)
 {
-    from_each_release(upgrade_whole);
+    from_each_release(upgrade_beside_a_control_group);
 }
 
 static void test_an_upgrade_that_is_killed(void **state)

@@ -142,7 +142,7 @@ end:
         /* The cache has changed nothing: the answer is that of this one policy. */
         assert(ruleset == maps[policy].bound);
 
-        /* The monitors are those of one policy, whole. record_refusal looks it up again. */
+        /* The monitors are those of one policy, whole. refuse looks it up again. */
         if
         :: ruleset == NONE -> policy = in_force
         :: else

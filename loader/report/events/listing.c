@@ -17,7 +17,7 @@ static const char *armed_by(const struct plan *plan, const struct monitor_unit *
 }
 
 /* NULL if that monitor has left the policy. */
-static const char *locked_out_by(const struct plan *plan, const struct user_counts *user)
+static const char *locked_out_by(const struct plan *plan, const struct known_user *user)
 {
     const struct plan_monitor *monitor = monitor_with_id(plan, user->record.locked_out_by);
 
@@ -62,7 +62,7 @@ void monitor_counts_print(const struct plan *plan, const struct monitor_counts *
     for (size_t i = 0; i < plan->monitor_count; i++)
         print_unit(plan, counts, i, width);
     for (size_t i = 0; i < counts->user_count; i++) {
-        const struct user_counts *locked = &counts->users[i];
+        const struct known_user *locked = &counts->users[i];
 
         if (!locked->record.locked_out_by)
             continue;
@@ -107,7 +107,7 @@ void monitor_counts_print_json(const struct plan *plan, const struct monitor_cou
     for (size_t i = 0; i < plan->monitor_count; i++)
         add_unit(json_append_object(monitors), plan, counts, i);
     for (size_t i = 0; i < counts->user_count; i++) {
-        const struct user_counts *locked = &counts->users[i];
+        const struct known_user *locked = &counts->users[i];
 
         if (!locked->record.locked_out_by)
             continue;

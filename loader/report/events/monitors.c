@@ -3,7 +3,6 @@
 #include "gate/maps.h"
 #include "util/cleanup.h"
 #include "util/memory.h"
-#include "util/order.h"
 #include "util/report.h"
 #include "util/suggest.h"
 
@@ -34,30 +33,19 @@ const struct plan_monitor *monitor_named(const struct plan *plan, const char *na
 
 int monitor_counts_read(const struct gate *gate, struct monitor_counts *counts)
 {
-    AUTO(table_free) struct table users = {0};
     struct upkeep upkeep;
     int error = gate_read_monitors(gate, &counts->bank) ?: gate_read_upkeep(gate, &upkeep);
 
-    if (!error)
-        error = table_read(gate, MAP_USERS, &users);
     if (error)
         return error;
-    memcpy(counts->forgotten.record.tallies, upkeep.forgotten_tallies,
-           sizeof(upkeep.forgotten_tallies));
-    const uint32_t *uids = users.keys;
-    const struct user_record *records = users.values;
-    counts->users = xcalloc(users.count, sizeof(*counts->users));
-    counts->user_count = users.count;
-    for (size_t i = 0; i < users.count; i++)
-        counts->users[i] = (struct user_counts){uids[i], records[i]};
-    qsort(counts->users, counts->user_count, sizeof(*counts->users), by_leading_u32);
-    return 0;
+    counts->forgotten.tallies = upkeep.forgotten_tallies;
+    return gate_read_users(gate, &counts->users, &counts->user_count);
 }
 
-const struct tally *tally_of(const struct user_counts *user, const struct monitor_unit *unit)
+const struct tally *tally_of(const struct known_user *user, const struct monitor_unit *unit)
 {
     for (size_t i = 0; i < MAX_MONITORS; i++) {
-        const struct tally *tally = &user->record.tallies[i];
+        const struct tally *tally = &user->tallies.of[i];
 
         if (tally->id == unit->id && tally->matches)
             return tally;

@@ -1,18 +1,13 @@
 /* The monitors in force, and what they have counted. */
 #pragma once
 
-#include "gate/gate.h"
-
-struct user_counts {
-    uint32_t uid; /* first, for sorting */
-    struct user_record record;
-};
+#include "gate/users.h"
 
 struct monitor_counts {
-    struct monitor_bank bank;  /* unit i is plan.monitors[i], with its present `disabled` */
-    struct user_counts *users; /* by rising uid */
+    struct monitor_bank bank; /* unit i is plan.monitors[i], with its present `disabled` */
+    struct known_user *users; /* by rising uid */
     size_t user_count;
-    struct user_counts forgotten; /* the sums of users whose records were reclaimed */
+    struct known_user forgotten; /* the sums of users whose records were reclaimed */
 };
 
 /* NULL if the policy in force has no such monitor. */
@@ -24,7 +19,7 @@ const struct plan_monitor *monitor_named(const struct plan *plan, const char *na
 int monitor_counts_read(const struct gate *gate, struct monitor_counts *counts);
 void monitor_counts_free(struct monitor_counts *counts);
 /* NULL if the unit never matched an access of this user. */
-const struct tally *tally_of(const struct user_counts *user, const struct monitor_unit *unit);
+const struct tally *tally_of(const struct known_user *user, const struct monitor_unit *unit);
 /* The sum over all users, the forgotten ones too. */
 struct tally total_of(const struct monitor_counts *counts, const struct monitor_unit *unit);
 

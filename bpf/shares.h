@@ -1,7 +1,9 @@
 /* Keeps one user from filling a table. Until it is half full, anyone may add to it. From then on,
  * only those who hold less than an eighth of it may. */
+#pragma once
+
 #include "bpf/claims.h"
-#include "bpf/table.h"
+#include "bpf/maps.h"
 
 struct share_count {
     __u64 room;
@@ -9,7 +11,7 @@ struct share_count {
     __u32 holder;
 };
 
-static long count_line(__u32 index, void *context)
+static inline long count_line(__u32 index, void *context)
 {
     struct share_count *count = context;
     const struct holder_line *line = map_at(&holders, count->first_line + index);
@@ -21,12 +23,13 @@ static long count_line(__u32 index, void *context)
     return 0;
 }
 
-/* Counting the slots each time needs no record for each user, which would have to be reclaimed. */
-SUBROUTINE int holder_within_share(__u64 table)
+/* The caller as a slot's holder, or 0 if the caller has used up their share of the table. Counting
+ * the slots each time needs no record for each user, which would have to be reclaimed. */
+INLINE __u32 holder_within_share(enum table_name table)
 {
     const struct upkeep *books = map_at(&upkeep, 0);
 
-    if (!books || table >= TABLE_COUNT)
+    if (!books)
         return 0;
     /* The verifier does not know the copy in `state`, and so assumes nothing of `room`. */
     const __u64 size = TABLE_SIZE(state.tables[table]);
@@ -36,5 +39,5 @@ SUBROUTINE int holder_within_share(__u64 table)
 
     if (books->records[table] >= size / 2)
         bpf_loop((__u32)(size / HOLDERS_PER_LINE), count_line, &count, 0);
-    return (__s64)count.room > 0 ? (int)count.holder : 0;
+    return (__s64)count.room > 0 ? count.holder : 0;
 }

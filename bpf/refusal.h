@@ -1,4 +1,6 @@
 /* Recording a refusal, and choosing its errno. */
+#pragma once
+
 #include "bpf/mm_privacy.h"
 #include "bpf/outcome.h"
 
@@ -19,13 +21,17 @@ INLINE enum reason why_run_is_needed(const struct access *access)
     return record && record->marks & MM_DRIVER ? REASON_UNKNOWN_DRIVER : REASON_NEEDS_RUN;
 }
 
-/* The kernel stops at the first program that refuses, so even during an upgrade only one set of
- * programs records a refusal. */
-SUBROUTINE int record_refusal(struct access *access, struct verdict *verdict, __u64 buffer)
+/* Records a refusal, and returns its negative errno. `buffer` is as in outcome.h. The kernel stops
+ * at the first program that refuses, so even during an upgrade only one set of programs gets here.
+ */
+INLINE int refuse(struct access *access, struct verdict *verdict, __u64 buffer)
 {
     struct policy_view view;
 
-    if (!access || !verdict || !open_policy(&view))
+    /* Lockdown's refusal is not the gate's to record. */
+    if (verdict->reason == REASON_NEEDS_RUN && access->value_errno == EPERM)
+        return -EPERM;
+    if (!open_policy(&view))
         return -EACCES;
     if (verdict->reason == REASON_NEEDS_RUN)
         verdict->reason = (__u8)why_run_is_needed(access);
@@ -40,7 +46,7 @@ SUBROUTINE int record_refusal(struct access *access, struct verdict *verdict, __
     log_event(access, verdict, 0);
     /* The kernel's paging is no fault of the user's, so no monitor counts it against them. */
     if (verdict->reason == REASON_UNREADABLE)
-        return -access->value_errno;
+        return access->value_errno == EAGAIN ? -EAGAIN : -EFAULT;
     if (view.header->monitor_count)
         run_monitors(access, verdict, 0, view.header->generation, view.header->monitor_count);
     return errno_for(verdict->reason);
