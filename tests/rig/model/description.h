@@ -8,7 +8,7 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 enum {
-    MAX_CPUS = 64,
+    MAX_CPUS = 256,
     MAX_COUNTERS = 16, /* general ones, and as many fixed ones */
 };
 
