@@ -1,7 +1,9 @@
 /* `watchdog: pause` and `keep`, with the kernel's own NMI watchdog. Needs a CPU that counts. */
 #include "beside_perf.h"
 
+#include "bpf/abi.h"
 #include "util/cleanup.h"
+#include "util/memory.h"
 
 #include <string.h>
 
@@ -203,9 +205,11 @@ static void test_load_group_pauses_and_an_upgrade_keeps_the_choice(void **state)
 /* That release could not pause it. Needs the releases under /opt/releases. */
 static void test_an_upgrade_from_the_first_release_keeps_the_watchdog(void **state)
 {
+    AUTO_FREE char *layout = xasprintf("\"layout\":%d", MSRGATE_LAYOUT);
+
     assert_shell("msrgate unload && /opt/releases/bdce0da*/bin/msrgate load --group perf");
     assert_says(0, UPGRADE, "EBUSY");
-    assert_says(0, "msrgate status --json", "\"layout\":4");
+    assert_says(0, "msrgate status --json", layout);
     assert_watchdog_runs();
 }
 
