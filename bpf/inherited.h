@@ -17,8 +17,7 @@ struct descriptor_scan {
 
 INLINE bool read_element(__u64 array, __u64 index, __u64 *element)
 {
-    return !bpf_probe_read_kernel(element, sizeof(*element),
-                                  (void *)(array + index * sizeof(*element)));
+    return read_word(array + index * sizeof(*element), element);
 }
 
 /* Ends the loop after the word's last open descriptor. */

@@ -68,10 +68,10 @@ int gate_lock(struct gate *gate)
 
 static int open_map(struct gate *gate, enum gate_map map)
 {
-    AUTO_FREE char *path = xasprintf(PINS_IN_FORCE "/%s", map_names[map]);
-
-    gate->maps[map] = bpf_obj_get(path);
-    return gate->maps[map] < 0 ? system_failure("cannot open %s", path) : 0;
+    gate->maps[map] = pin_open(map_names[map]);
+    if (gate->maps[map] < 0)
+        return system_failure("cannot open " PINS_IN_FORCE "/%s", map_names[map]);
+    return 0;
 }
 
 /* The release of layout 2 kept each generation's plan in a file, and a closed gate could do without

@@ -53,6 +53,8 @@ int gate_lock_pins(struct gate *gate);
 
 /* The id of a link's program, or 0. */
 uint32_t program_of_link(int link);
+/* The descriptor of a pin of the set in force, or a negative errno without a message. */
+int pin_open(const char *name);
 /* Notes how many links the set in transit has, so that pins_lack_a_link can miss one later. */
 int pins_count_links(void);
 bool pins_lack_a_link(void);

@@ -2,7 +2,6 @@
 
 #include "gate/internal.h"
 #include "util/cleanup.h"
-#include "util/memory.h"
 #include "util/report.h"
 
 #include <bpf/bpf.h>
@@ -19,20 +18,13 @@ static const struct {
     [TALLIES] = {"tallies", TALLIES_SLOT_PIN, sizeof(struct tallies), MAX_USERS},
 };
 
-static int open_pin(const char *name)
-{
-    AUTO_FREE char *path = xasprintf(PINS_IN_FORCE "/%s", name);
-
-    return bpf_obj_get(path);
-}
-
 int on_demand_open(enum on_demand which)
 {
-    AUTO_CLOSE int slot = open_pin(kinds[which].slot);
+    AUTO_CLOSE int slot = pin_open(kinds[which].slot);
     uint32_t id = 0;
 
     if (slot < 0)
-        return slot == -ENOENT ? open_pin(kinds[which].name) : slot;
+        return slot == -ENOENT ? pin_open(kinds[which].name) : slot;
     return bpf_map_lookup_elem(slot, &only_slot, &id) ?: bpf_map_get_fd_by_id(id);
 }
 
@@ -51,7 +43,7 @@ int on_demand_provide(const struct gate *gate, enum on_demand which)
     if (gate->state->layout < FIRST_SLOT_LAYOUT)
         return 0;
 
-    AUTO_CLOSE int slot = open_pin(kinds[which].slot);
+    AUTO_CLOSE int slot = pin_open(kinds[which].slot);
     uint32_t id = 0;
     int error = slot < 0 ? slot : bpf_map_lookup_elem(slot, &only_slot, &id);
 
@@ -69,7 +61,7 @@ int old_maps_open(struct old_maps *old, const struct bpf_object *programs)
 {
     while (old->count < ON_DEMAND_COUNT) {
         const size_t which = old->count++;
-        const int map = old->maps[which] = open_pin(kinds[which].name);
+        const int map = old->maps[which] = pin_open(kinds[which].name);
         struct bpf_map *slot = bpf_object__find_map_by_name(programs, kinds[which].slot);
 
         if (map != -ENOENT && (map < 0 || bpf_map__set_inner_map_fd(slot, map)))

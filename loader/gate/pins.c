@@ -1,4 +1,4 @@
-/* Counting and removing pins. */
+/* Opening, counting and removing pins. */
 #include "gate/internal.h"
 #include "gate/lifecycle.h"
 
@@ -19,6 +19,13 @@
 /* A symbolic link whose text is the number of links in the set. Layout 2 lacks it. */
 #define LINK_COUNT "/links"
 #define EVERY_LINK "/link_*"
+
+int pin_open(const char *name)
+{
+    AUTO_FREE char *path = xasprintf(PINS_IN_FORCE "/%s", name);
+
+    return bpf_obj_get(path);
+}
 
 static size_t count_matches(const char *pattern)
 {

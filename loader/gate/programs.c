@@ -86,8 +86,7 @@ static int prepare_later_maps(const struct gate *gate, const struct gate_bpf *pr
     if (size_later_maps(gate, programs))
         return -1;
     for (size_t i = 0; i < COUNT_OF(later_maps); i++) {
-        AUTO_FREE char *path = xasprintf(PINS_IN_FORCE "/%s", later_maps[i].name);
-        AUTO_CLOSE int pinned = bpf_obj_get(path);
+        AUTO_CLOSE int pinned = pin_open(later_maps[i].name);
 
         /* A gate that has lost a map of its own layout must not go on with an empty one. */
         if (pinned == -ENOENT &&

@@ -18,7 +18,7 @@ bool gate_keeps_tallies_with_users(const struct gate *gate)
 }
 
 /* A user may have none, and so may the whole gate. */
-static int read_tallies(struct known_user *users, size_t count)
+int gate_add_tallies(struct known_user *users, size_t count)
 {
     AUTO_CLOSE int map = on_demand_open(TALLIES);
 
@@ -49,5 +49,5 @@ int gate_read_users(const struct gate *gate, struct known_user **users, size_t *
         (*users)[i] = is_old ? (struct known_user){uids[i], old[i].record, old[i].tallies}
                              : (struct known_user){.uid = uids[i], .record = records[i]};
     qsort(*users, *count, sizeof(**users), by_leading_u32);
-    return read_tallies(*users, *count);
+    return 0;
 }

@@ -39,7 +39,8 @@ int monitor_counts_read(const struct gate *gate, struct monitor_counts *counts)
     if (error)
         return error;
     counts->forgotten.tallies = upkeep.forgotten_tallies;
-    return gate_read_users(gate, &counts->users, &counts->user_count);
+    error = gate_read_users(gate, &counts->users, &counts->user_count);
+    return error ?: gate_add_tallies(counts->users, counts->user_count);
 }
 
 const struct tally *tally_of(const struct known_user *user, const struct monitor_unit *unit)
